@@ -1,0 +1,37 @@
+"""The stochastic gradient algorithm at a fusion centre."""
+
+from typing import ClassVar, Literal
+
+import numpy as np
+
+from netemu.algorithms.base import Neighbours
+from netemu.algorithms.sg import Gradient
+from netemu.core.arrays import Array, Sample, Samples, State
+from netemu.core.sums import dot
+
+
+class CentralizedSG(Gradient):
+    """r += Σ_i ‖φ_i‖², then θ += μ Σ_i φ_i e_i / r."""
+
+    kind: Literal["centralized-sg"] = "centralized-sg"
+    centralized: ClassVar[bool] = True
+
+    def prepare(self, memory: State, samples: Samples, net: Neighbours) -> tuple[State, tuple[Array, ...]]:
+        common, share = None, np.ones_like(samples.y)
+        if samples.exponent is not None:
+            common = samples.exponent.max(axis=1, keepdims=True)
+            share = np.ldexp(1.0, 2 * (samples.exponent - common))
+        energy = _over_sensors(share * dot(samples.phi, samples.phi))
+        memory, r = self.divisor(memory, energy, common)
+        return memory, (self.mu * share / r,)
+
+    def step(self, state: State, sample: Sample, net: Neighbours) -> State:
+        (rate,) = sample.prepared
+        error = sample.y - dot(sample.phi, state.estimate)
+        return State(estimate=state.estimate + _over_sensors(rate * error * sample.phi))
+
+
+def _over_sensors(values: Array) -> Array:
+    *steps, sensors, components, runs = values.shape
+    flat = values.reshape(-1, sensors, components * runs)
+    return dot(flat, np.ones_like(flat)).reshape(*steps, 1, components, runs)

@@ -1,0 +1,19 @@
+"""Consensus LMS."""
+
+from typing import Literal
+
+from pydantic import PositiveFloat
+
+from netemu.algorithms.base import Algorithm, Neighbours
+from netemu.algorithms.lms import innovation
+from netemu.core.arrays import Sample, State
+
+
+class ConsensusLMS(Algorithm):
+    """θ = mix(θ) + μ φ e, with e at the old θ."""
+
+    kind: Literal["consensus-lms"] = "consensus-lms"
+    mu: PositiveFloat = 0.01
+
+    def step(self, state: State, sample: Sample, net: Neighbours) -> State:
+        return State(estimate=net.mix(state.estimate) + innovation(sample, state.estimate, self.mu))

@@ -1,0 +1,24 @@
+"""Least mean squares, with no cooperation."""
+
+from typing import Literal
+
+from pydantic import PositiveFloat
+
+from netemu.algorithms.base import Algorithm, Neighbours
+from netemu.core.arrays import Array, Sample, State
+from netemu.core.sums import dot
+
+
+def innovation(sample: Sample, estimate: Array, gain: Array | float) -> Array:
+    """gain × φ e."""
+    return gain * (sample.y - dot(sample.phi, estimate)) * sample.phi
+
+
+class LMS(Algorithm):
+    """θ += μ φ e."""
+
+    kind: Literal["lms"] = "lms"
+    mu: PositiveFloat = 0.01
+
+    def step(self, state: State, sample: Sample, net: Neighbours) -> State:
+        return State(estimate=state.estimate + innovation(sample, state.estimate, self.mu))

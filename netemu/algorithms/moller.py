@@ -1,0 +1,75 @@
+"""Möller's rule, as in "Convergence Analysis of Möller Algorithm for Estimating Minor Component"."""
+
+from typing import ClassVar, Literal, Self
+
+import numpy as np
+from pydantic import PositiveFloat
+
+from netemu.algorithms.base import Algorithm, Facts, Neighbours
+from netemu.core.arrays import Array, Sample, State
+from netemu.core.errors import BadInput
+from netemu.core.random import Stream
+from netemu.core.sums import dot, transform
+
+
+class MinorRule(Algorithm):
+    """w = mix(w − η_k [(2 w·w − 1) R w − (w·R w) w]), with η_k = eta / (1 + k / decay_steps)."""
+
+    eta: PositiveFloat | None = None
+    decay_steps: PositiveFloat | Literal["never"] | None = None
+
+    def descend(self, w: Array, rw: Array, step: int, net: Neighbours) -> Array:
+        assert self.eta is not None
+        eta = self.eta / (1 + step / self.decay_steps) if isinstance(self.decay_steps, float) else self.eta
+        return net.mix(w - eta * ((2 * dot(w, w) - 1) * rw - dot(w, rw) * w))
+
+    def scales(self, parameters: int) -> Array:
+        """What each of φ's coordinates, and y, is multiplied by to make x."""
+        raise NotImplementedError
+
+    def trace(self, facts: Facts) -> float:
+        """Of R, at the sensor where it is largest."""
+        return float((facts.power.mean @ self.scales(facts.parameters) ** 2).max())
+
+    def settle(self, facts: Facts) -> Self:
+        if facts.given_matrix is not None:
+            eta, decay = 0.2 / max(np.linalg.eigvalsh(facts.given_matrix)[-1], 1e-300), "never"
+        elif self.eta is None:
+            # The second bound keeps one outlying sample from throwing w off.
+            peak = facts.power.peak @ self.scales(facts.parameters) ** 2
+            eta, decay = min(0.02 / self.trace(facts), 0.5 / peak) if peak else 0.02, 1000.0
+        else:
+            eta, decay = self.eta, 1000.0
+        defaults = {"eta": self.eta or float(f"{eta:.3g}"), "decay_steps": self.decay_steps or decay}
+        return super().settle(facts).model_copy(update=defaults)
+
+    def cautions(self, facts: Facts) -> list[str]:
+        assert self.eta is not None
+        if facts.given_matrix is not None:
+            product = self.eta * np.linalg.eigvalsh(facts.given_matrix)[-1]
+            return [f"ηλ₁ is {product:.3g}, over 0.25, so Theorems 1 and 2 do not apply."] if product > 0.25 else []
+        product = self.eta * self.trace(facts)
+        return [f"η·trace(R) is {product:.3g}, not below 0.25, so w may diverge."] if product >= 0.25 else []
+
+
+class Moller(MinorRule):
+    """Finds the eigenvector of R's smallest eigenvalue. R is given, or at each step it is φφᵀ."""
+
+    kind: Literal["moller"] = "moller"
+    finds_minor_component: ClassVar[bool] = True
+
+    def step(self, state: State, sample: Sample, net: Neighbours) -> State:
+        w = state.estimate
+        rw = sample.phi * dot(sample.phi, w) if sample.matrix is None else transform(sample.matrix, w)
+        return State(estimate=self.descend(w, rw, sample.step, net))
+
+    def scales(self, parameters: int) -> Array:
+        return np.append(np.ones(parameters), 0)
+
+    def settle(self, facts: Facts) -> Self:
+        if self.initial is not None and not any(self.initial):
+            raise BadInput("must not be 0, which the rule never leaves", "initial")
+        # One start for all, or regions settle on opposite signs. An irregular one is orthogonal to no tidy answer.
+        start = Stream(0, "moller", np.zeros(1), range(1)).uniform(range(1), facts.parameters).ravel() + 0.5
+        initial = self.initial or (start / np.sqrt(sum(start**2))).tolist()
+        return super().settle(facts).model_copy(update={"initial": initial})

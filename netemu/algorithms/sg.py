@@ -1,0 +1,43 @@
+"""The standard stochastic gradient algorithm, with no cooperation."""
+
+from typing import ClassVar, Literal
+
+from pydantic import PositiveFloat
+
+from netemu.algorithms.base import Algorithm, Neighbours
+from netemu.core.arrays import Array, Sample, Samples, State
+from netemu.core.model import Forgetting
+from netemu.core.scaled import accumulate, fresh_energy
+from netemu.core.sums import dot
+
+
+class Gradient(Algorithm):
+    """r ← λ r + ‖φ‖² from r = 1, and the divisor is ‖φ‖² + λ r_old / gain. The defaults make that r."""
+
+    mu: PositiveFloat = 0.25
+    forgetting: Forgetting = 1
+    gain: PositiveFloat = 1
+
+    takes_exponents: ClassVar[bool] = True
+
+    def start_memory(self, sensors: int, runs: int) -> State:
+        return fresh_energy(sensors, runs)
+
+    def divisor(self, memory: State, energy: Array, exponent: Array | None) -> tuple[State, Array]:
+        memory, past = accumulate(memory, energy, exponent, self.forgetting)
+        return memory, energy + past / self.gain
+
+
+class SG(Gradient):
+    """θ += μ φ e / r."""
+
+    kind: Literal["sg"] = "sg"
+
+    def prepare(self, memory: State, samples: Samples, net: Neighbours) -> tuple[State, tuple[Array, ...]]:
+        memory, r = self.divisor(memory, dot(samples.phi, samples.phi), samples.exponent)
+        return memory, (self.mu / r,)
+
+    def step(self, state: State, sample: Sample, net: Neighbours) -> State:
+        (rate,) = sample.prepared
+        error = sample.y - dot(sample.phi, state.estimate)
+        return State(estimate=state.estimate + rate * error * sample.phi)

@@ -1,0 +1,45 @@
+"""Total least squares by Möller's rule, for regressors that are themselves noisy."""
+
+from typing import Literal, Self
+
+import numpy as np
+from pydantic import PositiveFloat
+
+from netemu.algorithms.base import Facts, Neighbours
+from netemu.algorithms.moller import MinorRule
+from netemu.core.arrays import Array, Sample, State
+from netemu.core.errors import BadInput
+from netemu.core.sums import dot
+
+
+class TotalLeastSquares(MinorRule):
+    """w is the minor component of x = (φ, y), and θ = −w[:m] / w[m].
+
+    That is unbiased only if all of x is equally noisy, so φ is first scaled to y's stated noise level.
+    """
+
+    kind: Literal["total-least-squares"] = "total-least-squares"
+    regressor_std: PositiveFloat | list[PositiveFloat] | None = None
+    output_std: PositiveFloat | None = None
+
+    def scales(self, parameters: int) -> Array:
+        return np.append(np.ones(parameters) * (self.output_std or 1) / (self.regressor_std or 1), 1)
+
+    def start(self, estimate: Array) -> State:
+        scales = self.scales(estimate.shape[1])[:, None]
+        w = np.hstack([estimate, -np.ones_like(estimate[:, :1])]) / scales
+        return State(estimate=estimate, w=w / np.sqrt(dot(w, w)))
+
+    def step(self, state: State, sample: Sample, net: Neighbours) -> State:
+        scales = self.scales(sample.phi.shape[1])[:, None]
+        x = np.hstack([sample.phi, sample.y]) * scales
+        w = self.descend(state.w, x * dot(x, state.w), sample.step, net)
+        return State(estimate=-scales[:-1] * w[:, :-1] / w[:, -1:], w=w)
+
+    def settle(self, facts: Facts) -> Self:
+        if (self.regressor_std is None) != (self.output_std is None):
+            raise BadInput("state both regressor_std and output_std, or neither where they are equal")
+        if isinstance(self.regressor_std, list) and len(self.regressor_std) != facts.parameters:
+            message = f"lists {len(self.regressor_std)} levels for {facts.parameters} parameters"
+            raise BadInput(message, "regressor_std")
+        return super().settle(facts)

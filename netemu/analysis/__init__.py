@@ -1,0 +1,1 @@
+"""Results as datasets, the matrix form, and the papers' conditions."""

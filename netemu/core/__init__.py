@@ -1,0 +1,1 @@
+"""What every layer shares: errors, array shapes, ordered sums and the random generator."""

@@ -1,0 +1,63 @@
+"""The arrays that algorithms see. Their axes are (sensor, component, run); a batch has steps in front."""
+
+from dataclasses import dataclass, replace
+from types import SimpleNamespace
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+
+Array = np.ndarray[Any, Any]
+
+
+class State(SimpleNamespace):
+    """Named arrays with the sensor first and the run last. An algorithm's state has an `estimate`."""
+
+    def replace(self, **changes: Array) -> "State":
+        return State(**{**vars(self), **changes})
+
+
+class Sample(NamedTuple):
+    """What a block's sensors measured at one step: zeros where there was no sample."""
+
+    phi: Array
+    y: Array
+    step: int
+    # The true values are these times 2**exponent. None means 0.
+    exponent: Array | None = None
+    # The `matrix` signal's R, as (sensor, row, column, run).
+    matrix: Array | None = None
+    # This step's slice of each array that the algorithm's `prepare` returned.
+    prepared: tuple[Array, ...] = ()
+
+
+@dataclass(frozen=True)
+class Samples:
+    """A batch of steps. `taken` is (step, sensor), as no run measures when another does not."""
+
+    steps: range
+    phi: Array
+    y: Array
+    taken: Array
+    exponent: Array | None = None
+    matrix: Array | None = None
+
+    def unscaled(self) -> Self:
+        if self.exponent is None:
+            return self
+        phi, y = np.ldexp(self.phi, self.exponent), np.ldexp(self.y, self.exponent)
+        return replace(self, phi=phi, y=y, exponent=None)
+
+    def without(self, silent: Array) -> Self:
+        """The same, with no sample where `silent` (step, sensor) holds."""
+        if not silent.any():
+            return self
+        blanked: dict[str, Any] = {}
+        for name in ("phi", "y", "exponent", "matrix"):
+            if (values := getattr(self, name)) is not None:
+                blanked[name] = values.copy()
+                blanked[name][np.broadcast_to(silent, self.taken.shape)] = 0
+        return replace(self, taken=self.taken & ~silent, **blanked)
+
+
+def batches(start: int, stop: int, size: int) -> list[range]:
+    return [range(first, min(first + size, stop)) for first in range(start, stop, size)]

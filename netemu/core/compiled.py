@@ -1,0 +1,66 @@
+"""The few inner loops that numba compiles.
+
+They use no fast-math, so each operation rounds as IEEE 754 says whatever the array's shape. They check no
+bounds either: the plain function beside each one is what makes the shapes agree.
+"""
+
+import functools
+from collections.abc import Callable
+from typing import Annotated, Any, TypeVar, cast
+
+from numba import njit, types
+
+from netemu.core.arrays import Array
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+_compilers: list[Callable[[], Any]] = []
+
+
+def _reads(kind: Any, axes: int) -> Any:
+    return types.Array(kind, axes, "C", readonly=True)
+
+
+In1 = Annotated[Array, _reads(types.float64, 1)]
+In2 = Annotated[Array, _reads(types.float64, 2)]
+In3 = Annotated[Array, _reads(types.float64, 3)]
+In4 = Annotated[Array, _reads(types.float64, 4)]
+Out2 = Annotated[Array, types.float64[:, ::1]]
+Out3 = Annotated[Array, types.float64[:, :, ::1]]
+Out4 = Annotated[Array, types.float64[:, :, :, ::1]]
+Ints1 = Annotated[Array, _reads(types.int64, 1)]
+Ints2 = Annotated[Array, _reads(types.int64, 2)]
+Ints3 = Annotated[Array, _reads(types.int64, 3)]
+OutInts1 = Annotated[Array, types.int64[::1]]
+OutInts2 = Annotated[Array, types.int64[:, ::1]]
+OutInts3 = Annotated[Array, types.int64[:, :, ::1]]
+OutInts4 = Annotated[Array, types.int64[:, :, :, ::1]]
+Hashes2 = Annotated[Array, _reads(types.uint64, 2)]
+Flags2 = Annotated[Array, _reads(types.boolean, 2)]
+Flags3 = Annotated[Array, _reads(types.boolean, 3)]
+OutFlags2 = Annotated[Array, types.boolean[:, ::1]]
+OutFlags3 = Annotated[Array, types.boolean[:, :, ::1]]
+_SCALARS = {int: types.int64, float: types.float64, bool: types.boolean}
+
+
+def kernel(function: Function) -> Function:
+    """Compiles for the annotated types at first use, and keeps the machine code on disk."""
+    hints = [hint for name, hint in function.__annotations__.items() if name != "return"]
+    signature = tuple(_SCALARS.get(hint) or hint.__metadata__[0] for hint in hints)
+
+    @functools.cache
+    def compiled() -> Any:
+        return njit(signature, cache=True, nogil=True, error_model="numpy")(function)
+
+    _compilers.append(compiled)
+    return cast(Function, lambda *arguments: compiled()(*arguments))
+
+
+def inline(function: Function) -> Function:
+    """A piece of a kernel. Called with a constant, such as one run, it compiles to a loop of its own."""
+    return cast(Function, njit(inline="always", error_model="numpy")(function))
+
+
+def compile_all() -> None:
+    """Before the first step, and before many actors would each compile the same loops into the cache."""
+    for compiler in _compilers:
+        compiler()

@@ -1,0 +1,113 @@
+"""The base of everything that a scenario can state, and the types of its values."""
+
+from collections.abc import Callable, Sequence
+from typing import Annotated, Any, Union
+
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    ValidationInfo,
+    field_validator,
+    model_validator,
+)
+
+from netemu.core.errors import BadInput, suggestion
+
+
+class Model(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False, defer_build=True)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _refuse_unknown_keys(cls, given: Any) -> Any:
+        for key in given if isinstance(given, dict) else ():
+            if str(key).isdigit():
+                raise BadInput("unknown key; write decimals with a point, as in 0.25", key)
+            if key not in cls.model_fields:
+                raise BadInput(f"unknown key; {suggestion(str(key), cls.model_fields)}", key)
+        return given
+
+    @field_validator("*", mode="before")
+    @classmethod
+    def _refuse_truth_as_number(cls, given: Any, info: ValidationInfo) -> Any:
+        """pydantic would read `mu: true` as 1."""
+        wanted = str(cls.model_fields[str(info.field_name)].annotation)
+        if _holds_truth(given) and "bool" not in wanted and "Any" not in wanted:
+            raise BadInput("true and false do not belong here; if it is a name, put it in quotes")
+        return given
+
+
+def _holds_truth(value: Any) -> bool:
+    return isinstance(value, bool) or (isinstance(value, list) and any(map(_holds_truth, value)))
+
+
+def kinds_of(*classes: type[Model]) -> dict[str, type[Model]]:
+    return {cls.model_fields["kind"].default: cls for cls in classes}
+
+
+def one_of(kinds: dict[str, type[Model]], custom: Callable[[dict, Any], Model] | None = None, default: str = "") -> Any:
+    """Marks a field whose `kind` picks its model. `custom` builds the user's own kind."""
+    names = [*kinds, *(["custom"] if custom else [])]
+
+    def pick(given: Any, info: ValidationInfo) -> Any:
+        if isinstance(given, tuple(kinds.values())):
+            return given
+        if isinstance(given, str):
+            given = {"kind": given}
+        if not isinstance(given, dict):
+            raise BadInput(f"should be a mapping such as {{kind: {names[0]}, ...}}")
+        given = {"kind": default, **given} if default else given
+        if "kind" not in given:
+            typo = next((key for key in given if suggestion(str(key), ["kind"]).endswith("?")), None)
+            if typo is not None:
+                raise BadInput("unknown key; did you mean 'kind'?", typo)
+            raise BadInput(f"is required; {suggestion('', names)}", "kind")
+        kind = str(given["kind"])
+        if kind not in names:
+            raise BadInput(f"unknown kind {kind!r}; {suggestion(kind, names)}", "kind")
+        if custom and kind == "custom":
+            return custom(given, info.context)
+        return kinds[kind].model_validate(given, context=info.context)
+
+    shapes: Any = (*kinds.values(), *([_CustomShape] if custom else []))
+    return BeforeValidator(pick, json_schema_input_type=Union[shapes])  # noqa: UP007
+
+
+class _CustomShape(BaseModel, extra="allow", title="Custom", defer_build=True):
+    """Your own kind, from a Python file. Further keys are its parameters."""
+
+    kind: Annotated[str, Field(pattern="^custom$")]
+    path: str
+
+
+def _as_typed(value: Any) -> Any:
+    """YAML reads 007 as 7, but the scenario reader keeps the spelling in `text`."""
+    return getattr(value, "text", str(value)) if isinstance(value, int | float) else value
+
+
+def _rectangular(rows: Sequence[Sequence[float]]) -> Sequence[Sequence[float]]:
+    if not rows or not rows[0] or len({len(row) for row in rows}) != 1:
+        raise BadInput("a matrix needs rows of one length")
+    return rows
+
+
+def _printable(text: str) -> str:
+    if not text.isprintable():
+        raise BadInput(f"{text!r} holds a control character")
+    return text
+
+
+Label = Annotated[
+    str,
+    Field(min_length=1),
+    BeforeValidator(_as_typed, json_schema_input_type=str | float),
+    AfterValidator(_printable),
+]
+Pair = Annotated[list[Label], Field(min_length=2, max_length=2)]
+Probability = Annotated[float, Field(ge=0, le=1)]
+Forgetting = Annotated[float, Field(gt=0, le=1)]
+Vector = Annotated[list[float], Field(min_length=1)]
+Matrix = Annotated[list[list[float]], AfterValidator(_rectangular)]

@@ -1,0 +1,145 @@
+"""Sums over parameters and neighbours, always in index order.
+
+`@`, `einsum` and `sum` round differently with an array's shape, and so with the number of actors.
+"""
+
+import numpy as np
+
+from netemu.core.arrays import Array
+from netemu.core.compiled import Flags3, In1, In3, In4, Ints1, Out3, Out4, inline, kernel
+
+U = np.uint64  # an unsigned index spares numba the test for a negative one
+NOTHING_LOST = np.zeros((0, 0, 0), bool)
+
+
+def dot(a: Array, b: Array) -> Array:
+    """Σ a·b over components: (..., component, run) to (..., 1, run)."""
+    if a.shape != b.shape:
+        a, b = np.broadcast_arrays(a, b)
+    a, b, shape = np.ascontiguousarray(a, float), np.ascontiguousarray(b, float), a.shape
+    if len(shape) != 3:
+        flat = (-1, *shape[-2:])
+        return dot(a.reshape(flat), b.reshape(flat)).reshape(*shape[:-2], 1, shape[-1])
+    out = np.empty((shape[0], 1, shape[2]))
+    _dot(a, b, 1, out)
+    return out
+
+
+def dot_each(a: Array, shared: Array) -> Array:
+    """`dot` of every sensor's (step, sensor, component, run) with one (step, component, run)."""
+    steps, sensors, components, runs = a.shape
+    shared = np.ascontiguousarray(np.broadcast_to(shared, (steps, components, runs)))
+    out = np.empty((steps * sensors, 1, runs))
+    _dot(np.ascontiguousarray(a).reshape(-1, components, runs), shared, sensors, out)
+    return out.reshape(steps, sensors, 1, runs)
+
+
+def transform(matrix: Array, vector: Array) -> Array:
+    """A matrix of (..., row, column, run) times a vector of (..., column, run)."""
+    result = matrix[..., 0, :] * vector[..., :1, :]
+    for column in range(1, vector.shape[-2]):
+        result += matrix[..., column, :] * vector[..., column : column + 1, :]
+    return result
+
+
+@kernel
+def _dot(a: In3, b: In3, repeats: int, out: Out3) -> None:
+    components, runs = a.shape[1:]
+    for j in range(len(b)):
+        for i in range(U(j * repeats), U((j + 1) * repeats)):
+            if runs == 1:
+                total = a[i, 0, 0] * b[j, 0, 0]
+                for c in range(1, components):
+                    total += a[i, c, 0] * b[j, c, 0]
+                out[i, 0, 0] = total
+                continue
+            for r in range(runs):
+                out[i, 0, r] = a[i, 0, r] * b[j, 0, r]
+            for c in range(1, components):
+                for r in range(runs):
+                    out[i, 0, r] += a[i, c, r] * b[j, c, r]
+
+
+@kernel
+def pull(
+    own: In4, source: In4, first: Ints1, rows: Ints1, weights: In1, lost: Flags3, renormalize: bool,
+    mixed: bool, out: Out4,
+) -> None:  # fmt: skip
+    """Σ a (own − neighbour's) over the links heard, or with `mixed` own minus that.
+
+    Sensor i's links are first[i] to first[i + 1], and link e's message is source[rows[e]]. Summing
+    differences leaves sensors that agree exactly where they are, and a lost link's weight with its receiver.
+    """
+    steps, sensors, components, runs = own.shape
+    width = components * runs
+    mine, theirs, total = own.reshape(-1), source.reshape(-1), out.reshape(-1)
+    share = np.empty(runs if renormalize else 0)
+    for s in range(steps):
+        for i in range(sensors):
+            at, base = U((s * sensors + i) * width), s * source.shape[1]
+            low, high = U(first[i]), U(first[i + 1])
+            if lost.size:
+                _pull_heard(own, source, rows, weights, lost, out, s, i, low, high)
+                if renormalize:
+                    _renormalize(weights, lost, share, out, s, i, low, high)
+            elif width == 1:
+                gap = 0.0
+                for e in range(low, high):
+                    gap += weights[e] * (mine[at] - theirs[U(base + rows[e])])
+                total[at] = gap
+            else:
+                for t in range(U(width)):
+                    total[at + t] = 0.0
+                # Three links a pass save loads and stores, and add in the same order.
+                while low + U(3) <= high:
+                    a, b, c = weights[low], weights[low + U(1)], weights[low + U(2)]
+                    x = U((base + rows[low]) * width)
+                    y = U((base + rows[low + U(1)]) * width)
+                    z = U((base + rows[low + U(2)]) * width)
+                    for t in range(U(width)):
+                        v = mine[at + t]
+                        gap = total[at + t] + a * (v - theirs[x + t])
+                        total[at + t] = gap + b * (v - theirs[y + t]) + c * (v - theirs[z + t])
+                    low += U(3)
+                for e in range(low, high):
+                    a, x = weights[e], U((base + rows[e]) * width)
+                    for t in range(U(width)):
+                        total[at + t] += a * (mine[at + t] - theirs[x + t])
+            if mixed:
+                for t in range(U(width)):
+                    total[at + t] = mine[at + t] - total[at + t]
+
+
+@inline
+def _pull_heard(
+    own: Array, source: Array, rows: Array, weights: Array, lost: Array, out: Array, s: int, i: int,
+    low: np.uint64, high: np.uint64,
+) -> None:  # fmt: skip
+    components, runs = own.shape[2:]
+    for c in range(components):
+        for r in range(runs):
+            out[s, i, c, r] = 0.0
+    for e in range(low, high):
+        a, j = weights[e], U(rows[e])
+        if runs > 1:
+            for c in range(components):
+                for r in range(runs):
+                    term = a * (own[s, i, c, r] - source[s, j, c, r])
+                    out[s, i, c, r] += 0.0 if lost[s, e, r] else term
+        elif not lost[s, e, 0]:
+            for c in range(components):
+                out[s, i, c, 0] += a * (own[s, i, c, 0] - source[s, j, c, 0])
+
+
+@inline
+def _renormalize(
+    weights: Array, lost: Array, share: Array, out: Array, s: int, i: int, low: np.uint64, high: np.uint64
+) -> None:
+    for r in range(len(share)):
+        share[r] = 1.0
+    for e in range(low, high):
+        for r in range(len(share)):
+            share[r] -= weights[e] * lost[s, e, r]
+    for c in range(out.shape[2]):
+        for r in range(len(share)):
+            out[s, i, c, r] /= max(share[r], 1e-300)

@@ -1,0 +1,1 @@
+"""Reading users' tables and code, and writing files safely."""

@@ -1,0 +1,122 @@
+"""A file that a scenario names, or a Python object in its place."""
+
+import glob
+import gzip
+import hashlib
+import io
+import json
+import os
+import re
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import IO, Annotated, Any, cast
+
+from pydantic import PlainSerializer, PlainValidator, SerializationInfo, ValidationInfo
+
+from netemu.core.errors import BadInput, suggestion
+
+EACH_SENSOR = "{sensor}"
+
+
+@dataclass(frozen=True)
+class Input:
+    path: Path
+    # An object is stored as the file that it would be, so it is read, hashed and saved like any other.
+    content: bytes | None = None
+
+    @property
+    def name(self) -> str:
+        return self.path.name
+
+    @property
+    def suffix(self) -> str:
+        return Path(self.name.lower().removesuffix(".gz")).suffix
+
+    def open(self) -> IO[bytes]:
+        if self.content is not None:
+            return io.BytesIO(self.content)
+        return cast(IO[bytes], gzip.open(self.path)) if self._packed else self.path.open("rb")
+
+    @property
+    def size(self) -> int:
+        """Unpacked, by gzip's own record."""
+        if self.content is not None:
+            return len(self.content)
+        with self.path.open("rb") as file:
+            stored = file.seek(0, os.SEEK_END)
+            file.seek(max(0, stored - 4))
+            return max(stored, int.from_bytes(file.read(), "little")) if self._packed else stored
+
+    @property
+    def _packed(self) -> bool:
+        return self.name.lower().endswith(".gz")
+
+    @cached_property
+    def by_sensor(self) -> dict[str, "Input"]:
+        """The files that a path with {sensor} in it stands for."""
+        before, found, after = str(self.path).partition(EACH_SENSOR)
+        paths = sorted(glob.glob(f"{glob.escape(before)}*{glob.escape(after)}")) if found else []
+        return {path[len(before) : len(path) - len(after)]: Input(Path(path)) for path in paths}
+
+    @cached_property
+    def digest(self) -> str:
+        if self.by_sensor:
+            parts = json.dumps({sensor: file.digest for sensor, file in self.by_sensor.items()})
+            return hashlib.sha256(parts.encode()).hexdigest()
+        if self.content is not None:
+            return hashlib.sha256(self.content).hexdigest()
+        with self.path.open("rb") as file:
+            return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def locate(given: Any, folder: Path) -> Input:
+    if isinstance(given, Input):
+        return given
+    if not isinstance(given, str | os.PathLike):
+        return _stored(given)
+    file = Input(Path(os.path.realpath(folder / Path(given).expanduser())))
+    if not file.by_sensor and not file.path.is_file():
+        beside = os.listdir(file.path.parent) if file.path.parent.is_dir() else []
+        hint = suggestion(file.name, beside)
+        raise BadInput(f"there is no file {file.path}" + (f"; {hint}" if hint.endswith("?") else ""))
+    if not file.by_sensor and not os.access(file.path, os.R_OK):
+        raise BadInput(f"{file.path} may not be read")
+    return file
+
+
+def _stored(data: Any) -> Input:
+    import networkx as nx
+    import pandas as pd
+
+    if isinstance(data, nx.Graph):
+        if len({str(node) for node in data}) < len(data):
+            raise BadInput("two nodes of the graph have the same id when written as text")
+        linked = nx.node_link_data(nx.relabel_nodes(data, str), edges="edges")
+        content, suffix = json.dumps(linked, default=_plain).encode(), ".json"
+    else:
+        try:
+            frame = pd.DataFrame(data)
+            named = any(frame.index.names) or isinstance(frame.index, pd.DatetimeIndex)
+            frame = frame.reset_index(drop=not named).rename(columns=str)
+            mixed = frame.columns[frame.dtypes == "object"]
+            content, suffix = frame.astype(dict.fromkeys(mixed, "str")).to_parquet(), ".parquet"
+        except (ValueError, TypeError) as error:
+            reason = re.sub(r"\s+", " ", str(error))
+            raise BadInput(f"should be a path, a graph, a DataFrame or arrays ({reason})") from None
+    return Input(Path(f"data-{hashlib.sha256(content).hexdigest()[:8]}{suffix}"), content)
+
+
+def _plain(value: Any) -> Any:
+    return value.tolist() if hasattr(value, "tolist") else str(value)
+
+
+def _validate(given: Any, info: ValidationInfo) -> Input:
+    return locate(given, (info.context or {}).get("folder", Path()))
+
+
+def _serialize(file: Input, info: SerializationInfo) -> str:
+    return info.context["spell"](file) if info.context else str(file.path)
+
+
+File = Annotated[Input, PlainValidator(_validate, json_schema_input_type=str), PlainSerializer(_serialize)]

@@ -1,0 +1,97 @@
+"""Turns a table's cells into numbers, with one decimal mark for the whole file."""
+
+from collections.abc import Sequence
+from typing import Literal
+
+import numpy as np
+import pandas as pd
+
+from netemu.core.arrays import Array
+from netemu.core.errors import BadInput
+from netemu.files.table import Table
+
+Decimal = Literal[".", ","]
+MISSING = ("", "na", "n/a", "#n/a", "nan", "null", "none")
+NUMBER = r"[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?"
+# Squares of anything larger overflow.
+LARGEST = 1e140
+
+
+def read_numbers(
+    table: Table, columns: Sequence[int], decimal: Decimal | None, missing: Sequence[str] | None = None
+) -> Array:
+    """As (row, column). With `missing` given, those marks and the usual ones are NaN, and otherwise errors."""
+    out = np.empty((len(table), len(columns)))
+    marks = [] if missing is None else [*MISSING, *(mark.strip().lower() for mark in missing)]
+    texts: dict[int, pd.Series] = {}
+    for place, column in enumerate(columns):
+        if table.frame[column].dtype.kind in "fiub":
+            out[:, place] = table.frame[column].to_numpy(float, na_value=np.nan)
+        else:
+            cells = table.frame[column].astype("str").fillna("")
+            texts[place] = cells.mask(cells.str.lower().isin(marks))
+    decimal = decimal or _decimal_mark(table, {columns[place]: cells for place, cells in texts.items()})
+    for place, cells in texts.items():
+        out[:, place] = _parse(table, columns[place], cells, decimal, missing is not None)
+    for mark in missing or ():
+        if pd.Series([mark]).str.fullmatch(NUMBER)[0]:
+            out[out == float(mark)] = np.nan
+    wrong = np.abs(out) > LARGEST if missing is not None else ~(np.abs(out) <= LARGEST)
+    if wrong.any():
+        row, place = np.argwhere(wrong)[0]
+        raise table.error(row, columns[place], f"{out[row, place]} is not a number within ±{LARGEST:g}")
+    return out
+
+
+def _grouped(mark: str) -> str:
+    """Such as 1,234 or 12,345,678."""
+    return rf"[+-]?[1-9]\d{{0,2}}([{mark}]\d{{3}})+"
+
+
+def _decimal_mark(table: Table, texts: dict[int, pd.Series]) -> Decimal:
+    holding: dict[Decimal, dict[int, Array]] = {".": {}, ",": {}}
+    for mark, columns in holding.items():
+        for column, cells in texts.items():
+            if (found := cells.str.contains(mark, regex=False).to_numpy()).any():
+                columns[column] = found
+    if not holding[","] and table.separator != ";":
+        return "."
+    for mark, columns in holding.items():
+        for column, found in columns.items():
+            cells = texts[column][found]
+            last = cells.str.fullmatch(rf"[^{mark}]*[{mark}]\d*([eE][+-]?\d+)?")
+            if (last & ~cells.str.fullmatch(_grouped(mark))).any():
+                return mark
+    for columns in holding.values():
+        for column, found in columns.items():
+            value = texts[column].iloc[row := np.argmax(found)]
+            if pd.Series([value]).str.fullmatch(_grouped(".,"))[0]:
+                message = f'{value!r} may be a decimal or have thousands; state decimal: "." or decimal: ","'
+                raise table.error(row, column, message)
+    return "."
+
+
+def _parse(table: Table, column: int, cells: pd.Series, decimal: Decimal, may_miss: bool) -> Array:
+    plain = cells
+    odd = ~cells.str.fullmatch(NUMBER if decimal == "." else r"[+-]?\d+") & cells.notna()
+    if odd.any():
+        group = ("," if decimal == "." else ".") + " '\u00a0\u202f"
+        plain = cells.str.replace("\u2212", "-").str.replace(r"^(?i:true)$", "1", regex=True)
+        plain = plain.str.replace(r"^(?i:false)$", "0", regex=True)
+        grouped = plain.str.fullmatch(rf"{_grouped(group)}([{decimal}]\d*)?")
+        if grouped.any():
+            plain = plain.mask(grouped, plain.str.replace(f"[{group}]", "", regex=True))
+        wrong = ~plain.str.fullmatch(NUMBER.replace(r"\.", f"[{decimal}]")) & cells.notna()
+        if wrong.any():
+            raise _not_a_number(table, column, int(np.argmax(wrong)), decimal, may_miss)
+        plain = plain.str.replace(",", ".")
+    # Arrow rounds correctly, and pandas.to_numeric does not.
+    return plain.str.removeprefix("+").astype("double[pyarrow]").to_numpy(float, na_value=np.nan)
+
+
+def _not_a_number(table: Table, column: int, row: int, decimal: Decimal, may_miss: bool) -> BadInput:
+    value = str(table.frame[column].iloc[row])
+    hint = "; if it marks a missing value, list it under missing" if may_miss else ""
+    if ("," if decimal == "." else ".") in value and value[-1].isdigit():
+        hint = f" where the decimal mark is {decimal!r}"
+    return table.error(row, column, f"{value!r} is not a number{hint}")

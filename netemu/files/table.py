@@ -1,0 +1,169 @@
+"""Reads a CSV or Parquet table with every cell as it was typed, and knows each row's line."""
+
+import csv
+import io
+import itertools
+import re
+import zlib
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+import pandas as pd
+
+from netemu.core.arrays import Array
+from netemu.core.errors import BadInput, counted, suggestion
+from netemu.core.limits import within_limit
+from netemu.files.inputs import Input
+from netemu.files.layout import SPACES, find_layout, folded, is_comment
+
+SIZE = "bytes in a table, unpacked"
+
+
+@dataclass(frozen=True)
+class Table:
+    name: str
+    frame: pd.DataFrame  # its columns count from 0
+    lines: Array
+    header: list[str] | None = None
+    separator: str = ""  # none in Parquet
+    notes: list[str] = field(default_factory=list)
+
+    def __len__(self) -> int:
+        return len(self.frame)
+
+    def with_header(self) -> "Table":
+        """Takes the first row as the header, unless there is one already."""
+        if self.header is not None:
+            return self
+        header = self.first_row()
+        table = replace(self, frame=self.frame.iloc[1:], lines=self.lines[1:], header=header)
+        for column in range(max(n for n, name in enumerate(header) if name) + 1, len(header)):
+            table.refuse_filled(column)
+        if (again := (table.frame[0] == header[0]).to_numpy()).any() and header[0]:
+            rows = np.flatnonzero(again)
+            if (same := (table.frame.iloc[rows] == header).all(axis=1).to_numpy()).any():
+                raise table.error(rows[same][0], None, "the header stands here again; remove it")
+        return table
+
+    def first_row(self) -> list[str]:
+        return [str(cell) for cell in self.frame.iloc[0]]
+
+    def find(self, *names: str) -> int | None:
+        """The column with the first of these names that the header has."""
+        for name in names:
+            found = [n for n, cell in enumerate(self.header or []) if cell == name] or [
+                n for n, cell in enumerate(self.header or []) if folded(cell) == folded(name)
+            ]
+            if len(found) > 1:
+                raise BadInput(f"{self.name} has {len(found)} columns named {name!r}")
+            if found:
+                return found[0]
+        return None
+
+    def column(self, name: str, *key: str | int) -> int:
+        if (found := self.find(name)) is None:
+            hint = suggestion(name, filter(None, self.header or self.first_row()))
+            raise BadInput(f"{self.name} has no column {name!r}; {hint}", *key)
+        return found
+
+    def labels(self, column: int) -> tuple[Array, Array]:
+        """Each row's place among the column's distinct ids, and those ids."""
+        cells = self.frame[column]
+        codes, distinct = pd.factorize(cells, use_na_sentinel=False)
+        if cells.dtype.kind == "f":  # whole numbers in an array of floats
+            distinct = [f"{value:.0f}" if value % 1 == 0 else value for value in distinct]
+        labels = pd.Series(distinct, dtype="str").fillna("")
+        if (blank := (labels == "").to_numpy()).any():
+            raise self.error(np.argmax(blank[codes]), column, "the sensor's id is empty")
+        if (broken := labels.str.contains(r"[\x00-\x1f]").to_numpy()).any():
+            raise self.error(np.argmax(broken[codes]), column, "the id holds a control character")
+        return codes, labels.to_numpy(object)
+
+    def refuse_filled(self, column: int) -> None:
+        if (filled := (self.frame[column] != "").to_numpy()).any():
+            raise self.error(np.argmax(filled), None, _TOO_MANY)
+
+    def where(self, row: int | np.integer) -> str:
+        return f"{self.name}, {'line' if self.separator else 'row'} {self.lines[row]}"
+
+    def error(self, row: int | np.integer, column: int | None, message: str) -> BadInput:
+        if column is None:
+            return BadInput(f"{self.where(row)}: {message}")
+        name = repr(self.header[column]) if self.header else column + 1
+        return BadInput(f"{self.where(row)}, column {name}: {message}")
+
+
+_TOO_MANY = "more cells than the header has; a value with the separator in it needs quotes"
+
+
+def read_table(file: Input, headers: Sequence[Sequence[str]] = ()) -> Table:
+    """The table has a header if a line near the top holds most of the names in one of `headers`."""
+    try:
+        within_limit(SIZE, file.size)
+        table = _read_parquet(file) if file.suffix in (".parquet", ".pq") else _read_text(file, headers)
+    except BadInput:
+        raise
+    except UnicodeDecodeError:
+        raise BadInput(f"{file.name} is not UTF-8 text; save it as CSV UTF-8") from None
+    except (OSError, EOFError, ValueError, zlib.error, csv.Error) as error:
+        raise BadInput(f"{file.name} cannot be read: {str(error).strip()}") from None
+    if not len(table):
+        raise BadInput(f"{file.name} has no rows")
+    return table
+
+
+def _read_parquet(file: Input) -> Table:
+    from pyarrow.parquet import read_metadata
+
+    with file.open() as stream:
+        metadata = read_metadata(stream)
+        within_limit(SIZE, 8 * metadata.num_rows * metadata.num_columns)
+        frame = pd.read_parquet(stream)
+    frame = frame.reset_index(drop=not any(frame.index.names))
+    header = [str(name) for name in frame.columns]
+    frame.columns = range(len(header))
+    return Table(file.name, frame, np.arange(1, len(frame) + 1), header)
+
+
+def _read_text(file: Input, headers: Sequence[Sequence[str]]) -> Table:
+    with io.TextIOWrapper(file.open(), encoding="utf-8-sig") as text:
+        top = list(itertools.islice(text, 60))
+        if not any(line.strip(' \t\n;,|"') for line in top):
+            raise BadInput(f"{file.name} has no rows")
+        layout = find_layout(top, headers)
+        text.seek(0)
+        above = [line for line in itertools.islice(text, layout.skipped) if line.strip(' \t\n;,|"')]
+        chunks = []
+        try:
+            # pandas can cut an overlong row short in silence; the spare column catches it.
+            for chunk in pd.read_csv(
+                text, sep=r"\s+" if layout.separator == SPACES else layout.separator, header=None,
+                names=range(layout.width + 1), dtype="str", na_filter=False, skip_blank_lines=False,
+                skipinitialspace=layout.separator != "\t", chunksize=1 + 1_000_000 // layout.width,
+            ):  # fmt: skip
+                within_limit(SIZE, text.buffer.tell())
+                chunks.append(chunk.apply(lambda cells: cells.str.strip()))
+        except pd.errors.ParserError as error:
+            if found := re.search(r"in line (\d+)", str(error)):
+                raise BadInput(f"{file.name}, line {int(found[1]) + layout.skipped}: {_TOO_MANY}") from None
+            raise
+    frame = pd.concat(chunks, ignore_index=True)
+    del chunks
+    comment = np.zeros(len(frame), bool)
+    marked = np.flatnonzero(frame[0].str.startswith(("#", "%")))
+    comment[marked] = [is_comment(cell) for cell in frame[0].iloc[marked]]
+    comment[0] = False
+    kept = (frame != "").any(axis=1).to_numpy() & ~comment
+    notes = []
+    if passed := len(above) + int(comment.sum()):
+        notes.append(f"{file.name}: passed over {counted(passed, 'line')} of title or comment.")
+    lines = np.flatnonzero(kept) + layout.skipped + 1
+    table = Table(file.name, frame if kept.all() else frame[kept], lines, None, layout.separator, notes)
+    table.refuse_filled(layout.width)
+    table = replace(table, frame=table.frame.drop(columns=layout.width))
+    if not layout.headed:
+        return table
+    if layout.separator == SPACES and table.first_row()[0] == "#":  # a header written as a comment
+        return replace(table, frame=table.frame.iloc[1:], lines=lines[1:], header=table.first_row()[1:])
+    return table.with_header()

@@ -1,0 +1,79 @@
+"""Turns a table's time columns into counter values or dates."""
+
+import warnings
+from collections.abc import Sequence
+
+import numpy as np
+import pandas as pd
+from pandas.tseries.api import guess_datetime_format
+
+from netemu.core.arrays import Array
+from netemu.files.numbers import Decimal, read_numbers
+from netemu.files.table import Table
+
+UNIX = {"unix": 1e6, "unix-ms": 1e3}
+COMPACT = r"(19|20)\d\d(0[1-9]|1[0-2])[0-3]\d(\d\d){0,3}"
+CLOCK = ("%Y", "%m", "%d", "%H", "%M", "%S")
+ZONE = r"\d:\d\d(?::\d\d(?:[.,]\d+)?)?\s*(?:Z|UTC|GMT|[+-]\d\d(?::?\d\d)?)$"
+
+
+def read_times(table: Table, columns: Sequence[int], spelling: str | None, decimal: Decimal | None) -> Array:
+    """Floats for a counter, and datetime64[us] in UTC for dates."""
+    cells = table.frame[columns[0]]
+    if len(columns) == 1 and cells.dtype.kind == "M":
+        return _complete(table, columns[0], pd.to_datetime(cells, utc=True), "is not a time")
+    if spelling in UNIX:
+        ticks = read_numbers(table, columns[:1], decimal)[:, 0] * UNIX[spelling]
+        return ticks.round().astype("datetime64[us]")
+    cells = cells.astype("str").fillna("")
+    for column in columns[1:]:
+        cells = cells + " " + table.frame[column].astype("str").fillna("")
+    codes, distinct = pd.factorize(cells)
+    texts = pd.Series(distinct)
+    numeric = texts.str.fullmatch(r"[+-]?[\d,]*\.?[\d,]+([eE][+-]?\d+)?")
+    if spelling is None and numeric.mean() >= 0.5 and not texts.str.fullmatch(COMPACT).all():
+        return read_numbers(table, columns[:1], decimal)[:, 0]
+    zoned = texts.str.contains(ZONE).to_numpy()
+    if zoned.any() and not zoned.all() and (texts != "").all():
+        row = np.argmax(zoned[codes] != zoned[codes[0]])
+        raise table.error(row, columns[0], "some times have a time zone and some have none")
+    readings = {form: _dates(texts, form) for form in ([spelling] if spelling else _spellings(texts))}
+    best = max(readings, key=lambda form: readings[form].count())
+    for form, dates in readings.items():
+        if dates.notna().all() and (differ := (dates != readings[best]).to_numpy()).any():
+            row = np.argmax(differ[codes])
+            message = f"{cells.iloc[row]!r} can be read two ways; state time_format: {best!r} or {form!r}"
+            raise table.error(row, columns[0], message)
+    problem = f"does not match {spelling!r}" if spelling else "is not a time like the rest; state time_format"
+    return _complete(table, columns[0], readings[best].iloc[codes], problem, cells)
+
+
+def _spellings(texts: pd.Series) -> list[str]:
+    """The formats that these texts could be in. None lets the order of day and month vary by row."""
+    sample = texts.iloc[:: max(1, len(texts) // 20)]
+    if sample.str.fullmatch(COMPACT).all():
+        return ["".join(CLOCK[: len(sample.iloc[0]) // 2 - 1])]
+    if sample.str.fullmatch(r"\d{4}( \d\d?){2,5}").all():
+        return [" ".join(CLOCK[: len(sample.iloc[0].split())])]
+    if sample.str.fullmatch(r"\d\d?:\d\d(:\d\d(\.\d+)?)?").all():
+        return ["%H:%M", "%H:%M:%S", "%H:%M:%S.%f"]
+    if (sample.str.contains(r"(?i)jan|feb|ma[ry]|apr|ju[nl]|aug|sep|oct|nov|dec") & sample.str.contains(r"\d{4}")).all():
+        return ["mixed"]
+    if sample.str.match(r"\d{4}([-/.])\d\d?[-/.]\d").mean() >= 0.5:
+        return ["mixed" if _dates(sample, "ISO8601").isna().any() else "ISO8601"]
+    with warnings.catch_warnings(action="ignore"):
+        guesses = {guess_datetime_format(text, dayfirst=first) for text in sample for first in (True, False)}
+    # With dots the day comes first everywhere.
+    return sorted(form for form in guesses if form and "%Y" in form and "%m.%d" not in form) or ["ISO8601"]
+
+
+def _dates(texts: pd.Series, form: str) -> pd.Series:
+    with warnings.catch_warnings(action="ignore"):
+        return pd.to_datetime(texts, format=form, errors="coerce", utc=True)
+
+
+def _complete(table: Table, column: int, dates: pd.Series, problem: str, cells: pd.Series | None = None) -> Array:
+    if dates.isna().any():
+        row = np.argmax(dates.isna())
+        raise table.error(row, column, f"{'' if cells is None else cells.iloc[row]!r} {problem}")
+    return dates.dt.tz_localize(None).to_numpy("datetime64[us]")

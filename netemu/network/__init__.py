@@ -1,0 +1,1 @@
+"""Topologies, weights and faults."""

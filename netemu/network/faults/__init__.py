@@ -1,0 +1,1 @@
+"""Emulated faults: seeded data that the receiver applies, the same for every algorithm."""

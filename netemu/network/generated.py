@@ -1,0 +1,171 @@
+"""Networks made from a few parameters. Their sensors are labelled 0, 1, 2, ..."""
+
+import itertools
+import math
+from typing import Literal
+
+import numpy as np
+from pydantic import NonNegativeInt, PositiveFloat, PositiveInt
+
+from netemu.core.errors import BadInput
+from netemu.core.model import Probability
+from netemu.core.random import Stream
+from netemu.network.graph import Graph, numbered
+from netemu.network.proximity import within_radius
+from netemu.network.topology import Topology
+
+
+class Sized(Topology):
+    sensors: PositiveInt
+
+    def size(self) -> tuple[int, float]:
+        return self.sensors, self.sensors * self.mean_degree() / 2
+
+    def mean_degree(self) -> float:
+        return 2
+
+
+class Ring(Sized):
+    kind: Literal["ring"] = "ring"
+
+    def build(self, seed: int) -> Graph:
+        each = np.arange(self.sensors)
+        return numbered(self.sensors, each, np.roll(each, 1), _circle(self.sensors))
+
+
+class Path(Sized):
+    kind: Literal["path"] = "path"
+
+    def build(self, seed: int) -> Graph:
+        each = np.arange(self.sensors)
+        return numbered(self.sensors, each[:-1], each[1:], _circle(self.sensors + 1)[:-1])
+
+
+class Star(Sized):
+    """Sensor 0 is the hub."""
+
+    kind: Literal["star"] = "star"
+
+    def build(self, seed: int) -> Graph:
+        leaves = np.arange(1, self.sensors)
+        return numbered(self.sensors, 0 * leaves, leaves, np.vstack([[0, 0], _circle(len(leaves))]))
+
+
+class Complete(Sized):
+    kind: Literal["complete"] = "complete"
+
+    def mean_degree(self) -> float:
+        return self.sensors - 1
+
+    def build(self, seed: int) -> Graph:
+        a, b = np.triu_indices(self.sensors, 1)
+        return numbered(self.sensors, a, b, _circle(self.sensors))
+
+
+class Grid(Topology):
+    """Numbered row by row."""
+
+    kind: Literal["grid"] = "grid"
+    rows: PositiveInt
+    columns: PositiveInt
+
+    def size(self) -> tuple[int, float]:
+        return self.rows * self.columns, 2 * self.rows * self.columns
+
+    def build(self, seed: int) -> Graph:
+        grid = np.arange(self.rows * self.columns).reshape(self.rows, self.columns)
+        a = np.concatenate([grid[:, :-1].ravel(), grid[:-1].ravel()])
+        b = np.concatenate([grid[:, 1:].ravel(), grid[1:].ravel()])
+        row, column = np.divmod(grid.ravel(), self.columns)
+        return numbered(grid.size, a, b, np.column_stack([column, -row]))
+
+
+class Random(Sized):
+    """Its `seed` is the scenario's unless it has one of its own."""
+
+    seed: NonNegativeInt | None = None
+
+    def from_networkx(self, generator: str, *arguments: float, seed: int) -> Graph:
+        import networkx as nx
+
+        try:
+            graph = getattr(nx, generator)(*arguments, seed=seed if self.seed is None else self.seed)
+        except nx.NetworkXError as error:
+            raise BadInput(f"there is no such graph: {error}") from None
+        ends = np.fromiter(itertools.chain.from_iterable(graph.edges), np.int64)
+        graph.clear()  # networkx graphs hold cycles, and would wait for the collector
+        return numbered(self.sensors, ends[::2], ends[1::2])
+
+
+class Geometric(Random):
+    """Sensors scattered on the unit square, linked within `radius`."""
+
+    kind: Literal["geometric"] = "geometric"
+    radius: PositiveFloat
+
+    def mean_degree(self) -> float:
+        return self.sensors * min(1, math.pi * min(1, self.radius) ** 2)
+
+    def build(self, seed: int) -> Graph:
+        stream = Stream(seed if self.seed is None else self.seed, "positions", np.arange(self.sensors), range(1))
+        positions = stream.uniform(range(1), 2)[0, :, :, 0]
+        return numbered(self.sensors, *within_radius(positions, self.radius), positions)
+
+
+class ErdosRenyi(Random):
+    kind: Literal["erdos-renyi"] = "erdos-renyi"
+    probability: Probability
+
+    def mean_degree(self) -> float:
+        return self.sensors * self.probability
+
+    def build(self, seed: int) -> Graph:
+        return self.from_networkx("fast_gnp_random_graph", self.sensors, self.probability, seed=seed)
+
+
+class OfDegree(Random):
+    degree: PositiveInt
+
+    def mean_degree(self) -> float:
+        if self.degree >= self.sensors:
+            raise BadInput(f"must be below the number of sensors, {self.sensors}", "degree")
+        return self.degree
+
+    def half_degree(self) -> int:
+        if self.degree % 2:
+            raise BadInput("must be even", "degree")
+        return self.degree // 2
+
+
+class WattsStrogatz(OfDegree):
+    """A ring lattice whose links are each rewired with `probability`."""
+
+    kind: Literal["watts-strogatz"] = "watts-strogatz"
+    probability: Probability
+
+    def build(self, seed: int) -> Graph:
+        degree = 2 * self.half_degree()
+        return self.from_networkx("watts_strogatz_graph", self.sensors, degree, self.probability, seed=seed)
+
+
+class BarabasiAlbert(OfDegree):
+    """Each new sensor attaches to degree / 2 others."""
+
+    kind: Literal["barabasi-albert"] = "barabasi-albert"
+
+    def build(self, seed: int) -> Graph:
+        return self.from_networkx("barabasi_albert_graph", self.sensors, self.half_degree(), seed=seed)
+
+
+class RandomRegular(OfDegree):
+    kind: Literal["random-regular"] = "random-regular"
+
+    def build(self, seed: int) -> Graph:
+        if self.degree * self.sensors % 2:
+            raise BadInput("sensors × degree must be even", "degree")
+        return self.from_networkx("random_regular_graph", self.degree, self.sensors, seed=seed)
+
+
+def _circle(points: int) -> np.ndarray:
+    angle = np.linspace(0, 2 * np.pi, points, endpoint=False)
+    return np.column_stack([np.sin(angle), np.cos(angle)])

@@ -1,0 +1,137 @@
+"""A network as arrays: sensors in natural order, and links in both directions."""
+
+import re
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from netemu.core.arrays import Array
+from netemu.core.errors import BadInput, counted, suggestion
+from netemu.core.limits import within_limit
+
+
+@dataclass(frozen=True)
+class Links:
+    """Directed links, sorted by receiver and then by sender: the order in which every sum adds."""
+
+    sender: Array
+    receiver: Array
+
+    def __len__(self) -> int:
+        return len(self.sender)
+
+    def __getitem__(self, chosen: Any) -> "Links":
+        return Links(self.sender[chosen], self.receiver[chosen])
+
+
+@dataclass
+class Graph:
+    labels: Array
+    links: Links
+    positions: Array | None = None
+    # The values of a sensor attribute, such as altitude, by its name.
+    attribute: Callable[[str], Array] | None = None
+    # For each directed link: the user's own weights, and a survey's loss rates.
+    stated_weights: Array | None = None
+    loss: Array | None = None
+    notes: list[str] = field(default_factory=list)
+
+    def __len__(self) -> int:
+        return len(self.labels)
+
+    @cached_property
+    def degree(self) -> Array:
+        return np.bincount(self.links.receiver, minlength=len(self))
+
+    @cached_property
+    def first_link(self) -> Array:
+        return np.concatenate([[0], np.cumsum(self.degree)])
+
+    @cached_property
+    def places(self) -> dict[str, int]:
+        return {label: place for place, label in enumerate(self.labels)}
+
+    def sensor(self, label: str, *key: str | int) -> int:
+        if label not in self.places:
+            hint = suggestion(label, self.labels[:5000])
+            raise BadInput(f"the network has no sensor {label!r}; {hint}", *key)
+        return self.places[label]
+
+    def chosen(self, labels: Sequence[str], *key: str | int) -> Array:
+        """A flag for each sensor."""
+        flags = np.zeros(len(self), bool)
+        flags[[self.sensor(label, *key, n) for n, label in enumerate(labels)]] = True
+        return flags
+
+    def link(self, sender: str, receiver: str, *key: str | int) -> int:
+        source, target = self.sensor(sender, *key), self.sensor(receiver, *key)
+        low, high = self.first_link[target : target + 2]
+        place = int(low + np.searchsorted(self.links.sender[low:high], source))
+        if place == high or self.links.sender[place] != source:
+            raise BadInput(f"the network has no link between {sender!r} and {receiver!r}", *key)
+        return place
+
+    def matrix(self, values: Array | None = None) -> Any:
+        """Sparse, with a row for each receiver."""
+        from scipy.sparse import csr_array
+
+        values = np.ones(len(self.links)) if values is None else values
+        return csr_array((values, self.links.sender, self.first_link), shape=(len(self), len(self)))
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {**vars(self), "attribute": None}
+
+
+def natural_order(labels: Sequence[str] | Array) -> Array:
+    """Sorts 2 before 10, and b7 before b12."""
+    if all(label.isascii() and label.isdigit() and len(label) < 19 for label in labels):
+        lengths = np.fromiter(map(len, labels), int)
+        return np.lexsort((-lengths, np.fromiter(map(int, labels), np.int64)))
+
+    def key(place: int) -> tuple[list[Any], str]:
+        parts: list[Any] = re.split(r"([0-9]{1,99})", labels[place])
+        parts[1::2] = map(int, parts[1::2])
+        return parts, labels[place]
+
+    return np.array(sorted(range(len(labels)), key=key), int)
+
+
+def numbered(sensors: int, a: Array, b: Array, positions: Array | None = None) -> Graph:
+    """Sensors 0, 1, 2, ... with a link for each pair of ends."""
+    return Graph(np.array([str(n) for n in range(sensors)], object), _both_ways(sensors, a, b), positions)
+
+
+def labelled(labels: Sequence[str] | Array, a: Array, b: Array, source: str) -> tuple[Graph, Array]:
+    """The graph, and the place in it of each label. Says what it merged or dropped."""
+    within_limit("sensors", len(labels))
+    order = natural_order(labels)
+    place = np.argsort(order)
+    graph = Graph(np.array(labels, object)[order], _both_ways(len(labels), place[a], place[b]))
+    loops = int(np.count_nonzero(a == b))
+    if merged := len(a) - loops - len(graph.links) // 2:
+        graph.notes.append(f"{source}: merged {counted(merged, 'parallel link')}.")
+    if loops:
+        graph.notes.append(f"{source}: dropped {counted(loops, 'self-loop')}.")
+    return graph, place
+
+
+def _both_ways(sensors: int, a: Array, b: Array) -> Links:
+    within_limit("links", len(a))
+    a, b = a[a != b].astype(np.int64), b[a != b].astype(np.int64)
+    keys = np.concatenate([a * sensors + b, b * sensors + a])
+    keys.sort()
+    receiver, sender = np.divmod(keys[np.diff(keys, prepend=-1) != 0], sensors)
+    return Links(sender.astype(np.int32), receiver.astype(np.int32))
+
+
+def on_links(graph: Graph, sender: Array, receiver: Array, values: Array) -> Array:
+    """Lays values for directed pairs onto the graph's links; the rest are NaN."""
+    keys = graph.links.receiver.astype(np.int64) * len(graph) + graph.links.sender
+    wanted = receiver.astype(np.int64) * len(graph) + sender
+    present = np.isin(wanted, keys)
+    out = np.full(len(keys), np.nan)
+    out[np.searchsorted(keys, wanted[present])] = values[present]
+    return out

@@ -1,0 +1,86 @@
+"""Networks from GraphML, GML and node-link JSON."""
+
+import json
+import re
+from collections.abc import Sequence
+from xml.etree.ElementTree import ParseError
+
+import networkx as nx
+import numpy as np
+
+from netemu.core.arrays import Array
+from netemu.core.errors import BadInput, suggestion
+from netemu.core.limits import within_limit
+from netemu.files.inputs import Input
+from netemu.network.graph import Graph, labelled
+from netemu.network.readers import lay_weights
+
+
+def _gml(content: bytes) -> nx.Graph:
+    # networkx refuses parallel links unless the file declares them, and repeated labels always.
+    text = re.sub(r"\bmultigraph\s+[01]", "", content.decode("utf-8-sig"))
+    graph = nx.parse_gml(re.sub(r"\bgraph\s*\[", "graph [ multigraph 1 ", text, count=1), label=None)
+    labels = {node: str(label) for node, label in graph.nodes(data="label") if label is not None}
+    return nx.relabel_nodes(graph, labels) if len(set(labels.values())) == len(graph) else graph
+
+
+def _node_link(content: bytes) -> nx.Graph:
+    data = json.loads(content)
+    key = "edges" if "edges" in data else "links"
+    links = [{name: value for name, value in link.items() if name != "key"} for link in data[key]]
+    graph = nx.node_link_graph({**data, key: links, "multigraph": True}, edges=key)
+    if len(graph) > len(data["nodes"]):
+        raise ValueError("a link names a node that is not listed")
+    return graph
+
+
+FORMATS = {
+    ".gml": _gml,
+    ".graphml": lambda content: nx.parse_graphml(content, force_multigraph=True),
+    ".json": _node_link,
+}
+
+
+def read_graph(file: Input, weight: str | None, more_sensors: Sequence[str]) -> Graph:
+    within_limit("bytes in a graph file", file.size)
+    try:
+        with file.open() as stream:
+            parsed = FORMATS[file.suffix](stream.read())
+    except (
+        nx.NetworkXError, ParseError, ValueError, KeyError, TypeError, AttributeError, OSError, EOFError,
+        RecursionError,
+    ) as error:  # fmt: skip
+        reason = f"it lacks {error}" if isinstance(error, KeyError) else error
+        raise BadInput(f"{file.name} cannot be read as a graph: {reason}") from None
+    parsed.add_nodes_from(set(more_sensors) - set(map(str, parsed)))
+    labels = [str(node) for node in parsed]
+    if not labels or len(set(labels)) < len(labels) or not all(name and name.isprintable() for name in labels):
+        raise BadInput(f"{file.name} needs at least one node, and a distinct, printable id for each")
+    places = {node: place for place, node in enumerate(parsed)}
+    edges = list(parsed.edges(data=weight or "weight"))
+    a, b = (np.array([places[edge[end]] for edge in edges], int) for end in (0, 1))
+    graph, place = labelled(labels, a, b, file.name)
+    if parsed.is_directed():
+        graph.notes.append(f"{file.name} is directed; its links go both ways here.")
+    if weight is not None:
+        lay_weights(graph, place[a], place[b], _numbers([edge[2] for edge in edges], weight))
+    nodes = [data for _, data in parsed.nodes(data=True)]
+    known = {str(name) for data in nodes for name in data}
+
+    def attribute(name: str) -> Array:
+        if name not in known:
+            raise BadInput(f"no node of {file.name} has {name!r}; {suggestion(name, known)}")
+        return _numbers([data.get(name) for data in nodes], name)[np.argsort(place)]
+
+    graph.attribute = attribute
+    for axes in ("x", "y"), ("Longitude", "Latitude"), ("lon", "lat"):
+        if all(isinstance(data.get(axis), int | float) for data in nodes for axis in axes):
+            graph.positions = np.column_stack([attribute(axis) for axis in axes])
+    return graph
+
+
+def _numbers(values: list[object], name: str) -> Array:
+    try:
+        return np.array(values, float).reshape(len(values))
+    except (ValueError, TypeError):
+        raise BadInput(f"not every {name!r} in the graph is a number") from None

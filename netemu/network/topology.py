@@ -1,0 +1,99 @@
+"""What every kind of network states, and the weights that its sensors mix with."""
+
+from typing import Any, Literal
+
+import numpy as np
+from pydantic import field_validator, model_validator
+
+from netemu.core.arrays import Array
+from netemu.core.errors import BadInput, suggestion, under
+from netemu.core.model import Label, Matrix, Model
+from netemu.files.inputs import File
+from netemu.network.graph import Graph, on_links
+
+RULES = ("metropolis", "uniform", "max-degree")
+
+
+class OwnWeights(Model):
+    """Row i holds the weights that sensor i gives. State one of the three keys."""
+
+    matrix: Matrix | None = None
+    path: File | None = None
+    column: Label | None = None
+
+    @model_validator(mode="after")
+    def _one_source(self) -> "OwnWeights":
+        if [self.matrix, self.path, self.column].count(None) != 2:
+            raise BadInput("state one of matrix, path and column")
+        return self
+
+
+class Topology(Model):
+    kind: str
+    weights: Literal["metropolis", "uniform", "max-degree"] | OwnWeights = "metropolis"
+
+    @field_validator("weights", mode="before")
+    @classmethod
+    def _rule_or_own(cls, given: Any, info: Any) -> Any:
+        if isinstance(given, str) and given not in RULES:
+            raise BadInput(f"unknown rule {given!r}; {suggestion(given, RULES)}")
+        given = {"matrix": given} if isinstance(given, list) else given
+        return OwnWeights.model_validate(given, context=info.context) if isinstance(given, dict) else given
+
+    def size(self) -> tuple[int, float]:
+        """Sensors and links as far as the parameters tell, so that too many are refused unbuilt."""
+        return 1, 0
+
+    def build(self, seed: int) -> Graph:
+        raise NotImplementedError
+
+    @property
+    def weight_column(self) -> str | None:
+        return None if isinstance(self.weights, str) else self.weights.column
+
+    def weigh(self, graph: Graph) -> Array:
+        """A weight for each directed link. A sensor keeps the rest of its row for itself."""
+        degree, links = graph.degree, graph.links
+        match self.weights:
+            case "metropolis":
+                return 1 / (1 + np.maximum(degree[links.sender], degree[links.receiver]))
+            case "uniform":
+                return 1 / (1 + degree[links.receiver])
+            case "max-degree":
+                return np.full(len(links), 1 / (1 + degree.max()))
+        with under("weights"):
+            return _checked(graph, _stated(self.weights, graph))
+
+
+def _stated(own: OwnWeights, graph: Graph) -> Array:
+    if own.column is not None:
+        if graph.stated_weights is None:
+            raise BadInput("only a network of kind file has columns to take weights from", "column")
+        return graph.stated_weights
+    labels, matrix = None, np.array(own.matrix)
+    if own.path is not None:
+        from netemu.network.readers import read_matrix
+
+        labels, matrix = read_matrix(own.path, None)
+    if matrix.shape != (len(graph), len(graph)):
+        raise BadInput(f"the matrix is {' by '.join(map(str, matrix.shape))}, for {len(graph)} sensors")
+    place = np.arange(len(graph)) if labels is None else np.array([graph.sensor(name) for name in labels])
+    for row in np.flatnonzero((np.abs(matrix.sum(axis=1) - 1) > 1e-6) | (matrix < 0).any(axis=1)):
+        total = f"sums to {matrix[row].sum():.9g}" if matrix[row].min() >= 0 else "has a negative weight"
+        raise BadInput(f"the row of sensor {graph.labels[place[row]]!r} {total}; it must sum to 1, from 0 up")
+    rows, columns = np.nonzero(matrix - np.diag(matrix.diagonal()))
+    weights = on_links(graph, place[columns], place[rows], matrix[rows, columns])
+    if np.isfinite(weights).sum() < len(rows):
+        for row, column in zip(place[rows], place[columns], strict=True):
+            graph.link(graph.labels[column], graph.labels[row])
+    return np.nan_to_num(weights)
+
+
+def _checked(graph: Graph, weights: Array) -> Array:
+    for link in np.flatnonzero(~(weights > 0)):
+        receiver, sender = graph.labels[[graph.links.receiver[link], graph.links.sender[link]]]
+        raise BadInput(f"{receiver!r} gives its neighbour {sender!r} no positive weight")
+    totals = np.bincount(graph.links.receiver, weights, len(graph))
+    for sensor in np.flatnonzero(totals > 1 + 1e-6):
+        raise BadInput(f"the weights of sensor {graph.labels[sensor]!r} sum to {totals[sensor]:.9g}, over 1")
+    return weights

@@ -1,0 +1,1 @@
+"""Blocks, the clock, the transport, Ray actors and checkpoints."""

@@ -1,0 +1,83 @@
+"""What runs in each Ray actor. Errors are returned and not raised, so that Ray does not wrap them."""
+
+import os
+import pickle
+import threading
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import ray
+
+from netemu.core.compiled import compile_all
+from netemu.core.errors import RunFailed
+from netemu.files.code import Code, users_traceback
+from netemu.runtime.block import Block
+from netemu.runtime.door import Door
+from netemu.runtime.spec import BlockSpec, Saved
+from netemu.runtime.wire import SocketWire
+
+
+class Address(NamedTuple):
+    host: str
+    port: int
+    pid: int
+
+
+class BlockActor:
+    """One thread works, and another answers `pulse` and `interrupt` meanwhile."""
+
+    def __init__(self) -> None:
+        self._working = threading.Lock()
+        self._door: Door | None = None
+        self._wire: SocketWire | None = None
+        self._who = "an actor"
+
+    def open(self) -> Address | RunFailed:
+        def listen() -> Address:
+            self._door = self._door or Door(ray.util.get_node_ip_address())
+            return Address(*self._door.address, os.getpid())
+
+        return self._guarded(listen)
+
+    def load(self, codes: list[Code], parcel: bytes, secret: bytes) -> RunFailed | None:
+        """The parcel can be unpacked only once the user's code is in place."""
+
+        def unpack() -> None:
+            assert self._door
+            for code in codes:
+                code.load()
+            self._spec: BlockSpec
+            self._saved: Saved
+            self._spec, self._saved = pickle.loads(parcel)
+            self._who = self._spec.who
+            compile_all()
+            self._door.expect(secret, self._spec.number, [peer.block for peer in self._spec.peers])
+
+        return self._guarded(unpack)
+
+    def connect(self, neighbours: dict[int, tuple[str, int]]) -> RunFailed | None:
+        def wire_up() -> None:
+            assert self._door
+            self._wire = SocketWire(self._spec, self._door.connect(neighbours))
+            self._block, self._saved = Block(self._spec, self._wire, self._saved), {}
+
+        return self._guarded(wire_up)
+
+    def call(self, method: str, *arguments: Any) -> Any:
+        return self._guarded(lambda: getattr(self._block, method)(*arguments))
+
+    def pulse(self) -> int | None:
+        """How many reads it has made if it is waiting for a neighbour, and None if it is at work."""
+        return self._wire.reads if self._wire and self._wire.waiting else None
+
+    def interrupt(self) -> None:
+        if self._wire:
+            self._wire.close()
+
+    def _guarded(self, work: Callable[[], Any]) -> Any:
+        with self._working:
+            try:
+                return work()
+            except Exception as error:
+                self.interrupt()  # or the neighbours would wait for ever
+                return error if isinstance(error, RunFailed) else RunFailed(f"{self._who}:\n{users_traceback(error)}")

@@ -1,0 +1,89 @@
+"""Where blocks run. This file has the interface, and the engine that stays in the calling process."""
+
+import os
+import socket
+from collections import defaultdict
+from concurrent.futures import ThreadPoolExecutor
+from queue import SimpleQueue
+from typing import Any, Protocol
+
+import psutil
+
+from netemu.core.compiled import compile_all
+from netemu.core.errors import RunFailed
+from netemu.runtime.block import Block
+from netemu.runtime.placement import cut, run_tiles, share
+from netemu.runtime.spec import BlockSpec, Saved
+from netemu.runtime.wire import PeerLost, QueueWire
+from netemu.scenario.plan import Plan
+
+
+class ActorLost(RunFailed):
+    """A real failure, from which `repair` and a rollback can recover."""
+
+
+class Engine(Protocol):
+    specs: list[BlockSpec]
+
+    def load(self, plan: Plan, saved: Saved, keep_messages: bool) -> None:
+        """Builds every block anew, from `saved` if that holds anything."""
+
+    def call(self, method: str, *arguments: Any) -> list[Any]:
+        """Calls a method of every block, and waits for all of them."""
+
+    def repair(self) -> None:
+        """Replaces whatever has been lost."""
+
+    def actors(self) -> list[dict[str, Any]]:
+        """For each block: host, pid and its number of sensors."""
+
+    def close(self) -> None: ...
+
+
+def cores() -> int:
+    process = psutil.Process()
+    return len(process.cpu_affinity()) if hasattr(process, "cpu_affinity") else os.cpu_count() or 1
+
+
+class LocalEngine:
+    """One block, with its runs in tiles on a thread for each core. More blocks serve to check a placement."""
+
+    def __init__(self, blocks: int = 1, threads: int | None = None) -> None:
+        self._count, self._threads = blocks, threads or cores()
+        self._pool = ThreadPoolExecutor(blocks if blocks > 1 else self._threads, "netemu")
+        self._wires: list[QueueWire] = []
+
+    def load(self, plan: Plan, saved: Saved, keep_messages: bool) -> None:
+        compile_all()
+        tiles = run_tiles(plan, self._threads) if self._count == 1 else [range(plan.scenario.runs)]
+        self.specs = cut(plan, self._count, tiles, keep_messages)
+        queues: dict[tuple[int, int], SimpleQueue] = defaultdict(SimpleQueue)
+        self._wires = [QueueWire(spec, queues) for spec in self.specs]
+        self._blocks = [Block(spec, wire, share(saved, spec)) for spec, wire in zip(self.specs, self._wires, strict=True)]
+
+    def call(self, method: str, *arguments: Any) -> list[Any]:
+        def work(block: Block, wire: QueueWire) -> Any:
+            try:
+                return getattr(block, method)(*arguments)
+            except BaseException:
+                wire.close()
+                raise
+
+        if len(self._blocks) == 1 or (self._count == 1 and self._threads == 1):
+            return list(map(work, self._blocks, self._wires))
+        futures = [self._pool.submit(work, *pair) for pair in zip(self._blocks, self._wires, strict=True)]
+        if errors := [error for future in futures if (error := future.exception())]:
+            raise min(errors, key=lambda error: isinstance(error, PeerLost))
+        return [future.result() for future in futures]
+
+    def repair(self) -> None:
+        """A thread cannot be lost."""
+
+    def actors(self) -> list[dict[str, Any]]:
+        sizes = {spec.number: len(spec.site.sensors) for spec in self.specs}
+        return [{"host": socket.gethostname(), "pid": os.getpid(), "sensors": size} for size in sizes.values()]
+
+    def close(self) -> None:
+        for wire in self._wires:
+            wire.close()
+        self._pool.shutdown(wait=False, cancel_futures=True)

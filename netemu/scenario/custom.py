@@ -1,0 +1,52 @@
+"""`kind: custom`: the user's own algorithm or signal, from a Python file."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from pydantic import ValidationError
+
+from netemu.core.errors import BadInput, some, suggestion, under
+from netemu.core.model import Model
+from netemu.files.code import Code, gather, users_traceback
+from netemu.files.inputs import Input, locate
+
+
+@dataclass(frozen=True)
+class Origin:
+    file: Input
+    code: Code
+
+
+def build_custom(base: type[Model], given: dict[str, Any], context: dict[str, Any]) -> Model:
+    """Notes where the class came from in the context's `origins`."""
+    parameters = {key: value for key, value in given.items() if key not in ("path", "class")}
+    with under("path"):
+        if not isinstance(given.get("path"), str | Path):
+            raise BadInput("is required: the Python file that defines it")
+        file = locate(given["path"], context["folder"])
+        code = gather(file.path)
+        try:
+            module = code.load()
+        except (Exception, SystemExit) as error:
+            raise BadInput(f"{file.name} fails when imported:\n{users_traceback(error)}") from None
+        classes = {
+            cls.__name__: cls
+            for cls in vars(module).values()
+            if isinstance(cls, type) and issubclass(cls, base) and cls.__module__ == module.__name__
+        }
+        if not classes:
+            raise BadInput(f"{file.name} defines no subclass of netemu.{base.__name__}")
+    if "class" not in given and len(classes) > 1:
+        raise BadInput(f"is required, as {file.name} defines {some(list(classes))}", "class")
+    if (name := str(given.get("class", next(iter(classes))))) not in classes:
+        raise BadInput(f"{file.name} has no class {name!r}; {suggestion(name, classes)}", "class")
+    context["origins"][classes[name]] = Origin(file, code)
+    # A subclass of a bundled kind keeps that kind's name in its `kind`, which its type demands.
+    del parameters["kind"]
+    try:
+        return classes[name].model_validate(parameters, context=context)
+    except ValidationError:
+        raise
+    except Exception as error:
+        raise BadInput(f"{name} fails when built:\n{users_traceback(error)}") from None

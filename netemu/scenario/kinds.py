@@ -1,0 +1,59 @@
+"""Every kind that a scenario can name. A new kind is one file, and one entry here."""
+
+from netemu.algorithms.centralized_eigenvector import CentralizedEigenvector
+from netemu.algorithms.centralized_ls import CentralizedLS
+from netemu.algorithms.centralized_sg import CentralizedSG
+from netemu.algorithms.consensus_innovations import ConsensusInnovations
+from netemu.algorithms.consensus_lms import ConsensusLMS
+from netemu.algorithms.diffusion_lms import DiffusionLMS, DiffusionNLMS
+from netemu.algorithms.diffusion_ls import DiffusionLS
+from netemu.algorithms.distributed_sg import DistributedSG
+from netemu.algorithms.lms import LMS
+from netemu.algorithms.moller import Moller
+from netemu.algorithms.sg import SG
+from netemu.algorithms.total_least_squares import TotalLeastSquares
+from netemu.core.model import kinds_of
+from netemu.network import generated, given
+from netemu.network.faults.loss import LinkFailure, Outage, PacketLoss, Partition
+from netemu.network.faults.messages import Delay, LinkNoise, Quantize
+from netemu.network.faults.sensors import Biased, Crash, Stuck
+from netemu.signals.arx import Arx
+from netemu.signals.gaussian import Autoregressive, Gaussian
+from netemu.signals.matrix import GivenMatrix
+from netemu.signals.recorded import Recorded
+from netemu.signals.state_space import StateSpace
+
+NETWORKS = kinds_of(
+    generated.Ring,
+    generated.Path,
+    generated.Star,
+    generated.Grid,
+    generated.Complete,
+    generated.Geometric,
+    generated.ErdosRenyi,
+    generated.WattsStrogatz,
+    generated.BarabasiAlbert,
+    generated.RandomRegular,
+    given.Edges,
+    given.GraphFile,
+    given.Adjacency,
+    given.Positions,
+    given.Survey,
+)
+SIGNALS = kinds_of(Gaussian, Autoregressive, StateSpace, Arx, GivenMatrix, Recorded)
+ALGORITHMS = kinds_of(
+    DistributedSG,
+    SG,
+    LMS,
+    DiffusionLMS,
+    DiffusionNLMS,
+    ConsensusLMS,
+    ConsensusInnovations,
+    DiffusionLS,
+    Moller,
+    TotalLeastSquares,
+    CentralizedSG,
+    CentralizedLS,
+    CentralizedEigenvector,
+)
+FAULTS = kinds_of(LinkFailure, PacketLoss, Outage, Partition, Crash, Delay, Quantize, LinkNoise, Biased, Stuck)

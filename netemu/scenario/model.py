@@ -1,0 +1,63 @@
+"""What a scenario states."""
+
+from functools import partial
+from typing import Annotated, Any, Literal
+
+from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt, SerializeAsAny
+
+from netemu.algorithms.base import Algorithm
+from netemu.core.model import Label, Model, one_of
+from netemu.network.faults.base import Fault
+from netemu.network.topology import Topology
+from netemu.scenario.custom import build_custom
+from netemu.scenario.kinds import ALGORITHMS, FAULTS, NETWORKS, SIGNALS
+from netemu.signals.base import Source
+from netemu.signals.linear import Signal
+
+AnyNetwork = Annotated[SerializeAsAny[Topology], one_of(NETWORKS)]
+AnySignal = Annotated[SerializeAsAny[Source], one_of(SIGNALS, partial(build_custom, Signal))]
+AnyAlgorithm = Annotated[SerializeAsAny[Algorithm], one_of(ALGORITHMS, partial(build_custom, Algorithm))]
+AnyFault = Annotated[SerializeAsAny[Fault], one_of(FAULTS)]
+
+
+class Expectation(Model):
+    """In `share_of_runs` of the runs, the error is within `tolerance` at every step from `by_step` on."""
+
+    tolerance: PositiveFloat
+    by_step: NonNegativeInt | None = None  # by default the last
+    share_of_runs: Annotated[float, Field(gt=0, le=1)] = 1
+    algorithms: Annotated[list[Label], Field(min_length=1)] | None = None  # by default all but the centralized
+
+
+class Clock(Model):
+    window: PositiveInt | Literal["auto"] = "auto"
+
+
+class Recovery(Model):
+    checkpoint_seconds: NonNegativeFloat = 10
+    restarts: NonNegativeInt = 10
+    deadline_seconds: PositiveFloat = 30  # for an actor that does not answer
+
+
+class Scenario(Model):
+    name: Label = "scenario"
+    description: str | None = None  # shown in the report, and under its main figure
+    seed: NonNegativeInt = 0
+    steps: PositiveInt | None = None  # a log's span by default
+    runs: PositiveInt = 1
+    network: AnyNetwork
+    signals: AnySignal
+    algorithms: Annotated[list[AnyAlgorithm], Field(min_length=1)]
+    faults: list[AnyFault] = Field(default_factory=list)
+    on_loss: Literal["self", "renormalize", "hold"] = "self"
+    hold_steps: Annotated[int, Field(ge=1, le=10**9)] = 5
+    tolerance: PositiveFloat | None = None  # on the worst sensor's squared error; by default `expect`'s
+    expect: Expectation | None = None
+    diverge_above: Annotated[float, Field(gt=0, le=1e150)] = 1e12
+    diagnostics: bool = False
+    clock: Clock = Clock()
+    recovery: Recovery = Recovery()
+
+
+def json_schema() -> dict[str, Any]:
+    return {"$schema": "https://json-schema.org/draft/2020-12/schema", **Scenario.model_json_schema()}

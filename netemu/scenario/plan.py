@@ -1,0 +1,180 @@
+"""A scenario made ready to run: its files read, its defaults settled and everything checked."""
+
+import os
+from collections import Counter
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from netemu.algorithms.base import Algorithm
+from netemu.core.arrays import Array
+from netemu.core.errors import BadInput, suggestion, under
+from netemu.core.limits import within_limit
+from netemu.files.code import Code
+from netemu.files.inputs import Input
+from netemu.network.faults.base import Fault, Reach
+from netemu.network.faults.loss import PacketLoss
+from netemu.network.graph import Graph
+from netemu.scenario.cautions import cautions
+from netemu.scenario.custom import Origin
+from netemu.scenario.document import Document
+from netemu.scenario.facts import Facts
+from netemu.scenario.model import Scenario
+from netemu.signals.base import Binding, Site
+
+SIZE = "sensors × runs × parameters"
+
+
+@dataclass(frozen=True)
+class Plan:
+    scenario: Scenario  # with every default filled in
+    steps: int
+    graph: Graph
+    weights: Array
+    binding: Binding
+    facts: Facts
+    faults: list[tuple[Fault, Reach]]
+    origins: dict[type, Origin]
+    notes: list[str]
+    recorded_values: int = 10_000_000  # of any one variable; past that, steps are thinned
+
+    @property
+    def algorithms(self) -> dict[str, Algorithm]:
+        return {str(algorithm.name): algorithm for algorithm in self.scenario.algorithms}
+
+    @property
+    def codes(self) -> list[Code]:
+        return [origin.code for origin in self.origins.values()]
+
+    def measure(self, name: str) -> str:
+        """The variable that a tolerance bounds, for this algorithm."""
+        scored = self.binding.source.true_theta or self.algorithms[name].finds_minor_component
+        return "worst_error" if scored else "disagreement"
+
+    def spelled(self, spell: Callable[[Input], str]) -> dict[str, Any]:
+        """The scenario as plain data, with each file as `spell` writes it."""
+        data = self.scenario.model_dump(mode="json", exclude_none=True, context={"spell": spell})
+        models = [self.scenario.signals, *self.scenario.algorithms]
+        for model, entry in zip(models, [data["signals"], *data["algorithms"]], strict=True):
+            if origin := self.origins.get(type(model)):
+                stated = model.model_dump(mode="json", include=model.model_fields_set, context={"spell": spell})
+                entry.update(stated, kind="custom", path=spell(origin.file), **{"class": type(model).__name__})
+        return data
+
+    def saved(self, folder: Path) -> dict[str, Any]:
+        """The scenario as it runs from `folder`."""
+        place = folder.resolve()
+        return self.spelled(lambda f: f"inputs/{f.name}" if f.content else os.path.relpath(f.path, place))
+
+    def inputs(self) -> list[Input]:
+        found: list[Input] = []
+        self.spelled(lambda file: str(found.append(file)))  # type: ignore[func-returns-value]
+        return found
+
+    def digest(self, file: Input) -> str:
+        """Of a table's bytes, or of a Python file with its helpers."""
+        codes = [origin.code.main for origin in self.origins.values() if origin.file == file]
+        return codes[0].rpartition("_")[2] if codes else file.digest
+
+    def identity(self) -> dict[str, Any]:
+        """Everything that decides the results, wherever the files are."""
+        data = self.spelled(lambda file: f"sha256:{self.digest(file)}")
+        return {key: value for key, value in data.items() if key not in ("description", "clock", "recovery", "diagnostics")}
+
+
+def make_plan(document: Document, like: Plan | None = None) -> Plan:
+    """Takes the network and the log from `like` where they are the same, as in a sweep."""
+    scenario, origins = document.validate()
+    with document.locating():
+        graph, weights, binding, facts = _load(scenario, like)
+        steps = scenario.steps or binding.steps
+        if steps is None:
+            raise BadInput("is required, unless the signals come from a log", "steps")
+        algorithms = _settled(scenario, binding, facts)
+        named, faults = _placed(scenario, graph)
+        tolerance = scenario.tolerance or (scenario.expect and scenario.expect.tolerance)
+        settled = {"steps": steps, "algorithms": algorithms, "faults": named, "tolerance": tolerance}
+        scenario = scenario.model_copy(update=settled)
+        _check_expectation(scenario, steps)
+        notes = [*graph.notes, *binding.notes, *cautions(scenario, facts, weights, faults)]
+    return Plan(scenario, steps, graph, weights, binding, facts, faults, origins, notes)
+
+
+def _load(scenario: Scenario, like: Plan | None) -> tuple[Graph, Array, Binding, Facts]:
+    within_limit("steps", scenario.steps or 0, "steps")
+    with under("signals"):
+        within_limit("parameters", parameters := scenario.signals.dimension())
+    with under("network"):
+        sensors, links = scenario.network.size()
+        within_limit("sensors", sensors)
+        within_limit("links", links)
+    within_limit(SIZE, sensors * scenario.runs * parameters, "runs")
+
+    def unchanged(*keys: str) -> bool:
+        return like is not None and all(getattr(scenario, key) == getattr(like.scenario, key) for key in keys)
+
+    if like and unchanged("network", "seed"):
+        graph, weights = like.graph, like.weights
+    else:
+        with under("network"):
+            graph = scenario.network.build(scenario.seed)
+            weights = scenario.network.weigh(graph)
+    within_limit(SIZE, len(graph) * scenario.runs * parameters, "runs")
+    same_steps = like is not None and (scenario.steps or like.binding.steps) == like.steps
+    if like and same_steps and unchanged("network", "seed", "signals", "runs"):
+        return graph, weights, like.binding, like.facts
+    with under("signals"):
+        binding = scenario.signals.bind(graph, scenario.steps)
+    site = Site(np.arange(len(graph)), parameters, range(scenario.runs), scenario.seed, binding.own)
+    return graph, weights, binding, Facts(graph, binding.source, site)
+
+
+def _settled(scenario: Scenario, binding: Binding, facts: Facts) -> list[Algorithm]:
+    settled: dict[str, Algorithm] = {}
+    source = binding.source
+    for place, algorithm in enumerate(scenario.algorithms):
+        bundled = type(algorithm).__module__.startswith("netemu.")
+        name = algorithm.name or (algorithm.kind if bundled else type(algorithm).__name__)
+        with under("algorithms", place):
+            if name in settled:
+                raise BadInput(f"two algorithms are called {name!r}; give each its own name", "name")
+            if not algorithm.finds_minor_component and not source.has_output:
+                raise BadInput(f"{name} needs y, so the signals need a theta, or a log an output")
+            if source.closed_loop and algorithm.finds_minor_component:
+                raise BadInput(f"{name} has no estimate of θ to control the plant with")
+            if source.closed_loop and algorithm.centralized and not place:
+                raise BadInput("in closed loop the first algorithm drives the plant, so it cannot be centralized")
+            settled[name] = algorithm.settle(facts).model_copy(update={"name": name})
+    return list(settled.values())
+
+
+def _placed(scenario: Scenario, graph: Graph) -> tuple[list[Fault], list[tuple[Fault, Reach]]]:
+    """The scenario's faults with their names, and every fault with its reach."""
+    named: dict[str, Fault] = {}
+    faults: list[tuple[Fault, Reach]] = []
+    ordinal: Counter[str] = Counter()
+    if graph.loss is not None:
+        faults.append((PacketLoss(name="network.survey", probability=1), Reach(links=graph.loss)))
+    for place, fault in enumerate(scenario.faults):
+        ordinal[fault.kind] += 1
+        name = fault.name or f"{fault.kind}-{ordinal[fault.kind]}"
+        with under("faults", place):
+            if name in named:
+                raise BadInput(f"two faults are called {name!r}", "name")
+            named[name] = fault.model_copy(update={"name": name})
+            faults.append((named[name], fault.reach(graph)))
+    return list(named.values()), faults
+
+
+def _check_expectation(scenario: Scenario, steps: int) -> None:
+    if scenario.expect is None:
+        return
+    names = [str(algorithm.name) for algorithm in scenario.algorithms]
+    for place, name in enumerate(scenario.expect.algorithms or []):
+        if name not in names:
+            raise BadInput(f"no algorithm is called {name!r}; {suggestion(name, names)}", "expect", "algorithms", place)
+    if (scenario.expect.by_step or 0) > steps:
+        raise BadInput(f"is past the last step, {steps}", "expect", "by_step")

@@ -1,0 +1,102 @@
+"""YAML 1.2 to plain data and back, keeping each key's line and each number's spelling."""
+
+import io
+import re
+from typing import Any
+
+from ruamel.yaml import YAML, MappingNode, Node, ScalarNode, YAMLError, events
+
+from netemu.core.errors import BadInput, Key
+from netemu.core.limits import LIMITS, within_limit
+
+NESTING, ALIASED = "levels of YAML nesting", "values reached through YAML aliases"
+
+
+class TypedInt(int):
+    """Remembers its spelling, so that 007 can still be a sensor's label."""
+
+    text: str
+
+
+class TypedFloat(float):
+    text: str
+
+
+class Reader:
+    """After an error, `line` is where it was."""
+
+    def __init__(self) -> None:
+        self.lines: dict[Key, int] = {}
+        self.line = 1
+        self._yaml = YAML(typ="safe", pure=True)
+        self._seen: set[int] = set()
+        self._aliased = 0
+
+    def read(self, text: bytes | str) -> Any:
+        within_limit("bytes in a scenario file", len(text))
+        try:
+            self._refuse_deep(text)
+            node = self._yaml.compose(text)
+            return None if node is None else self._plain(node, ())
+        except YAMLError as error:
+            mark = getattr(error, "problem_mark", None)
+            self.line = mark.line + 1 if mark else self.line
+            problem = getattr(error, "problem", None) or "it is not UTF-8 text"
+            hint = "; YAML indents with spaces, not tabs" if "'\\t'" in problem else ""
+            raise BadInput(f"this is not valid YAML: {problem}{hint}") from None
+
+    def _refuse_deep(self, text: bytes | str) -> None:
+        """Before composing, which recurses."""
+        depth = 0
+        for event in YAML(typ="safe", pure=True).parse(text):
+            self.line = event.start_mark.line + 1
+            depth += isinstance(event, events.CollectionStartEvent) - isinstance(event, events.CollectionEndEvent)
+            within_limit(NESTING, depth)
+
+    def _plain(self, node: Node, key: Key) -> Any:
+        self.line = self.lines.setdefault(key, node.start_mark.line + 1)
+        self._aliased += id(node) in self._seen
+        self._seen.add(id(node))
+        if len(key) > LIMITS[NESTING] or self._aliased > LIMITS[ALIASED]:
+            within_limit(NESTING, len(key))
+            within_limit(ALIASED, self._aliased)
+        if not str(node.tag).startswith("tag:yaml.org,2002:") or "python" in str(node.tag):
+            raise BadInput(f"the tag {node.tag} means nothing here", *key)
+        if isinstance(node, ScalarNode):
+            return self._scalar(node, key)
+        if not isinstance(node, MappingNode):
+            return [self._plain(item, (*key, place)) for place, item in enumerate(node.value)]
+        merged, mapping = {}, {}
+        for name, value in node.value:
+            self.line = name.start_mark.line + 1
+            if not isinstance(name, ScalarNode):
+                raise BadInput("a key must be a plain word; text with {braces} needs quotes", *key)
+            if name.value == "<<" and isinstance(value, MappingNode):
+                merged.update(self._plain(value, key))
+                continue
+            if name.value in mapping:
+                raise BadInput(f"stands twice; the first is on line {self.lines[*key, name.value]}", *key, name.value)
+            self.lines[*key, name.value] = self.line
+            mapping[name.value] = self._plain(value, (*key, name.value))
+        return {**merged, **mapping}
+
+    def _scalar(self, node: ScalarNode, key: Key) -> Any:
+        kind = str(node.tag).rpartition(":")[2]
+        if kind not in ("int", "float", "bool", "null"):
+            return node.value
+        try:
+            value = self._yaml.constructor.construct_object(node)
+        except (ValueError, KeyError):
+            raise BadInput(f"{node.value[:40]!r} cannot be read as {kind}", *key) from None
+        if kind in ("int", "float"):
+            value = (TypedInt if kind == "int" else TypedFloat)(value)
+            value.text = node.value
+        return value
+
+
+def write_yaml(data: Any) -> str:
+    yaml, out = YAML(typ="safe", pure=True), io.StringIO()
+    yaml.default_flow_style, yaml.width, yaml.allow_unicode = None, 110, True
+    yaml.representer.sort_base_mapping_type_on_output = False
+    yaml.dump(data, out)
+    return re.sub(r" +\n", "\n", out.getvalue())

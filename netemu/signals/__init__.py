@@ -1,0 +1,1 @@
+"""What sensors measure: models and recorded logs."""

@@ -1,0 +1,136 @@
+"""What every modelled signal shares: y = θ·φ + noise, a θ that may move, and relays."""
+
+import itertools
+from typing import Any, NamedTuple
+
+import numpy as np
+from pydantic import Field, NonNegativeFloat, PositiveInt
+
+from netemu.core.arrays import Array, Samples, State
+from netemu.core.errors import BadInput, under
+from netemu.core.model import Label, Model, Vector
+from netemu.core.sums import dot_each
+from netemu.network.graph import Graph
+from netemu.signals.base import Binding, Drawn, Site, Source
+from netemu.signals.noise import AnyNoise
+
+NOISY = ("noise", "regressor_noise")
+
+
+class Jump(Model):
+    step: PositiveInt
+    theta: Vector
+
+
+class Now:
+    """One step, as the user's own signal sees it. Each call for random numbers gives new ones."""
+
+    def __init__(self, site: Site, step: int, estimate: Array | None) -> None:
+        self.step, self.estimate, self.shape = step, estimate, site.shape
+        self.sensor = site.sensors[:, None, None]  # each sensor's place in natural order
+        self._stream, self._calls = site.stream("regressors"), itertools.count()
+
+    def normal(self, components: int) -> Array:
+        return self._stream.normal(range(self.step, self.step + 1), components, next(self._calls))[0]
+
+    def uniform(self, components: int) -> Array:
+        return self._stream.uniform(range(self.step, self.step + 1), components, next(self._calls))[0]
+
+
+class Regressors(NamedTuple):
+    state: State
+    phi: Array
+    exponent: Array | None = None
+
+
+class Signal(Source):
+    """A kind supplies the regressors: a step at a time in `regressor`, or a batch in `regressors`."""
+
+    kind: str = "custom"
+    theta: Vector | None = None
+    noise: AnyNoise | None = None
+    regressor_noise: AnyNoise | None = None
+    drift: NonNegativeFloat = 0  # the standard deviation of a step of θ's random walk
+    jumps: list[Jump] = Field(default_factory=list)
+    relays: list[Label] = Field(default_factory=list)
+
+    def regressor(self, state: State, now: Now) -> tuple[State, Array]:
+        raise NotImplementedError(f"{type(self).__name__} must define regressor(self, state, now)")
+
+    def regressors(self, state: State, site: Site, steps: range, estimate: Array | None) -> Regressors:
+        phi = np.empty((len(steps), *site.shape))
+        for place, step in enumerate(steps):
+            state, phi[place] = self.regressor(state, Now(site, step, estimate))
+        return Regressors(state, phi)
+
+    def respond(
+        self, state: State, site: Site, steps: range, estimate: Array | None, theta: Array, noise: Array
+    ) -> tuple[Regressors, Array]:
+        """The regressors with their outputs."""
+        drawn = self.regressors(state, site, steps, estimate)
+        y = dot_each(drawn.phi, theta)
+        y += noise if drawn.exponent is None else np.ldexp(noise, -drawn.exponent)
+        return drawn, y
+
+    def own_data(self, graph: Graph) -> dict[str, Any]:
+        """A kind's arrays for `Site.own`, by the key that each comes from."""
+        return {}
+
+    def dimension(self) -> int:
+        if self.theta is None:
+            raise BadInput("is required", "theta")
+        return len(self.theta)
+
+    @property
+    def true_theta(self) -> list[float] | None:
+        return self.theta
+
+    def bind(self, graph: Graph, steps: int | None) -> Binding:
+        for place, jump in enumerate(self.jumps):
+            if len(jump.theta) != len(self.theta or []):
+                message = f"has {len(jump.theta)} values, but signals.theta has {len(self.theta or [])}"
+                raise BadInput(message, "jumps", place, "theta")
+        own = self.own_data(graph)
+        blanked: dict[str, Any] = dict.fromkeys(own.keys() & type(self).model_fields.keys())
+        for name in NOISY:
+            if noise := getattr(self, name):
+                with under(name):
+                    own[name] = noise.levels(graph)
+                blanked[name] = noise.model_copy(update={"std": 0.0})
+        own["relays"] = graph.chosen(self.relays, "relays")
+        return Binding(self.model_copy(update={**blanked, "relays": []}), self.dimension(), own)
+
+    def draw(self, state: State, site: Site, steps: range, estimate: Array | None) -> Drawn:
+        kept = dict(vars(state))  # beside the kind's own state: the noises' last draws and θ's walk
+        theta = self._theta(kept, site, steps)
+        noise = self._noise("noise", 1, kept, site, steps)
+        (state, phi, exponent), y = self.respond(state, site, steps, estimate, theta, noise)
+        if self.regressor_noise:
+            blur = self._noise("regressor_noise", site.parameters, kept, site, steps)
+            phi += blur if exponent is None else np.ldexp(blur, -exponent)
+        samples = Samples(steps, phi, y, np.ones(phi.shape[:2], bool), exponent)
+        state = state.replace(**{name: value for name, value in kept.items() if name.startswith("_")})
+        return Drawn(state, samples.without(site.own["relays"][None]), theta if self.theta else None)
+
+    def _noise(self, name: str, components: int, kept: dict[str, Array], site: Site, steps: range) -> Array:
+        shape = len(site.sensors), components, len(site.runs)
+        if (noise := getattr(self, name)) is None:
+            return np.broadcast_to(0.0, (len(steps), *shape))
+        unit = noise.unit(site.stream(name), steps, kept.get(f"_{name}", np.broadcast_to(0.0, shape)))
+        if noise.kind == "coloured":
+            kept[f"_{name}"] = unit[-1].copy()
+        unit *= site.own[name]
+        return unit
+
+    def _theta(self, kept: dict[str, Array], site: Site, steps: range) -> Array:
+        theta = np.empty((len(steps), site.parameters, 1))
+        theta[:, :, 0] = self.theta or 0
+        for jump in sorted(self.jumps, key=lambda jump: jump.step):
+            theta[max(0, jump.step - steps.start) :, :, 0] = jump.theta
+        if not self.drift:
+            return theta
+        moves = self.drift * site.stream("drift", shared=True).normal(steps, site.parameters)[:, 0]
+        moves[0] = moves[0] + kept["_walk"][0] if steps.start else 0
+        walk = np.cumsum(moves, axis=0)
+        kept["_walk"] = np.broadcast_to(walk[-1], site.shape)  # a checkpoint keys everything by sensor
+        return theta + walk

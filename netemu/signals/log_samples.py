@@ -1,0 +1,121 @@
+"""Turns a log's readings into samples, and accounts for every reading."""
+
+import numpy as np
+
+from netemu.core.arrays import Array
+from netemu.core.errors import BadInput, counted, some, suggestion, under
+from netemu.files.numbers import LARGEST
+from netemu.network.graph import Graph, natural_order
+from netemu.signals.base import Binding, Ledger
+from netemu.signals.log_clock import on_steps
+from netemu.signals.log_readings import Readings, columns_of, read_readings
+from netemu.signals.recorded import Recorded, Term
+from netemu.signals.replay import Replay, Rows
+
+OUTCOMES = ["kept", "unknown sensor", "repeated time", "missing value", "missing lag", "after the last step"]
+KEPT, UNKNOWN, REPEATED, NO_VALUE, NO_LAG, TOO_LATE = range(len(OUTCOMES))
+
+
+def bind_log(log: Recorded, graph: Graph, steps: int | None) -> Binding:
+    readings = read_readings(log)
+    notes, outcome = readings.notes, np.full(len(readings.time), UNKNOWN, np.int8)
+    sensor = _sensors(log, readings, graph)
+    rows = np.flatnonzero(sensor >= 0)
+    slot = on_steps(readings.time[rows], log.interval, notes) * len(graph) + sensor[rows]
+    span = int(slot.max()) // len(graph) + 1
+    outcome[rows] = REPEATED
+    rows, slot, values = _one_for_each_slot(log, readings, rows, slot)
+
+    step, sensor = np.divmod(slot, len(graph))
+    samples, fate = np.zeros((len(rows), len(log.regressors) + 1)), np.full(len(rows), KEPT, np.int8)
+    columns = list(columns_of(log))
+    for place, (key, term) in enumerate(log.terms.items()):
+        with under(*key):
+            raw = _raw(term, graph, slot, sensor, values[:, columns.index(term.column)] if term.column else None)
+            samples[:, place] = _shaped(term, raw)
+        fate[np.isnan(raw) & (fate != NO_VALUE)] = NO_LAG if term.lag else NO_VALUE
+    fate[(fate == KEPT) & (step >= (steps or span))] = TOO_LATE
+    outcome[rows] = fate
+    kept = fate == KEPT
+
+    ledger = _ledger(readings, outcome, graph)
+    lost = {name: int(n) for name, n in zip(OUTCOMES[1:], ledger.counts.sum(axis=0)[1:], strict=True) if n}
+    why = ", ".join(f"{name} {number:,}" for name, number in lost.items())
+    if not kept.any():
+        raise BadInput(f"no reading gives a sample ({why})")
+    if lost:
+        notes.append(f"{log.path.name}: kept {int(kept.sum()):,} of {counted(len(outcome), 'reading')} ({why}).")
+    if len(silent := graph.labels[np.bincount(sensor[kept], minlength=len(graph)) == 0]):
+        notes.append(f"With no sample in the log, these sensors only relay: {some(silent.tolist())}.")
+    if steps and steps > span:
+        notes.append(f"The log ends after {counted(span, 'step')}; the other {steps - span:,} have no samples.")
+    usable = kept | (fate == TOO_LATE)  # defaults that come from the data must not change with `steps`
+    own = {"rows": Rows(len(graph), step[usable], sensor[usable], samples[usable])}
+    source = Replay(theta=log.theta, output=log.output is not None)
+    return Binding(source, len(log.regressors), own, span, [term.title for term in log.regressors], ledger, notes)
+
+
+def _sensors(log: Recorded, readings: Readings, graph: Graph) -> Array:
+    """Each reading's place in the network, or −1."""
+    places = np.array([graph.places.get(label, -1) for label in readings.labels], int)
+    sensor = places[readings.sensor]
+    if (places < 0).all() or ((places < 0).any() and log.unknown_sensors == "error"):
+        unknown = sorted(label for label, place in zip(readings.labels, places, strict=True) if place < 0)
+        where = readings.where(int(np.argmax(sensor < 0))) if len(sensor) else log.path.name
+        hint = suggestion(unknown[0], graph.labels[:5000]) if unknown else ""
+        hint = hint if hint.endswith("?") else "add them to it, or state unknown_sensors: drop"
+        raise BadInput(f"{where}: the network has no sensor {some(unknown)}; {hint}")
+    return sensor
+
+
+def _one_for_each_slot(log: Recorded, readings: Readings, rows: Array, slot: Array) -> tuple[Array, Array, Array]:
+    """Sorts by step and sensor, and settles repeats in a way that the rows' order cannot sway."""
+    order = np.argsort(slot)
+    rows, slot = rows[order], slot[order]
+    values, again = readings.values[rows], np.diff(slot, prepend=-1) == 0
+    if not again.any():
+        return rows, slot, values
+    if log.repeated == "error":
+        first, second = sorted(rows[np.argmax(again) - 1 :][:2])
+        label = readings.labels[readings.sensor[first]]
+        message = f"sensor {label!r} has a reading for this step already ({readings.where(first)})"
+        raise BadInput(f"{readings.where(second)}: {message}; state repeated: mean or repeated: drop")
+    starts = np.flatnonzero(~again)
+    if log.repeated == "drop":
+        starts = starts[np.diff(starts, append=len(slot)) == 1]
+        return rows[starts], slot[starts], values[starts]
+    means = np.empty((len(starts), values.shape[1]))
+    for place, column in enumerate(values.T):
+        column = column[np.lexsort((column, slot))]
+        with np.errstate(invalid="ignore"):
+            means[:, place] = np.add.reduceat(np.nan_to_num(column), starts) / np.add.reduceat(~np.isnan(column), starts)
+    return rows[starts], slot[starts], means
+
+
+def _raw(term: Term, graph: Graph, slot: Array, sensor: Array, column: Array | None) -> Array:
+    if term.attribute is not None:
+        if graph.attribute is None:
+            raise BadInput("needs a network from a file of positions, or a graph file", "attribute")
+        return graph.attribute(term.attribute)[sensor]
+    if column is None:
+        return np.full(len(slot), term.constant)
+    if not term.lag:
+        return column
+    wanted = slot - term.lag * len(graph)
+    found = np.searchsorted(slot, wanted)
+    return np.where(slot[found] == wanted, column[found], np.nan)
+
+
+def _shaped(term: Term, raw: Array) -> Array:
+    with np.errstate(all="ignore"):
+        values = ((raw + term.offset) * term.scale) ** term.power
+    if (wrong := ~(np.abs(values) <= LARGEST) & ~np.isnan(raw)).any():
+        raise BadInput(f"turns the value {raw[wrong][0]:g} into {values[wrong][0]:g}")
+    return values
+
+
+def _ledger(readings: Readings, outcome: Array, graph: Graph) -> Ledger:
+    labels = [*readings.labels, *set(graph.labels).difference(readings.labels)]
+    cells = np.bincount(readings.sensor * len(OUTCOMES) + outcome, minlength=len(labels) * len(OUTCOMES))
+    order = natural_order(labels)
+    return Ledger([labels[place] for place in order], OUTCOMES, cells.reshape(len(labels), -1)[order])

@@ -1,0 +1,32 @@
+"""No samples, but the correlation matrix R itself: the deterministic system of Möller's paper."""
+
+from typing import Literal
+
+import numpy as np
+
+from netemu.core.arrays import Array, Samples, State
+from netemu.core.model import Matrix
+from netemu.network.graph import Graph
+from netemu.signals.base import Binding, Drawn, Site, Source
+from netemu.signals.gaussian import checked_covariance
+
+
+class GivenMatrix(Source):
+    kind: Literal["matrix"] = "matrix"
+    matrix: Matrix
+
+    def dimension(self) -> int:
+        return len(self.matrix)
+
+    def bind(self, graph: Graph, steps: int | None) -> Binding:
+        checked_covariance(self.matrix, "matrix")
+        return Binding(self, self.dimension(), {})
+
+    def second_moment(self, site: Site) -> Array:
+        return np.array(self.matrix)
+
+    def draw(self, state: State, site: Site, steps: range, estimate: Array | None) -> Drawn:
+        sensors, parameters, runs = site.shape
+        phi, y = np.zeros((len(steps), *site.shape)), np.zeros((len(steps), sensors, 1, runs))
+        matrix = np.broadcast_to(np.array(self.matrix)[:, :, None], (*phi.shape[:3], parameters, 1))
+        return Drawn(state, Samples(steps, phi, y, np.ones(phi.shape[:2], bool), matrix=matrix))

@@ -1,0 +1,86 @@
+"""Measurement noise. Every kind has mean 0 and the stated standard deviation."""
+
+import math
+from typing import Annotated, Literal
+
+import numpy as np
+from pydantic import Field, NonNegativeFloat, SerializeAsAny
+
+from netemu.core.arrays import Array
+from netemu.core.errors import BadInput, some
+from netemu.core.model import Label, Model, kinds_of, one_of
+from netemu.core.random import Stream
+from netemu.core.sums import dot
+from netemu.network.graph import Graph
+
+Correlation = Annotated[float, Field(gt=-1, lt=1)]
+
+
+class Noise(Model):
+    kind: str
+    # One level, a list in the sensors' order, or a level by label.
+    std: NonNegativeFloat | list[NonNegativeFloat] | dict[Label, NonNegativeFloat]
+
+    def levels(self, graph: Graph) -> Array:
+        """As (sensor or 1, 1, 1)."""
+        levels = self.std
+        if isinstance(levels, dict):
+            if (absent := ~graph.chosen(list(levels), "std")).any():
+                raise BadInput(f"has no level for {some(graph.labels[absent].tolist())}", "std")
+            levels = [levels[label] for label in graph.labels]
+        if isinstance(levels, list) and len(levels) != len(graph):
+            raise BadInput(f"lists {len(levels)} levels for {len(graph)} sensors", "std")
+        return np.array(levels, float).reshape(-1, 1, 1)
+
+    def unit(self, stream: Stream, steps: range, last: Array) -> Array:
+        """A batch with variance 1. `last` is the step before, as (sensor, component, run)."""
+        raise NotImplementedError
+
+
+class GaussianNoise(Noise):
+    kind: Literal["gaussian"] = "gaussian"
+
+    def unit(self, stream: Stream, steps: range, last: Array) -> Array:
+        return stream.normal(steps, last.shape[1])
+
+
+class UniformNoise(Noise):
+    kind: Literal["uniform"] = "uniform"
+
+    def unit(self, stream: Stream, steps: range, last: Array) -> Array:
+        return (stream.uniform(steps, last.shape[1]) - 0.5) * math.sqrt(12)
+
+
+class HeavyTailedNoise(Noise):
+    """Student's t."""
+
+    kind: Literal["heavy-tailed"] = "heavy-tailed"
+    degrees_of_freedom: Annotated[int, Field(ge=3, le=30)] = 3
+
+    def unit(self, stream: Stream, steps: range, last: Array) -> Array:
+        freedom, (sensors, components, runs) = self.degrees_of_freedom, last.shape
+        parts = stream.normal(steps, components * freedom, 1).reshape(-1, sensors, components, freedom, runs)
+        return stream.normal(steps, components) * np.sqrt((freedom - 2) / dot(parts, parts)[..., 0, :])
+
+
+class ColouredNoise(Noise):
+    """Gaussian, and correlated from one step to the next."""
+
+    kind: Literal["coloured"] = "coloured"
+    correlation: Correlation = 0.9
+
+    def unit(self, stream: Stream, steps: range, last: Array) -> Array:
+        return correlated(stream.normal(steps, last.shape[1]), steps, last, self.correlation)
+
+
+def correlated(white: Array, steps: range, last: Array, correlation: float) -> Array:
+    """Turns white draws, in place, into a first-order autoregression that is stationary from step 0."""
+    white[int(steps.start == 0) :] *= math.sqrt(1 - correlation**2)
+    for now in white:
+        now += correlation * last
+        last = now
+    return white
+
+
+NOISES = kinds_of(GaussianNoise, UniformNoise, HeavyTailedNoise, ColouredNoise)
+AnyNoise = Annotated[SerializeAsAny[Noise], one_of(NOISES, default="gaussian")]

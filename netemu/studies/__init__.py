@@ -1,0 +1,1 @@
+"""What users call: run, compare, check, sweep and the live network."""
