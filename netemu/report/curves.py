@@ -1,0 +1,193 @@
+"""Figures over steps. Each takes one result or several, and draws a line for each algorithm."""
+
+import itertools
+from collections.abc import Iterator, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+from matplotlib.axes import Axes
+from matplotlib.lines import Line2D
+from matplotlib.patches import Patch
+
+from netemu.analysis.stored import Stored
+from netemu.core.arrays import Array
+from netemu.report.drawing import COLOURS, GREYS, Chart, canvas, footnote, legend, logarithmic
+
+POINTS = 1_000
+LINES = ["-", "--", ":"]
+
+
+class Series(NamedTuple):
+    name: str
+    colour: str
+    data: xr.Dataset  # of one algorithm
+    figures: dict[str, Any]
+
+    def has(self, variable: str) -> bool:
+        return variable in self.data and bool(np.isfinite(self.data[variable].values[:2]).any())
+
+
+class Line(NamedTuple):
+    series: Series
+    x: Array
+    values: dict[str, Array]  # drawn solid, dashed and dotted
+    band: Array | None = None
+
+
+def all_series(results: dict[str, Stored]) -> list[Series]:
+    colours, greys = itertools.cycle(COLOURS), itertools.cycle(GREYS)
+    return [
+        Series(f"{label}: {name}" if len(results) > 1 else name, next(greys if figures["centralized"] else colours), result.data.isel(algorithm=place), figures)
+        for label, result in results.items()
+        for place, (name, figures) in enumerate(result.summary["algorithms"].items())
+    ]  # fmt: skip
+
+
+def curve_charts(results: dict[str, Stored]) -> Iterator[Chart]:
+    """The most telling first."""
+    series, summary = all_series(results), next(iter(results.values())).summary
+    faults = [] if len(results) > 1 else [f for f in summary["faults"] if f["start"] or f["stop"] is not None]
+    alone = all(result.summary["sensors"] == 1 for result in results.values())
+
+    def chart(name: str, title: str, caption: str, y: str, lines: list[Line], x: str = "step") -> Iterator[Chart]:
+        if not lines:
+            return
+        figure, (axes,) = canvas()
+        entries, numbers = _draw(axes, lines, x)
+        axes.set(xlabel=x, ylabel=y)
+        if x == "step":
+            entries += _shade(axes, faults, summary["steps"])
+        else:
+            logarithmic(axes.xaxis)
+        if name not in ("norm", "delivery"):
+            logarithmic(axes.yaxis)
+        if name == "norm":
+            drawn = np.concatenate([v for line in lines for key, v in line.values.items() if "2" not in key])
+            low, high = np.nanmin(drawn), min(np.nanmax(drawn), 3)
+            axes.set_ylim(max(0, low - 0.6 * (high - low) - 1e-3), high + 0.1 * (high - low) + 1e-3)
+        if name == ("error" if "worst_error" in lines[0].series.data else "disagreement") and summary["tolerance"]:
+            entries.append((axes.axhline(summary["tolerance"], color="#444444", lw=0.8, ls="-."), "tolerance"))
+        legend(figure, entries)
+        footnote(figure, summary["description"] if name == "error" and len(results) == 1 else None)
+        yield Chart(name, title, caption, figure, numbers)
+
+    minor = [one for one in series if one.has("angle")]
+    scored = [one for one in series if one.has("mse") and not one.has("angle")]
+    blind = [one for one in series if not one.has("mse") and np.isfinite(one.data["prediction_error"].values).any()]
+    banded = " Bands hold the worst sensor's error in 90% of the runs." if summary["runs"] > 1 else ""
+    yield from chart(
+        "error", "Error", f"‖θᵢ − θ‖², averaged over runs, at the worst sensor and at the best.{banded}", "mse",
+        [_extremes(one, "mse", "worst_error") for one in scored],
+    )  # fmt: skip
+    yield from chart(
+        "angle", "Angle to the minor component", "Against the centralized eigenvector, averaged over runs.",
+        "angle (radians)", [_extremes(one, "angle") for one in minor],
+    )  # fmt: skip
+    yield from chart(
+        "norm", "Length of w", "With the bounds of Theorems 1 and 2, which are proved for a given matrix R; from "
+        "samples they are only a guide.", "‖w‖", [_norm(one) for one in minor if not one.figures["centralized"]],
+    )  # fmt: skip
+    yield from chart(
+        "prediction", "Prediction error", "Each sample against the estimate before it, averaged over sensors and "
+        "stretches of steps.", "mean squared prediction error", [_prediction(one) for one in blind],
+    )  # fmt: skip
+    yield from chart(
+        "disagreement", "Disagreement", "The mean squared distance of the sensors' estimates from their mean.",
+        "disagreement", [_over_runs(one) for one in series if not one.figures["centralized"] and not alone],
+    )  # fmt: skip
+    costs = [_against_bytes(one, one in blind) for one in [*scored, *minor, *blind] if _sends(one)]
+    yield from chart(
+        "traffic", "Error against traffic", "What the accuracy cost, in bytes over all links of one run.",
+        "prediction error" if blind and not scored else "largest mse", costs, "bytes sent",
+    )  # fmt: skip
+    yield from chart(
+        "delivery", "Messages delivered", "The share of the messages sent in each stretch of steps.", "% delivered",
+        [_delivery(one) for one in series if _sends(one) and one.data.sizes["cause"]],
+    )  # fmt: skip
+
+
+def _draw(axes: Axes, lines: Sequence[Line], x: str) -> tuple[list[tuple[Any, str]], pd.DataFrame]:
+    entries, tables = [], []
+    for line in lines:
+        for values, style in zip(line.values.values(), LINES, strict=False):
+            axes.plot(line.x, values, style, color=line.series.colour, marker="." if len(line.x) < 3 else "")
+        table = pd.DataFrame({"algorithm": line.series.name, x: line.x, **line.values})
+        if line.band is not None:
+            axes.fill_between(line.x, *line.band, color=line.series.colour, alpha=0.16, linewidth=0)
+            table["5% of runs"], table["95% of runs"] = line.band
+        entries.append((Line2D([], [], color=line.series.colour), line.series.name))
+        tables.append(table)
+    if len(names := max((list(line.values) for line in lines), key=len)) > 1:
+        entries += [(Line2D([], [], color="#777777", ls=style), name) for name, style in zip(names, LINES, strict=False)]
+    axes.margins(x=0)
+    return entries, pd.concat(tables)
+
+
+def _shade(axes: Axes, faults: list[dict[str, Any]], steps: int) -> list[tuple[Any, str]]:
+    periods = {(f["start"], min(steps, steps if f["stop"] is None else f["stop"])): f["name"] for f in faults}
+    periods = {(start, stop): name for (start, stop), name in periods.items() if start < stop}
+    for start, stop in list(periods)[:100]:
+        axes.axvspan(start, stop, color="#000000", alpha=0.07, linewidth=0)
+    name = next(iter(periods.values())) if len(periods) == len(faults) == 1 else "fault periods"
+    return [(Patch(color="#000000", alpha=0.1), name)] if periods else []
+
+
+def _thinned(series: Series) -> xr.Dataset:
+    steps = series.data.sizes["step"]
+    return series.data.isel(step=np.unique(np.linspace(0, steps - 1, POINTS + 1).astype(int)))
+
+
+def _band(by_run: Array) -> Array | None:
+    return np.percentile(by_run, [5, 95], axis=1) if by_run.shape[1] > 1 else None
+
+
+def _extremes(series: Series, variable: str, by_run: str | None = None) -> Line:
+    data = _thinned(series)
+    values = {"worst sensor": data[variable].values.max(axis=1), "best sensor": data[variable].values.min(axis=1)}
+    if series.figures["centralized"] or data.sizes["sensor"] == 1:
+        del values["best sensor"]
+    return Line(series, data["step"].values, values, _band(data[by_run].values) if by_run else None)
+
+
+def _over_runs(series: Series) -> Line:
+    data = _thinned(series)
+    by_run = data["disagreement"].values
+    return Line(series, data["step"].values[1:], {"disagreement": by_run.mean(axis=1)[1:]}, _band(by_run[1:]))
+
+
+def _norm(series: Series) -> Line:
+    data = _thinned(series)
+    steps, values = data["step"].values, {"mean ‖w‖": data["norm"].values.mean(axis=1)}
+    if bounds := series.figures.get("bounds"):
+        values["Theorem 1: below"] = np.full(len(steps), bounds["upper"])
+        values["Theorem 2: above"] = bounds["start"] * bounds["shrink"] ** steps
+    return Line(series, steps, values)
+
+
+def _stretches(series: Series) -> Array:
+    """The ends of at most 100 stretches, among the recorded steps."""
+    return np.unique(np.linspace(0, series.data.sizes["step"] - 1, 101).astype(int))
+
+
+def _prediction(series: Series) -> Line:
+    ends, errors = _stretches(series), series.data["prediction_error"].values
+    means = np.array([np.nanmean(errors[low + 1 : high + 1]) for low, high in itertools.pairwise(ends)])
+    return Line(series, series.data["step"].values[ends[1:]], {"prediction error": means})
+
+
+def _sends(series: Series) -> bool:
+    return bool((series.data["network_bytes_sent"].values > 0).any())
+
+
+def _against_bytes(series: Series, blind: bool) -> Line:
+    line = _prediction(series) if blind else _extremes(series, "mse")
+    sent, (name, errors) = series.data["network_bytes_sent"].sel(step=line.x).values, next(iter(line.values.items()))
+    return Line(series, sent[sent > 0], {name: errors[sent > 0]})
+
+
+def _delivery(series: Series) -> Line:
+    data = series.data.isel(step=_stretches(series))
+    sent, delivered = (np.diff(data[f"network_messages_{fate}"].values) for fate in ("sent", "delivered"))
+    return Line(series, data["step"].values[1:], {"% delivered": 100 * delivered / sent})

@@ -1,0 +1,82 @@
+"""Figures that only some results have: the gap to the centre, the estimates of a log, and diagnostics."""
+
+from collections.abc import Iterator
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+from matplotlib.lines import Line2D
+
+from netemu.analysis.stored import Stored
+from netemu.report.drawing import COLOURS, Chart, canvas, legend, logarithmic, short
+
+DIAGNOSTICS = {
+    "cooperative_excitation": "Cooperative excitation ratio (4)",
+    "own_excitation": "Best single sensor's ratio (6)",
+    "energy_condition": "cond(Rₖ)",
+    "transition_norm": "‖Ψ(k,0)‖",
+}
+
+
+def extra_charts(result: Stored) -> Iterator[Chart]:
+    data = result.data
+    ours = [name for name, figures in result.summary["algorithms"].items() if figures.get("gap")]
+    if ours:
+        yield _gap(data["gap"].sel(algorithm=ours))
+    if "theta" not in data and "angle" not in data:
+        yield _estimates(data)
+    if "probe" in data.dims:
+        yield _diagnostics(data)
+
+
+def _gap(gap: xr.DataArray) -> Chart:
+    stats = {"best sensor": gap.min("sensor"), "mean": gap.mean("sensor"), "worst sensor": gap.max("sensor")}
+    numbers = xr.Dataset(stats).to_dataframe(["algorithm", "reference"]).dropna().reset_index()
+    figure, (axes,) = canvas(height=1.4 + 0.3 * len(numbers))
+    colours = dict(zip(gap["reference"].values, COLOURS * len(gap["reference"]), strict=False))
+    for row, (_, reference, best, mean, worst) in enumerate(numbers.itertuples(index=False)):
+        axes.plot([best, worst], [row, row], "|-", [mean], [row], "o", color=colours[reference])
+    axes.set_yticks(range(len(numbers)), [short(name) for name in numbers["algorithm"]])
+    axes.set(xlabel="‖θᵢ − θ_centre‖²", ylim=(len(numbers) - 0.5, -0.5))
+    logarithmic(axes.xaxis)
+    legend(figure, [(Line2D([], [], color=colour, marker="o"), f"to {name}") for name, colour in colours.items()])
+    caption = "The distance from each centralized estimate at the last step: best sensor, mean and worst."
+    return Chart("gap", "Cost of decentralisation", caption, figure, numbers)
+
+
+def _estimates(data: xr.Dataset) -> Chart:
+    shown = data["mean_estimate"].isel(parameter=slice(6), step=slice(None, None, 1 + data.sizes["step"] // 1000))
+    count = shown.sizes["parameter"]
+    rows = -(-count // 2)
+    figure, panels = canvas(min(2, count), rows, 0.9 + 1.7 * rows)
+    names = shown["regressor"].values if "regressor" in shown.coords else shown["parameter"].values
+    for axes, name, values in zip(panels, names, shown.values.transpose(2, 1, 0), strict=False):
+        axes.set_prop_cycle(color=COLOURS)
+        lines = axes.plot(shown["step"], values)
+        axes.set(title=short(name), xlabel="step")
+        if np.isfinite(values).any():  # the first few estimates can be wild
+            low, high = np.nanpercentile(values, [1, 99])
+            axes.set_ylim(low - 0.1 * (high - low) - 1e-12, high + 0.1 * (high - low) + 1e-12)
+    for axes in panels[count:]:
+        axes.remove()
+    legend(figure, list(zip(lines, shown["algorithm"].values, strict=True)))
+    caption = "Averaged over sensors and runs" + (", for the first six parameters." if data.sizes["parameter"] > 6 else ".")
+    return Chart("estimates", "Estimates", caption, figure, shown.to_dataframe().reset_index())
+
+
+def _diagnostics(data: xr.Dataset) -> Chart:
+    figure, panels = canvas(2, 2, 4.8)
+    for axes, (name, title) in zip(panels, DIAGNOSTICS.items(), strict=True):
+        usable = np.isfinite(values := data[name].values)
+        axes.plot(data["probe"][usable], values[usable], ".-", color=COLOURS[0])
+        axes.set(title=title, xlabel="step", xlim=(0, data["probe"][-1]))
+        logarithmic(axes.yaxis)
+        if not usable.any():
+            axes.text(0.5, 0.5, "infinite throughout" if np.isinf(values).any() else "left out", ha="center", transform=axes.transAxes)
+            axes.set_yticks([])
+    caption = (
+        "Along the first run. The theory asks that (4) and cond(Rₖ) stay bounded, and then ‖Ψ‖ tends to 0. "
+        "Read trends: (4) has a free constant, so no value passes or fails."
+    )
+    numbers = pd.DataFrame({"step": data["probe"], **{name: data[name] for name in DIAGNOSTICS}})
+    return Chart("diagnostics", "Diagnostics", caption, figure, numbers)

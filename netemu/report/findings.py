@@ -1,0 +1,48 @@
+"""What `netemu check` found, as tables."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from netemu.core.errors import some
+from netemu.report.tables import Rows, condition_table, number, size
+
+LISTED_SENSORS = 200
+
+
+def finding_tables(found: dict[str, Any]) -> Iterator[Rows]:
+    graph, degree = found["graph"], found["graph"]["degree"]
+
+    def listed(names: list[Any] | None) -> str:
+        return "not searched, as the network is too large" if names is None else f"{len(names):,}: {some(names, 8)}" if names else "none"
+
+    bridges = graph["bridges"] and [" – ".join(ends) for ends in graph["bridges"]]
+    gap = ("" if graph["spectral_gap_is_exact"] or graph["spectral_gap"] is None else "at most ") + number(graph["spectral_gap"])
+    rows = [
+        *([key, f"{graph[key]:,}"] for key in ("sensors", "links", "components")),
+        ["degree", f"{degree['min']:,} to {degree['max']:,}, mean {degree['mean']:.3g}"],
+        ["diameter", f"{'' if graph['diameter_is_exact'] else 'at least '}{graph['diameter']:,}"],
+        ["spectral gap", gap],
+        ["bridges", listed(bridges)],
+        ["cut sensors", listed(graph["cut_sensors"])],
+    ]
+    if seen := found["excitation"]:
+        sampled = "" if seen["sensors_examined"] == graph["sensors"] else f", of {seen['sensors_examined']:,} examined"
+        able = "yes" if seen["network_rank"] == seen["parameters"] else "NO"
+        rows.append([f"can identify θ alone{sampled}", listed(seen["can_identify_alone"])])
+        rows.append(["can identify θ together", f"{able}: rank {seen['network_rank']} of {seen['parameters']}"])
+    yield Rows("", ["The network", ""], rows, 2)
+    yield condition_table(found["conditions"])
+    if log := found["log"]:
+        used = [outcome for outcome, total in log["total"].items() if total or outcome == "kept"]
+        counts = [*list(log["sensors"].items())[:LISTED_SENSORS], ("(all)", log["total"])]
+        cut = f"; the first {LISTED_SENSORS}, and --json has all" if len(log["sensors"]) > LISTED_SENSORS else ""
+        rows = [[label, f"{sum(row.values()):,}", *(f"{row[outcome]:,}" for outcome in used)] for label, row in counts]
+        yield Rows(f"The log's readings by sensor{cut}", ["sensor", "readings", *used], rows)
+    rows = [[name, str(cost["exchanges_a_step"]), number(cost["messages"]), size(cost["bytes"])] for name, cost in found["traffic"].items()]
+    yield Rows(f"Expected traffic in one run of {found['steps']:,} steps", ["algorithm", "exchanges a step", "messages", "bytes"], rows)
+    memory = found["memory"]
+    rows = [["local engine", size(memory["local"])], ["an actor for each sensor", size(memory["per_sensor"])]]
+    yield Rows("", ["Expected memory", ""], rows)
+    if rehearsal := found["rehearsal"]:
+        rows = [[name, each["against"], number(each["difference"])] for name, each in rehearsal.items()]
+        yield Rows("Your own code, run briefly as one block", ["algorithm", "against", "largest difference"], rows, 2)

@@ -1,0 +1,98 @@
+"""The network at the last step: sensors by their error, and links by their loss."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+from matplotlib.collections import LineCollection
+from matplotlib.colors import LinearSegmentedColormap, LogNorm, Normalize
+from matplotlib.ticker import FuncFormatter, NullFormatter
+
+from netemu.core.arrays import Array
+from netemu.report.drawing import COLOURS, Chart, canvas, logarithmic, power_of_ten, short
+
+DRAWN_SENSORS, DRAWN_LINKS = 2_000, 20_000
+LOSS = LinearSegmentedColormap.from_list("loss", ["#c4c4c4", "#E69F00", "#b30000"])
+
+
+def sensor_errors(data: xr.Dataset) -> tuple[str, Array]:
+    """For one algorithm: what the measure is, and its value at each sensor."""
+    if "mse" in data and np.isfinite(last := data["mse"].values[-1]).any():
+        return "mse", last
+    estimate = data["estimate"].values
+    return "squared distance from the mean estimate", ((estimate - estimate.mean(axis=1, keepdims=True)) ** 2).sum(axis=2).mean(axis=0)
+
+
+def network_chart(data: xr.Dataset) -> Chart:
+    """`data` is one algorithm's."""
+    (measure, errors), name = sensor_errors(data), data["algorithm"].item()
+    loss = 100 * np.nan_to_num(data["messages_dropped"].values.sum(axis=0) / data["messages_sent"].values)
+    if len(errors) > DRAWN_SENSORS or len(loss) > 2 * DRAWN_LINKS:
+        return _histograms(name, measure, errors, loss)
+    a, b = data["sender"].values, data["receiver"].values
+    loss = np.maximum(loss, loss[np.argsort(a, kind="stable")])  # the worse direction
+    a, b, loss = a[a < b], b[a < b], loss[a < b]
+    points = data["position"].values if "position" in data else _layout(len(errors), a, b)
+    figure, (axes,) = canvas(height=4.8)
+    order = np.argsort(loss)
+    links = LineCollection(list(np.stack([points[a], points[b]], axis=1)[order]), cmap=LOSS, zorder=1)
+    links.set(array=loss[order], clim=(0, loss.max(initial=0) or 1), linewidth=1.2 if len(a) < 300 else 0.4)
+    axes.add_collection(links)
+    positive = errors[errors > 0]
+    wide = len(positive) and positive.max() > 20 * positive.min()
+    norm: Any = LogNorm(positive.min(), positive.max(), clip=True) if wide else Normalize()
+    size = np.clip(4000 / len(errors), 8, 110)
+    dots = axes.scatter(*points.T, c=errors.clip(positive.min() if wide else 0), s=size, norm=norm, zorder=2, edgecolors="white", linewidths=0.5)
+    bar = figure.colorbar(dots, ax=axes, label=measure, shrink=0.8, format=FuncFormatter(power_of_ten))
+    bar.ax.yaxis.set_minor_formatter(NullFormatter())
+    if loss.any():
+        figure.colorbar(links, ax=axes, label="% of messages dropped", shrink=0.8)
+    labels = data["sensor"].values
+    for place in np.argsort(-errors)[: 32 if len(errors) <= 32 else 3]:
+        axes.annotate(short(labels[place], 20), points[place], xytext=(5, 5), textcoords="offset points", fontsize=7)
+    axes.set_aspect("equal", adjustable="datalim")
+    axes.margins(0.08)
+    axes.set_axis_off()
+    numbers = pd.DataFrame({"sensor": labels, "x": points[:, 0], "y": points[:, 1], measure: errors})
+    lossy = " A link has the colour of its worse direction." if loss.any() else " No message was dropped."
+    named = "" if len(errors) <= 32 else " The three worst sensors are named."
+    return Chart("network", "The network", f"{name} at the last step.{lossy}{named}", figure, numbers)
+
+
+def _histograms(name: str, measure: str, errors: Array, loss: Array) -> Chart:
+    shown = {measure: ("sensors", errors)} | ({"% of messages dropped": ("links", loss)} if loss.any() else {})
+    figure, panels = canvas(len(shown), height=3.2)
+    tables = []
+    for axes, (label, (counted, values)) in zip(panels, shown.items(), strict=True):
+        low, high = values.min(), values.max()
+        wide = 0 < 20 * low < high
+        bins = np.geomspace(low, high, 41) if wide else np.linspace(low, max(high, low * (1 + 1e-6) + 1e-300), 41)
+        counts, edges = np.histogram(values, bins)
+        axes.stairs(counts, edges, fill=True, color=COLOURS[0])
+        axes.set(xlabel=label, ylabel=counted)
+        if wide:
+            logarithmic(axes.xaxis)
+        tables.append(pd.DataFrame({"of": label, "from": edges[:-1], "to": edges[1:], "count": counts}))
+    caption = f"{name} at the last step. The network is too large to draw."
+    return Chart("network", "The network", caption, figure, pd.concat(tables))
+
+
+def _layout(sensors: int, a: Array, b: Array) -> Array:
+    """Distances in hops from a few sensors, flattened to two axes; a small network is then relaxed by springs."""
+    import networkx as nx
+    from scipy.sparse import csr_array
+    from scipy.sparse.csgraph import shortest_path
+
+    links = csr_array((np.ones(len(a)), (a, b)), (sensors, sensors))
+    hops = shortest_path(links, directed=False, unweighted=True, indices=np.arange(0, sensors, 1 + sensors // 50))
+    squares = np.nan_to_num(hops, posinf=hops[np.isfinite(hops)].max() + 2).T ** 2
+    squares -= squares.mean(axis=0)
+    left, values, _ = np.linalg.svd(squares - squares.mean(axis=1, keepdims=True), full_matrices=False)
+    points = left[:, :2] * np.sqrt(values[:2])
+    # Sensors at the same distances from all others would hide each other.
+    points = points / (np.abs(points).max() or 1) + np.random.default_rng(0).normal(0, 0.015, (sensors, 2))
+    if sensors > 200 or np.isinf(hops).any():
+        return points
+    relaxed = nx.spring_layout(nx.from_scipy_sparse_array(links), pos=dict(enumerate(points)), seed=0)
+    return np.array([relaxed[sensor] for sensor in range(sensors)])

@@ -1,0 +1,106 @@
+"""Writes report.html, with each figure beside it as PNG, PDF and CSV."""
+
+import base64
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from typing import Any
+
+import jinja2
+import numpy as np
+import pandas as pd
+import xarray as xr
+
+from netemu.analysis.stored import Stored
+from netemu.report.curves import curve_charts
+from netemu.report.drawing import Chart, styled
+from netemu.report.extras import extra_charts
+from netemu.report.network import network_chart, sensor_errors
+from netemu.report.sweeps import sweep_chart
+from netemu.report.tables import Rows, condition_table, heading, number, result_tables, sweep_table, write_csv
+
+CSV_ROWS = 50_000  # beyond that, results.nc serves better
+SCENARIO_CHARACTERS = 100_000
+TEMPLATES = jinja2.Environment(loader=jinja2.PackageLoader("netemu.report", "."), autoescape=True)
+
+
+def charts(result: Stored) -> Iterator[Chart]:
+    if "points" in result.summary:
+        yield sweep_chart(result.summary)
+        return
+    yield from curve_charts({"": result})
+    yield from extra_charts(result)
+    if (data := _featured(result)) is not None:
+        yield network_chart(data)
+
+
+def summary_html(result: Stored) -> str:
+    """For a notebook."""
+    module: Any = TEMPLATES.get_template("parts.html").module
+    return str(module.overview(result.summary, _tables(result)))
+
+
+def write_report(result: Stored, folder: Path) -> None:
+    summary, closing = result.summary, []
+    if "points" in summary:
+        subtitle = f"{len(summary['points']):,} points"
+    else:
+        subtitle, closing = f"{heading(summary)} · {summary['placement']}", [condition_table(summary["conditions"])]
+        if (data := _featured(result)) is not None:
+            closing.insert(0, _worst_sensors(data))
+        _write_tables(result.data, folder)
+    sections = [(summary["name"], summary, _tables(result))]
+    scenarios = {"The scenario": result.scenario}
+    _write(folder, charts(result), scenarios, title=summary["name"], subtitle=subtitle, sections=sections, closing=closing)
+
+
+def write_overlay(results: dict[str, Stored], folder: Path) -> None:
+    sections = [(label, result.summary, _tables(result)) for label, result in results.items()]
+    scenarios = {f"The scenario of {label}": result.scenario for label, result in results.items()}
+    _write(folder, curve_charts(results), scenarios, title="Overlay", subtitle=", ".join(results), sections=sections, closing=[])
+
+
+def _write(folder: Path, drawn: Iterable[Chart], scenarios: dict[str, str], **content: Any) -> None:
+    with styled():
+        figures = [(chart, base64.b64encode(chart.save(folder / "figures")).decode()) for chart in drawn]
+    cut = "\n… and more, in scenario.yaml"
+    texts = {name: text[:SCENARIO_CHARACTERS] + cut * (len(text) > SCENARIO_CHARACTERS) for name, text in scenarios.items()}
+    page = TEMPLATES.get_template("report.html").render(figures=figures, scenarios=texts, **content)
+    (folder / "report.html").write_text(page, encoding="utf-8")
+
+
+def _tables(result: Stored) -> list[Rows]:
+    return [sweep_table(result.summary, 200)] if "points" in result.summary else result_tables(result.summary)
+
+
+def _featured(result: Stored) -> xr.Dataset | None:
+    """The first algorithm that ran to the end on the network, if there is a network to speak of."""
+    for name, figures in result.summary["algorithms"].items():
+        if not figures["centralized"] and "failure" not in figures and result.summary["sensors"] > 1:
+            return result.data.sel(algorithm=name)
+    return None
+
+
+def _worst_sensors(data: xr.Dataset) -> Rows:
+    measure, errors = sensor_errors(data)
+    degree = np.bincount(data["receiver"].values, minlength=len(errors))
+    columns = errors, degree, data["samples"].values
+    rows = [[data["sensor"].values[n], *(number(c[n]) for c in columns)] for n in np.argsort(-errors, kind="stable")[:10]]
+    return Rows(f"The worst sensors under {data['algorithm'].item()}", ["sensor", measure, "links", "samples"], rows)
+
+
+def _write_tables(data: xr.Dataset, folder: Path) -> None:
+    labels, algorithms = data["sensor"].values, data.sizes["algorithm"]
+    if len(labels) * algorithms <= CSV_ROWS:
+        table = data["estimate"].mean("run").reset_coords(drop=True).to_series().unstack("parameter", sort=False)
+        table = table.rename(columns="estimate {}".format)
+        if "mse" in data:
+            table["mse"] = data["mse"].isel(step=-1).to_series()
+        write_csv(table.reset_index(), folder / "sensors.csv")
+    if 0 < data.sizes["link"] * algorithms <= CSV_ROWS:
+        columns = {"algorithm": np.repeat(data["algorithm"].values, data.sizes["link"])}
+        columns |= {end: np.tile(labels[data[end].values], algorithms) for end in ("sender", "receiver")}
+        for unit in ("messages", "bytes"):
+            columns |= {f"{unit} {fate}": data[f"{unit}_{fate}"].values.ravel() for fate in ("sent", "delivered")}
+            for cause in data["cause"].values:
+                columns[f"{unit} dropped by {cause}"] = data[f"{unit}_dropped"].sel(cause=cause).values.ravel()
+        write_csv(pd.DataFrame(columns), folder / "links.csv")

@@ -1,0 +1,83 @@
+"""A sweep as a figure."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from netemu.analysis.sweep import NO_FAILURE
+from netemu.report.drawing import COLOURS, Chart, canvas, legend, logarithmic, power_of_ten, short
+from netemu.report.tables import Summary
+
+
+
+def point_frame(summary: Summary) -> pd.DataFrame:
+    """A row for each point and algorithm."""
+    return pd.DataFrame(
+        {**point["values"], "algorithm": name, summary["measure"]: found["error"], "status": found["status"]}
+        for point in summary["points"]
+        for name, found in point["algorithms"].items()
+    ).astype({summary["measure"]: float})
+
+
+def sweep_chart(summary: Summary) -> Chart:
+    numbers, keys, measure = point_frame(summary), summary["keys"], summary["measure"]
+    if summary["each"]:
+        figure, caption = _ranking(numbers[numbers["algorithm"] == summary["algorithm"]], keys[0], measure)
+    elif len(keys) == 2:
+        figure, caption = _heat_map(numbers[numbers["algorithm"] == summary["algorithm"]], keys, measure)
+    else:
+        figure, caption = _curves(numbers, keys, measure)
+    return Chart("sweep", "Weak points" if summary["each"] else "Sweep", caption, figure, numbers)
+
+
+def _curves(numbers: pd.DataFrame, keys: list[str], measure: str) -> tuple[Any, str]:
+    figure, (axes,) = canvas()
+    numeric, entries = numbers[keys[0]].dtype.kind in "if", []
+    for place, (names, line) in enumerate(numbers.groupby(["algorithm", *keys[1:]], sort=False)):
+        line = line.sort_values(keys[0]) if numeric else line
+        x, missed = line[keys[0]] if numeric else line[keys[0]].map(short), line["status"] == "missed"
+        colour = COLOURS[place % len(COLOURS)]
+        entries.append((axes.plot(x, line[measure], "o-", color=colour)[0], ", ".join(map(str, names))))
+        axes.plot(x[missed], line[measure][missed], "o", color=colour, markerfacecolor="white")
+    axes.set(xlabel=short(keys[0], 60), ylabel=measure)
+    logarithmic(axes.yaxis)
+    if numeric and numbers[keys[0]].min() > 0:
+        logarithmic(axes.xaxis)
+    legend(figure, entries)
+    return figure, "At the last step. Hollow points miss the expectation, and those that diverged are left out."
+
+
+def _heat_map(numbers: pd.DataFrame, keys: list[str], measure: str) -> tuple[Any, str]:
+    from matplotlib.ticker import FuncFormatter, NullFormatter
+
+    (x, across), (y, up) = (pd.factorize(numbers[key].astype(str)) for key in keys)
+    grid = np.full((len(up), len(across)), np.nan)
+    grid[y, x] = numbers[measure]
+    figure, (axes,) = canvas(height=4.2)
+    wide = 0 < 20 * np.nanmin(grid) < np.nanmax(grid)
+    image = axes.imshow(grid, norm="log" if wide else "linear", origin="lower", aspect="auto")
+    bar = figure.colorbar(image, label=measure, format=FuncFormatter(power_of_ten))
+    bar.ax.yaxis.set_minor_formatter(NullFormatter())
+    for axis, key, values in (axes.xaxis, keys[0], across), (axes.yaxis, keys[1], up):
+        places = range(0, len(values), 1 + len(values) // 15)
+        axis.set_ticks(places, [short(values[place], 14) for place in places])
+        axis.set_label_text(short(key, 60))
+    missed = (numbers["status"] == "missed").to_numpy()
+    axes.plot(x[missed], y[missed], "o", color="black", markerfacecolor="white")
+    axes.grid(False)
+    return figure, f"{numbers['algorithm'].iloc[0]} at the last step. Dots miss the expectation, and blank cells diverged."
+
+
+def _ranking(numbers: pd.DataFrame, key: str, measure: str) -> tuple[Any, str]:
+    intact, worst = numbers[numbers[key] == NO_FAILURE], numbers[numbers[key] != NO_FAILURE].head(20)
+    figure, (axes,) = canvas(height=1.3 + 0.22 * len(worst))
+    axes.plot(worst[measure], range(len(worst)), "o", color=COLOURS[0])
+    names = [short(name) + (" (diverged)" if s == "diverged" else "") for name, s in zip(worst[key], worst["status"], strict=True)]
+    axes.set_yticks(range(len(worst)), names)
+    axes.set(xlabel=measure, ylabel=key.replace("_", " "), ylim=(len(worst) - 0.5, -0.5))
+    if (baseline := intact[measure].sum()) > 0:
+        (line,) = axes.plot([baseline] * 2, [-0.5, len(worst) - 0.5], "--", color="#777777")
+        legend(figure, [(line, "nothing fails")])
+    logarithmic(axes.xaxis)
+    return figure, f"{numbers['algorithm'].iloc[0]} at the last step, with one failure throughout. The worst come first."

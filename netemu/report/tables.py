@@ -1,0 +1,131 @@
+"""A summary as rows of text for the terminal and the page, and tables as CSV."""
+
+import re
+from collections.abc import Callable
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+from netemu.core.errors import counted
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+Summary = dict[str, Any]
+
+
+class Rows(NamedTuple):
+    title: str
+    header: list[str]
+    rows: list[list[str]]
+    text_columns: int = 1  # the rest hold numbers
+
+
+def number(value: float | None) -> str:
+    if value is None or value != value:
+        return "–"
+    return f"{value:,.0f}" if 1000 <= abs(value) < 1e12 else f"{value:.3g}"
+
+
+def size(value: float | None) -> str:
+    for unit in ("B", "kB", "MB", "GB"):
+        if value is None or value < 999.5:
+            return number(value) + ("" if value is None else f" {unit}")
+        value /= 1000
+    return f"{number(value)} TB"
+
+
+def heading(summary: Summary) -> str:
+    return ", ".join(counted(summary[f"{noun}s"], noun) for noun in ("sensor", "link", "step", "run"))
+
+
+def result_tables(summary: Summary) -> list[Rows]:
+    algorithms: dict[str, Summary] = summary["algorithms"]
+
+    def table(title: str, columns: dict[str, Callable[[Summary], str]]) -> Rows:
+        cells = {name: [cell(found) for found in algorithms.values()] for name, cell in columns.items()}
+        cells = {name: column for name, column in cells.items() if set(column) != {"–"}}
+        rows = [list(row) for row in zip(algorithms, *cells.values(), strict=True) if set(row[1:]) - {"–"} or not title]
+        return Rows(title, ["algorithm", *cells], rows)
+
+    def plain(*keys: str, show: Callable[[Any], str] = number) -> Callable[[Summary], str]:
+        def cell(found: Any) -> str:
+            for key in keys:
+                found = found.get(key) if found else None
+            return "–" if found is None else show(found)
+
+        return cell
+
+    def each(key: str, label: str, show: Callable[[Any], str] = number) -> dict[str, Callable[[Summary], str]]:
+        names = dict.fromkeys(name for found in algorithms.values() for name in found.get(key, {}))
+        return {label.format(name): plain(key, name, show=show) for name in names}
+
+    def sending(cell: Callable[[Summary], str]) -> Callable[[Summary], str]:
+        return lambda found: cell(found) if found["messages_sent"] else "–"
+
+    figures = {
+        "largest mse": plain("mse_max"),
+        "smallest mse": plain("mse_min"),
+        "largest angle": plain("angle_max"),
+        "mean ‖w‖": plain("norm_mean"),
+        "disagreement": plain("disagreement"),
+        "prediction error": plain("prediction_error"),
+        "sent": sending(plain("bytes_sent", show=size)),
+        "rate δ": plain("fitted_rate"),
+        "stopped at step": plain("failure", "step"),
+    }
+    milestones = {
+        "reach": plain("steps_to_tolerance", show=_milestone),
+        **each("steps_to_regain", "regain after {}", _milestone),
+        "expectation": plain("expectation", show=lambda e: f"{'met' if e['met'] else 'missed'} ({e['share_of_runs']:.0%})"),
+    }
+    tables = [
+        table("", figures),
+        table(f"Steps to a tolerance of {number(summary['tolerance'])}, median over runs", milestones),
+        table("Cost of decentralisation: ‖θᵢ − θ_centre‖² at the worst sensor", each("gap", "{}")),
+    ]
+    if summary["faults"]:
+        traffic = {"sent": plain("messages_sent"), "delivered": plain("messages_delivered")}
+        traffic |= each("messages_dropped", "dropped by {}")
+        tables.append(table("Messages in a run", {name: sending(cell) for name, cell in traffic.items()}))
+    rows = [
+        [name, found["against"] + (f" (no matrix form for {lack})" if (lack := found["not_covered"]) else ""), number(found["difference"])]
+        for name, found in summary.get("comparison", {}).items()
+    ]  # fmt: skip
+    tables.append(Rows("Is the emulation right?", ["algorithm", "against", "largest difference"], rows, 2))
+    return [found for found in tables if found.rows]
+
+
+def sweep_table(summary: Summary, most: int) -> Rows:
+    points, names = summary["points"], list(dict.fromkeys(n for p in summary["points"] for n in p["algorithms"]))
+
+    def cell(found: Summary | None) -> str:
+        if found is None or found["error"] is None:
+            return found["status"] if found else "–"
+        return number(found["error"]) + ("" if found["status"] == "done" else f" {found['status']}")
+
+    rows = [[*map(str, p["values"].values()), *(cell(p["algorithms"].get(name)) for name in names)] for p in points[:most]]
+    title = summary["measure"].capitalize() + (f"; the first {most} of {len(points):,} points" if len(points) > most else "")
+    return Rows(title, [*summary["keys"], *names], rows, len(summary["keys"]))
+
+
+def condition_table(conditions: list[Summary]) -> Rows:
+    words = {True: "yes", False: "NO", None: "cannot tell"}
+    rows = [[found["assumption"], words[found["holds"]], found["detail"]] for found in conditions]
+    return Rows("The theory's conditions", ["assumption", "holds", "here"], rows, 3)
+
+
+def _milestone(found: Summary) -> str:
+    share = found["share_of_runs"]
+    return ("never" if found["median"] is None else number(found["median"])) + (f" ({share:.0%} of runs do)" if 0 < share < 1 else "")
+
+
+def write_csv(frame: "pd.DataFrame", path: Path) -> None:
+    """With a BOM, by which spreadsheets know UTF-8."""
+    text = {name: frame[name].map(_inert) for name in frame if frame[name].dtype.kind == "O"}
+    frame.assign(**text).rename(columns=_inert).to_csv(path, index=False, encoding="utf-8-sig")
+
+
+def _inert(cell: object) -> object:
+    """A spreadsheet would run text that starts like a formula."""
+    formula = isinstance(cell, str) and re.match(r"\s*[=+\-@]", cell) and not re.fullmatch(r"-[\d.]+", cell)
+    return f"'{cell}" if formula else cell

@@ -1,0 +1,38 @@
+"""`init`: the bundled scenarios."""
+
+import re
+import shutil
+from pathlib import Path
+
+from netemu.core.errors import BadInput, suggestion
+
+BUNDLED = Path(__file__).parents[1] / "examples"
+SCHEMA = "netemu.schema.json"
+
+
+def examples() -> dict[str, str]:
+    """Each one's name, and the first line of its file."""
+    files = sorted(BUNDLED.glob("*.yaml"))
+    return {file.stem: file.read_text(encoding="utf-8").splitlines()[0].removeprefix("# ") for file in files}
+
+
+def copy_example(name: str, folder: Path) -> list[Path]:
+    """The scenario, the files that it names, and the schema by which editors complete it."""
+    import json
+
+    from netemu.scenario.model import json_schema
+
+    if name not in examples():
+        raise BadInput(f"there is no example {name!r}; {suggestion(name, examples())}")
+    text = (BUNDLED / f"{name}.yaml").read_text(encoding="utf-8")
+    beside = dict.fromkeys(re.findall(r"path: ([\w.-]+)", text))
+    for file in [f"{name}.yaml", *beside]:
+        if (folder / file).exists() and (file not in beside or (folder / file).read_bytes() != (BUNDLED / file).read_bytes()):
+            raise BadInput(f"{folder / file} exists already; move it, or choose another --out")
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        (folder / f"{name}.yaml").write_text(f"# yaml-language-server: $schema={SCHEMA}\n{text}", encoding="utf-8")
+        (folder / SCHEMA).write_text(json.dumps(json_schema(), indent=1))
+        return [folder / f"{name}.yaml", *(shutil.copyfile(BUNDLED / file, folder / file) for file in beside), folder / SCHEMA]
+    except OSError as error:
+        raise BadInput(f"cannot write to {folder}: {error.strerror}") from None

@@ -1,0 +1,221 @@
+"""A network that stays up between calls, to be stepped and broken by hand."""
+
+import asyncio
+import time
+from collections.abc import Callable, Mapping
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, closing
+from functools import partial
+from typing import Any, Self, TypeVar
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+
+from netemu.analysis.dataset import estimates
+from netemu.core.errors import BadInput, RunFailed
+from netemu.runtime.checkpoint import write_checkpoint
+from netemu.runtime.clock import Clock, Snapshot
+from netemu.runtime.spec import within
+from netemu.scenario.document import Document, ScenarioLike
+from netemu.scenario.plan import make_plan
+from netemu.studies.control import Stop, Where, blocking, in_thread
+from netemu.studies.folder import Out, claimed
+from netemu.studies.result import Result, assemble, circumstances
+
+T = TypeVar("T")
+Sensor = str | int
+
+
+class Live:
+    """What is done by hand becomes faults in the saved scenario, which therefore replays it exactly."""
+
+    def __init__(
+        self, scenario: ScenarioLike, *, engine: str = "ray", actors: int | str = "auto", address: str | None = None,
+        overrides: Mapping[str, Any] | None = None,
+    ) -> None:  # fmt: skip
+        began, self._where = time.perf_counter(), Where(engine, actors, address)
+        self._document = Document.open(scenario, overrides)
+        stated = self._document.validate()[0]
+        self._by_step = stated.expect and stated.expect.by_step
+        if stated.steps is None and stated.signals.kind != "recorded":  # it goes on for as long as it is asked to
+            self._document = self._document.changed({"steps": self._by_step or 1})
+        plan = make_plan(self._document)
+        self._stated = len(plan.scenario.faults)
+        self._by_hand: list[dict[str, Any]] = []
+        with ExitStack() as stack:
+            self._open: Clock | None = Clock(plan, stack.enter_context(closing(self._where.start(plan))), keep_messages=True)
+            self._closing = stack.pop_all()
+        self._timing = {"startup_seconds": time.perf_counter() - began, "run_seconds": 0.0}
+
+    @property
+    def step(self) -> int:
+        """How many steps are done."""
+        return self._clock.step
+
+    def advance(self, steps: int = 1) -> None:
+        blocking(partial(self._advance, steps))
+
+    def estimates(self) -> xr.DataArray:
+        """As (algorithm, run, sensor, parameter)."""
+        return estimates(self._clock.plan, self._clock.snapshot())
+
+    def messages(self) -> pd.DataFrame:
+        """The last step's, as their receivers had them: a row for each algorithm, exchange, link and run."""
+        plan, tables = self._clock.plan, []
+        links, labels, runs = plan.graph.links, plan.graph.labels, plan.scenario.runs
+        for place, name in enumerate(plan.algorithms):
+            seen = within(self._clock.snapshot().arrays, f"link/{place}/seen/")
+            channels = sorted({int(key.partition("/")[0]) for key in seen}, key=lambda c: (c >= 0, abs(c)))
+            for exchange, channel in enumerate(channels):
+                heard, values = seen[f"{channel}/heard"].ravel(), seen[f"{channel}/value"].transpose(0, 2, 1)
+                rows = values.reshape(len(heard), values.shape[2])
+                columns = {"algorithm": name, "exchange": exchange}
+                columns |= {end: np.repeat(labels[getattr(links, end)], runs) for end in ("sender", "receiver")}
+                columns |= {"run": np.tile(np.arange(runs), len(links)), "heard": heard}
+                tables.append(pd.DataFrame({**columns, "value": list(np.where(heard[:, None], rows, np.nan))}))
+        names = ["algorithm", "exchange", "sender", "receiver", "run", "heard", "value"]
+        return pd.concat(tables, ignore_index=True) if tables else pd.DataFrame(columns=names)
+
+    def cut(self, a: Sensor, b: Sensor, *, one_way: bool = False) -> None:
+        """With `one_way`, only what a sends to b."""
+        self._clock.plan.graph.link(str(a), str(b))
+        self._begin({"kind": "outage", "links": [[str(a), str(b)]], "one_way": one_way})
+
+    def restore(self, a: Sensor, b: Sensor) -> None:
+        """Both ways."""
+        pair = {str(a), str(b)}
+        self._end(lambda fault: set(fault.get("links", [[]])[0]) == pair, f"the link between {a!r} and {b!r} is not cut")
+
+    def crash(self, sensor: Sensor) -> None:
+        self._clock.plan.graph.sensor(str(sensor))
+        self._begin({"kind": "crash", "sensors": [str(sensor)]})
+
+    def recover(self, sensor: Sensor, *, reset: bool = False) -> None:
+        self._end(lambda fault: fault.get("sensors") == [str(sensor)], f"sensor {sensor!r} is not crashed", reset=reset)
+
+    def save(self, out: Out = None, *, report: bool = True) -> Result:
+        """Writes a folder like a run's. The network stays up."""
+        clock = self._clock
+        if not clock.step:
+            raise BadInput("there is nothing to save before the first step")
+        unjudged = {"expect": None, "tolerance": clock.plan.scenario.tolerance} if (self._by_step or 0) > clock.step else {}
+        plan = make_plan(self._with_faults(self._by_hand).changed({"steps": clock.step, **unjudged}), clock.plan)
+        snapshot = clock.snapshot()
+        stored = {name: values for name, values in snapshot.arrays.items() if not (name.startswith("link/") and "/seen/" in name)}
+        with claimed(out, plan.scenario.name, False) as folder:
+            write_checkpoint(folder, plan, Snapshot(snapshot.step, stored))
+            extra = {**circumstances(clock, self._where), "timing": self._timing, "resumed_from_step": 0}
+            result = assemble(plan, snapshot, folder, extra)
+            result.store(plan, report)
+        return result
+
+    def close(self) -> None:
+        self._open = None
+        self._closing.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    @property
+    def _clock(self) -> Clock:
+        if self._open is None:
+            raise RunFailed("this live network is closed")
+        return self._open
+
+    def _advance(self, steps: int, stop: Stop) -> None:
+        if not isinstance(steps, int | np.integer) or steps < 0:
+            raise BadInput(f"should be a whole number from 0 up, not {steps!r}", "steps")
+        clock, began, stop.patient = self._clock, time.perf_counter(), True
+        target = clock.step + int(steps)
+        try:
+            while clock.step < target and not stop.requested:
+                clock.advance(target)
+            clock.snapshot()
+        except BaseException:  # the blocks may have stopped at different steps
+            self.close()
+            raise
+        self._timing["run_seconds"] += time.perf_counter() - began
+
+    def _begin(self, fault: dict[str, Any]) -> None:
+        self._replan([*self._by_hand, {**fault, "name": f"by-hand-{len(self._by_hand) + 1}", "start": self.step}])
+
+    def _end(self, matches: Callable[[dict[str, Any]], bool], complaint: str, **more: Any) -> None:
+        ended = [{**f, "stop": self.step, **more} if matches(f) and "stop" not in f else f for f in self._by_hand]
+        if ended == self._by_hand:
+            raise BadInput(f"{complaint} by hand")
+        self._replan(ended)
+
+    def _replan(self, by_hand: list[dict[str, Any]]) -> None:
+        self._clock.replan(make_plan(self._with_faults(by_hand), self._clock.plan))
+        self._by_hand = by_hand
+
+    def _with_faults(self, by_hand: list[dict[str, Any]]) -> Document:
+        return self._document.changed({f"faults.{place}": fault for place, fault in enumerate(by_hand, self._stated)})
+
+
+class AsyncLive:
+    """`Live` for asyncio: `async with AsyncLive(...) as network`, or `await AsyncLive(...).open()`."""
+
+    def __init__(self, scenario: ScenarioLike, **options: Any) -> None:
+        self._opening = partial(Live, scenario, **options)
+        self._live: Live | None = None
+        self._turns = ThreadPoolExecutor(1, "netemu-live")  # calls run in the order they were made
+
+    async def open(self) -> Self:
+        try:
+            await self._in_turn(lambda: setattr(self, "_live", self._opening()))
+        except BaseException:
+            await self.close()
+            raise
+        return self
+
+    @property
+    def step(self) -> int:
+        return self._network.step
+
+    async def advance(self, steps: int = 1) -> None:
+        """If cancelled, it stops early, at a whole step."""
+        await in_thread(lambda stop: self._turns.submit(self._network._advance, steps, stop).result())
+
+    async def estimates(self) -> xr.DataArray:
+        return await self._in_turn(self._network.estimates)
+
+    async def messages(self) -> pd.DataFrame:
+        return await self._in_turn(self._network.messages)
+
+    async def cut(self, a: Sensor, b: Sensor, *, one_way: bool = False) -> None:
+        await self._in_turn(partial(self._network.cut, a, b, one_way=one_way))
+
+    async def restore(self, a: Sensor, b: Sensor) -> None:
+        await self._in_turn(partial(self._network.restore, a, b))
+
+    async def crash(self, sensor: Sensor) -> None:
+        await self._in_turn(partial(self._network.crash, sensor))
+
+    async def recover(self, sensor: Sensor, *, reset: bool = False) -> None:
+        await self._in_turn(partial(self._network.recover, sensor, reset=reset))
+
+    async def save(self, out: Out = None, *, report: bool = True) -> Result:
+        return await self._in_turn(partial(self._network.save, out, report=report))
+
+    async def close(self) -> None:
+        await self._in_turn(lambda: self._live and self._live.close())
+
+    async def __aenter__(self) -> Self:
+        return await self.open()
+
+    async def __aexit__(self, *_: object) -> None:
+        await self.close()
+
+    @property
+    def _network(self) -> Live:
+        if self._live is None:
+            raise RunFailed("this live network is not open; use `async with`, or await its open()")
+        return self._live
+
+    async def _in_turn(self, work: Callable[[], T]) -> T:
+        return await asyncio.wrap_future(self._turns.submit(work))

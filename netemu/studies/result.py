@@ -1,0 +1,125 @@
+"""What a study returns, and how it is written to its folder."""
+
+import os
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from netemu.analysis.dataset import dataset
+from netemu.analysis.diagnostics import diagnose
+from netemu.analysis.stored import Stored, read_stored
+from netemu.analysis.summary import concluded, provenance, summarise
+from netemu.core.errors import BadInput, suggestion
+from netemu.files.atomic import staged
+from netemu.runtime.clock import Clock, Snapshot
+from netemu.scenario.plan import Plan
+from netemu.scenario.yaml_text import write_yaml
+from netemu.studies.control import Where
+from netemu.studies.folder import Out, claimed
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+
+class Result(Stored):
+    """`data` is an xarray.Dataset, `summary` a dict, `scenario` its YAML text, and `folder` where they are."""
+
+    @property
+    def ok(self) -> bool:
+        """Nothing diverged, stopped early, or missed an expectation."""
+        return bool(self.summary["ok"])
+
+    @property
+    def problems(self) -> list[str]:
+        return list(self.summary["problems"])
+
+    def plot(self, name: str | None = None) -> "Figure":
+        """One of the report's figures, by default its first."""
+        from netemu.report.drawing import styled
+        from netemu.report.page import charts
+
+        names = []
+        with styled():
+            for chart in charts(self):
+                if name in (None, chart.name):
+                    return chart.figure
+                names.append(chart.name)
+        raise BadInput(f"this result has no figure {name!r}; {suggestion(str(name), names)}")
+
+    def __repr__(self) -> str:
+        return f"<netemu result in {self.folder}: {self.summary['verdict']}>"
+
+    def _repr_html_(self) -> str:
+        from netemu.report.page import summary_html
+
+        return summary_html(self)
+
+    def store(self, plan: Plan, report: bool, name: str = "results.nc") -> None:
+        with staged(self.folder) as scratch:
+            self.write(scratch, name)
+            for file in plan.inputs():
+                if file.content is not None:
+                    (scratch / "inputs").mkdir(exist_ok=True)
+                    (scratch / "inputs" / file.name).write_bytes(file.content)
+        if report or (self.folder / "report.html").exists():  # an old one would now be wrong
+            self.redraw(self.folder)
+
+    def redraw(self, folder: Path) -> None:
+        from netemu.report.page import write_report
+
+        with staged(folder) as scratch:
+            write_report(self, scratch)
+
+
+def circumstances(clock: Clock, where: Where) -> dict[str, Any]:
+    """Who ran where, and what happened to them."""
+    actors, graph = clock.engine.actors(), clock.plan.graph
+    host = np.zeros(len(graph), np.int32)
+    hosts = sorted({actor["host"] for actor in actors})
+    for spec in clock.engine.specs:
+        host[spec.site.sensors] = hosts.index(actors[spec.number]["host"])
+    crossing = host[graph.links.sender] != host[graph.links.receiver]
+    found = {"engine": where.engine, "placement": where.describe(actors), "actors": actors}
+    return {**found, "recoveries": clock.recoveries, "between_hosts": crossing}
+
+
+def assemble(plan: Plan, snapshot: Snapshot, folder: Path, extra: dict[str, Any]) -> Result:
+    """`extra` has the circumstances and the timing, and may add problems."""
+    data = dataset(plan, snapshot)
+    summary = summarise(plan, snapshot, data)
+    summary["notes"] += extra["recoveries"]
+    if plan.scenario.diagnostics and snapshot.step == plan.steps:
+        found, notes = diagnose(plan, data)
+        data, summary["notes"] = data.assign(found), summary["notes"] + notes
+        for figures, rate in zip(summary["algorithms"].values(), found.get("fitted_rate", []), strict=False):
+            figures["fitted_rate"] = float(rate)
+    crossing = extra["between_hosts"]
+    between = {"links": int(crossing.sum()) // 2, "bytes": np.nansum(data["bytes_sent"].values[:, crossing])}
+    problems = summary["problems"] + extra.get("problems", [])
+    summary |= {**extra, "between_hosts": between, "problems": problems, **provenance(plan)}
+    return Result(data, concluded(summary), write_yaml(plan.saved(folder)), folder)
+
+
+def load(folder: str | os.PathLike[str]) -> Result:
+    """A stored run or sweep."""
+    return Result(**vars(read_stored(Path(folder))))
+
+
+def redraw(*folders: str | os.PathLike[str], out: Out = None) -> Path:
+    """Draws one result's report again, or overlays several in a new folder. Returns the page."""
+    from netemu.report.page import write_overlay
+
+    results = [load(folder) for folder in folders]
+    in_place = len(results) == 1 and out is None
+    with claimed(folders[0] if in_place else out, "overlay", in_place) as target:
+        if len(results) == 1:
+            results[0].redraw(target)
+            return target / "report.html"
+        if sweeps := [result.folder for result in results if "points" in result.summary]:
+            raise BadInput(f"{sweeps[0]} is a sweep, and only runs can be overlaid")
+        names = [result.folder.resolve().name for result in results]
+        labels = names if len(set(names)) == len(names) else [f"{n} {name}" for n, name in enumerate(names, 1)]
+        with staged(target) as scratch:
+            write_overlay(dict(zip(labels, results, strict=True)), scratch)
+        return target / "report.html"

@@ -1,0 +1,174 @@
+"""`run` and `compare`: a scenario from its first step, or its last checkpoint, to its folder."""
+
+import time
+from collections.abc import Callable, Mapping
+from contextlib import ExitStack, closing
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, TypedDict, Unpack
+
+from netemu.algorithms.sg import Gradient
+from netemu.analysis.crosscheck import Crosscheck
+from netemu.core.errors import BadInput, RunFailed
+from netemu.runtime import checkpoint
+from netemu.runtime.clock import START, Clock, Snapshot
+from netemu.runtime.engine import ActorLost
+from netemu.scenario.document import Document, ScenarioLike
+from netemu.scenario.plan import Plan, make_plan
+from netemu.studies.control import Observer, Silent, Stop, Where, blocking, in_thread
+from netemu.studies.folder import Out, claimed, is_empty
+from netemu.studies.result import Result, assemble, circumstances
+
+# Steps get at least this many times the time that checkpoints take.
+CHECKPOINT_RATIO = 40
+COMPARISONS = 20
+
+
+class Options(TypedDict, total=False):
+    out: Out
+    engine: str
+    actors: int | str
+    address: str | None
+    overrides: Mapping[str, Any] | None
+    resume: bool
+    report: bool
+
+
+def run(scenario: ScenarioLike, **options: Unpack[Options]) -> Result:
+    """Runs a scenario file, or a dict like one, and writes its folder.
+
+    The options are the command's: `out`, `engine`, `actors`, `address`, `resume`, `overrides` (dotted keys, as
+    with --set) and `report` (False draws nothing). Divergence or a missed expectation gives a warning and
+    `ok` False; bad input raises BadInput, and any other failure RunFailed.
+    """
+    return blocking(Job(scenario, **options).carry_out)
+
+
+async def run_async(scenario: ScenarioLike, **options: Unpack[Options]) -> Result:
+    """`run` for asyncio. Cancelling it keeps the results so far."""
+    return await in_thread(Job(scenario, **options).carry_out)
+
+
+def compare(scenario: ScenarioLike, **options: Unpack[Options]) -> Result:
+    """`run`, with the centralized references added and the emulation checked against a second computation."""
+    return blocking(Job(scenario, comparing=True, **options).carry_out)
+
+
+@dataclass
+class Job:
+    scenario: ScenarioLike
+    out: Out = None
+    engine: str = "ray"
+    actors: int | str = "auto"
+    address: str | None = None
+    overrides: Mapping[str, Any] | None = None
+    resume: bool = False
+    report: bool = True
+    comparing: bool = False
+    observer: Observer = field(default_factory=Silent)
+
+    def carry_out(self, stop: Stop) -> Result:
+        began, where = time.perf_counter(), Where(self.engine, self.actors, self.address)
+        if self.resume and self.out is None:
+            raise BadInput("needs --out, the folder to go on with", "--resume")
+        document = Document.open(self.scenario, self.overrides)
+        plan = make_plan(document)
+        if self.comparing:
+            plan = make_plan(document.changed(_references(plan)), plan)
+        with claimed(self.out, plan.scenario.name, self.resume) as folder:
+            start = START
+            if not is_empty(folder):
+                with document.locating():
+                    start = checkpoint.read_checkpoint(folder, plan)
+            for note in plan.notes:
+                self.observer.say(note)
+            keeper = Keeper(folder, plan, start)
+            try:
+                with document.locating():
+                    snapshot, extra = self._step(plan, where, keeper, stop, began)
+            except RunFailed as error:
+                more = f"\nThe checkpoint at step {keeper.step:,} is in {folder}, for --resume."
+                raise RunFailed(f"{error}{more if keeper.step else ''}") from error.__cause__
+            finally:
+                if not keeper.step:  # there is nothing to keep, and the folder can be used again
+                    (folder / checkpoint.FILE).unlink(missing_ok=True)
+            self.observer.progress("writing", snapshot.step, plan.steps)
+            result = assemble(plan, snapshot, folder, {**extra, "resumed_from_step": start.step})
+            result.store(plan, self.report)
+            return result
+
+    def _step(self, plan: Plan, where: Where, keeper: "Keeper", stop: Stop, began: float) -> tuple[Snapshot, dict]:
+        say, progress, start = self.observer.say, self.observer.progress, keeper.start
+        progress("starting", start.step, plan.steps)
+        with ExitStack() as stack:
+            engine = stack.enter_context(closing(where.start(plan)))
+            clock = Clock(plan, engine, start, say, giving_up=lambda: stop.requested)
+            placed = engine.actors()
+            say(f"Running {where.describe(placed)}" + (f", from step {start.step:,}." if start.step else "."))
+            # The same placement again would be no check.
+            blocks = min(2, len(plan.graph)) if where.engine == "local" and len(placed) == 1 else 1
+            check = stack.enter_context(closing(Crosscheck(plan, blocks))) if self.comparing else None
+            stepping, stop.patient = time.perf_counter(), True
+            checked, stride = 0, -(-plan.steps // COMPARISONS) if check else plan.steps
+            try:
+                while clock.step < plan.steps and not stop.requested:
+                    target = min(plan.steps, (clock.step // stride + 1) * stride)
+                    clock.advance(target)
+                    if check and checked < clock.step == target:
+                        check.check(clock.snapshot())
+                        checked = target
+                    if clock.step < plan.steps:
+                        keeper.keep_if_due(clock.snapshot)
+                    progress("steps", clock.step, plan.steps)
+                timing = {"startup_seconds": stepping - began, "run_seconds": time.perf_counter() - stepping}
+                snapshot = clock.snapshot()
+            except ActorLost:  # the signal that stops us has reached the actors too
+                timing = {"startup_seconds": stepping - began, "run_seconds": time.perf_counter() - stepping}
+                snapshot = clock.last_snapshot
+            if not snapshot.step:
+                raise RunFailed("stopped before the first step was saved")
+            timing["checkpoint_seconds"] = keeper.spent
+            keeper.keep(snapshot)
+            extra = {**circumstances(clock, where), "timing": timing}
+            if check:
+                if checked < snapshot.step:
+                    check.check(snapshot)
+                extra |= {"comparison": check.findings, "problems": check.problems()}
+        return snapshot, extra
+
+
+class Keeper:
+    """Writes checkpoints, spaced by time."""
+
+    def __init__(self, folder: Path, plan: Plan, start: Snapshot) -> None:
+        self._folder, self._plan, self.start, self.step = folder, plan, start, start.step
+        self._seconds = plan.scenario.recovery.checkpoint_seconds
+        self._due: float | None = None
+        self.spent = 0.0
+        self.keep(start)  # a folder that cannot be written shows now, and not hours in
+
+    def keep_if_due(self, take: Callable[[], Snapshot]) -> None:
+        now = time.perf_counter()
+        self._due = self._due or now + self._seconds
+        if now >= self._due:
+            self.keep(take())
+            cost = time.perf_counter() - now
+            self.spent += cost
+            self._due = now + cost + (self._seconds and max(self._seconds, CHECKPOINT_RATIO * cost))
+
+    def keep(self, snapshot: Snapshot) -> None:
+        checkpoint.write_checkpoint(self._folder, self._plan, snapshot)
+        self.step = snapshot.step
+
+
+def _references(plan: Plan) -> dict[str, Any]:
+    """Overrides that add the centralized estimators that the scenario lacks."""
+    algorithms, wanted = plan.scenario.algorithms, []
+    if not all(algorithm.finds_minor_component for algorithm in algorithms):
+        like = next((a.model_dump(include={"mu", "forgetting", "gain", "initial"}) for a in algorithms if isinstance(a, Gradient)), {})
+        wanted += [{"kind": "centralized-sg", **like}, {"kind": "centralized-ls"}]
+    if any(algorithm.finds_minor_component for algorithm in algorithms):
+        wanted.append({"kind": "centralized-eigenvector"})
+    present = {name for algorithm in algorithms for name in (algorithm.kind, algorithm.name)}
+    lacking = [reference for reference in wanted if reference["kind"] not in present]
+    return {f"algorithms.{place}": reference for place, reference in enumerate(lacking, len(algorithms))}

@@ -1,0 +1,213 @@
+"""`sweep`: one scenario at many settings, all with the same draws."""
+
+import itertools
+import json
+import math
+import time
+from collections.abc import Mapping, Sequence
+from contextlib import closing, suppress
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+import xarray as xr
+
+from netemu.analysis import sweep as analysis
+from netemu.analysis.dataset import FORMAT_VERSION, dataset
+from netemu.analysis.summary import Summary, finite, provenance, summarise
+from netemu.core.errors import BadInput, RunFailed, counted
+from netemu.core.limits import within_limit
+from netemu.files.atomic import staged
+from netemu.runtime import checkpoint
+from netemu.runtime.clock import Snapshot
+from netemu.runtime.memory import refuse_oversized
+from netemu.runtime.tasks import on_ray, whole_run
+from netemu.scenario.document import Document, ScenarioLike
+from netemu.scenario.plan import Plan, make_plan
+from netemu.scenario.yaml_text import write_yaml
+from netemu.studies.control import Observer, Silent, Stop, Where, blocking
+from netemu.studies.folder import Out, claimed, is_empty
+from netemu.studies.result import Result
+
+POINTS = "points in a sweep"
+MANIFEST = "sweep.json"
+
+
+def sweep(scenario: ScenarioLike, vary: Mapping[str, Sequence[Any]] | None = None, **options: Any) -> Result:
+    """Runs every combination of `vary`'s values, or with each="link" or "sensor" every single failure.
+
+    The other options are those of `run`, without `actors`.
+    """
+    return blocking(Sweep(scenario, vary or {}, **options).carry_out)
+
+
+class Point(NamedTuple):
+    values: dict[str, Any]
+    plan: Plan
+    crashed: int | None = None  # the sensor that is left out of the score
+
+
+@dataclass
+class Sweep:
+    scenario: ScenarioLike
+    vary: Mapping[str, Sequence[Any]]
+    each: str | None = None
+    out: Out = None
+    engine: str = "ray"
+    address: str | None = None
+    overrides: Mapping[str, Any] | None = None
+    resume: bool = False
+    report: bool = True
+    observer: Observer = field(default_factory=Silent)
+
+    def carry_out(self, stop: Stop) -> Result:
+        began, where = time.perf_counter(), Where(self.engine, address=self.address)
+        if bool(self.vary) == bool(self.each):
+            raise BadInput("a sweep needs one of --vary KEY=A,B,C and --each link|sensor")
+        if self.resume and self.out is None:
+            raise BadInput("needs --out, the folder to go on with", "--resume")
+        document = Document.open(self.scenario, self.overrides)
+        axes, points = self._failures(document) if self.each else self._grid(document)
+        plans = [replace(point.plan, recorded_values=point.plan.recorded_values // len(points)) for point in points]
+        for plan in plans if where.address is None else ():
+            refuse_oversized(plan)
+        with claimed(self.out, f"{plans[0].scenario.name}-sweep", self.resume) as folder:
+            with document.locating():
+                _open(folder, {"vary": axes, **plans[0].identity()})
+            errors = self._run(plans, folder, stop)
+            result = self._result(folder, axes, points, errors)
+            result.summary["timing"] = {"total_seconds": time.perf_counter() - began}
+            result.store(plans[0], self.report, "sweep.nc")
+            return result
+
+    def _grid(self, document: Document) -> tuple[dict[str, list[Any]], list[Point]]:
+        within_limit(POINTS, math.prod(map(len, self.vary.values())), "--vary")
+        axes = {key: _coordinates(key, values) for key, values in self.vary.items()}
+        points: list[Point] = []
+        for values, labels in zip(itertools.product(*self.vary.values()), itertools.product(*axes.values()), strict=True):
+            plan = make_plan(document.changed(dict(zip(axes, values, strict=True))), points[-1].plan if points else None)
+            points.append(Point(dict(zip(axes, labels, strict=True)), plan))
+        return axes, points
+
+    def _failures(self, document: Document) -> tuple[dict[str, list[Any]], list[Point]]:
+        if self.each not in ("link", "sensor"):
+            raise BadInput(f"should be link or sensor, not {self.each!r}", "--each")
+        if self.each == "sensor":  # the crashed sensor itself could never meet it
+            document = document.changed({"expect": None})
+        intact, key = make_plan(document), f"failed_{self.each}"
+        labels, links = intact.graph.labels, intact.graph.links
+        within_limit(POINTS, len(labels) if self.each == "sensor" else len(links) // 2, "--each")
+        if not len(links):
+            raise BadInput("the network has no links", "--each")
+        faults: dict[str, tuple[dict[str, Any], int | None]]
+        if self.each == "sensor":
+            faults = {label: ({"kind": "crash", "sensors": [label]}, place) for place, label in enumerate(labels)}
+        else:
+            pairs = labels[np.column_stack([links.receiver, links.sender])[links.receiver < links.sender]].tolist()
+            faults = {f"{a} – {b}": ({"kind": "outage", "links": [[a, b]]}, None) for a, b in pairs}
+        points = [Point({key: analysis.NO_FAILURE}, intact)]
+        for name, (fault, crashed) in faults.items():
+            added = {f"faults.{len(intact.scenario.faults)}": {**fault, "name": "the one failure"}}
+            points.append(Point({key: name}, make_plan(document.changed(added), intact), crashed))
+        return {key: [point.values[key] for point in points]}, points
+
+    def _run(self, plans: list[Plan], folder: Path, stop: Stop) -> dict[int, str]:
+        """Stores each point as it ends. Returns the errors of those that failed."""
+        todo = {n: plan for n, plan in enumerate(plans) if not (_place(folder, n) / checkpoint.FILE).exists()}
+        done, errors = len(plans) - len(todo), {}
+        self.observer.say(f"Running {counted(len(todo), 'point')}" + (f"; {done:,} are done already." if done else "."))
+        self.observer.progress("points", done, len(plans))
+        local = ((number, whole_run(plan)) for number, plan in todo.items())
+        with suppress(KeyboardInterrupt):
+            outcomes: Any = on_ray(todo, self.address, lambda: stop.requested) if self.engine == "ray" and todo else local
+            with closing(outcomes):
+                for number, outcome in outcomes:
+                    if isinstance(outcome, Snapshot):
+                        with staged(folder) as scratch:
+                            _place(scratch, number).mkdir(parents=True)
+                            checkpoint.write_checkpoint(_place(scratch, number), plans[number], outcome)
+                    else:
+                        errors[number] = str(outcome)
+                    self.observer.progress("points", done := done + 1, len(plans))
+        if done < len(plans):
+            raise RunFailed(f"stopped after {done - len(errors):,} of {len(plans):,} points; --out {folder} --resume goes on")
+        return errors
+
+    def _result(self, folder: Path, axes: dict[str, list[Any]], points: list[Point], errors: dict[int, str]) -> Result:
+        first, datasets, rows = points[0].plan, [], []
+        lead = next((name for name, a in first.algorithms.items() if not a.centralized), next(iter(first.algorithms)))
+        scored = first.measure(lead) == "worst_error"
+        measure = "largest mse" if scored else "squared shift of the estimates" if self.each else "disagreement"
+        notes = dict.fromkeys(first.notes)
+        for number, (values, plan, crashed) in enumerate(points):
+            if number in errors:
+                failed = {name: {"error": math.nan, "status": "failed"} for name in plan.algorithms}
+                rows.append({"values": values, "passed": False, "algorithms": failed})
+                datasets.append(None)
+                continue
+            snapshot = checkpoint.read_checkpoint(_place(folder, number), plan)
+            data = dataset(plan, snapshot)
+            summary = summarise(plan, snapshot, data)
+            notes = {note: None for note in notes if note in plan.notes}  # those that hold at every point
+            error = _final_error(data, scored, (datasets[0] if datasets else data) if self.each else None, crashed)
+            figures = analysis.point_figures(summary, error.tolist())
+            rows.append({"values": values, "passed": not summary["problems"], "algorithms": figures})
+            data = data.assign(final_error=("algorithm", error), passed=not summary["problems"])
+            datasets.append(analysis.trimmed(data, len(points)) if datasets or not self.each else data)
+        if datasets[0] is not None:
+            datasets[0] = analysis.trimmed(datasets[0], len(points))
+        diverged = sum(any(found["status"] == "diverged" for found in row["algorithms"].values()) for row in rows)
+        turns = list(analysis.thresholds(rows, list(axes))) if first.scenario.expect and not self.each else []
+        if self.each:
+            rows = analysis.ranked(rows, lead)
+        findings = [analysis.weakest(rows, lead, self.each, measure)] if self.each else [turn["text"] for turn in turns]
+        findings.append(f"{counted(len(points), 'point')} ran, and {diverged:,} diverged.")
+        problems = [f"The point {points[number].values} failed: {error}" for number, error in sorted(errors.items())[:3]]
+        summary: Summary = {  # type: ignore[no-redef]
+            "format_version": FORMAT_VERSION, "ok": not problems, "verdict": findings[0], "name": first.scenario.name,
+            "description": first.scenario.description, "problems": problems, "notes": [*notes, *findings[1:]],
+            "keys": list(axes), "each": self.each, "algorithm": lead, "measure": measure, "diverged": diverged,
+            "thresholds": turns, "points": rows, **provenance(first),
+        }  # fmt: skip
+        return Result(analysis.joined(datasets, axes), finite(summary), write_yaml(first.saved(folder)), folder)
+
+
+def _final_error(data: xr.Dataset, scored: bool, intact: xr.Dataset | None, crashed: int | None) -> np.ndarray:
+    """For each algorithm. With no true θ, a failure is measured by how far it moves the estimates."""
+    if scored:
+        by_sensor = data["mse"].values[:, -1]
+    elif intact is not None:
+        by_sensor = ((data["estimate"].values - intact["estimate"].values) ** 2).sum(axis=3).mean(axis=1)
+    else:
+        return data["disagreement"].values[:, -1].mean(axis=1)
+    return np.delete(by_sensor, [] if crashed is None else crashed, axis=1).max(axis=1)
+
+
+def _coordinates(key: str, values: Sequence[Any]) -> list[Any]:
+    """Numbers if all are, and otherwise text."""
+    plain = [value.item() if isinstance(value, np.generic) else value for value in values]
+    if all(isinstance(value, int | float) and not isinstance(value, bool) for value in plain):
+        labels = np.array(plain).tolist()
+    else:
+        labels = [value if isinstance(value, str) else json.dumps(value, default=str) for value in plain]
+    if not labels or len(set(labels)) < len(labels) or isinstance(values, str):
+        raise BadInput("needs a list of values, each given once", "--vary", key)
+    return labels
+
+
+def _open(folder: Path, identity: dict[str, Any]) -> None:
+    """Notes what is swept, or on resuming refuses anything else."""
+    if is_empty(folder):
+        with staged(folder) as scratch:
+            (scratch / MANIFEST).write_text(json.dumps({"format_version": FORMAT_VERSION, "sweep": identity}))
+        return
+    try:
+        before = json.loads((folder / MANIFEST).read_bytes())["sweep"]
+    except (OSError, ValueError, KeyError):
+        raise BadInput(f"{folder} has no readable {MANIFEST}, so there is no sweep to resume") from None
+    checkpoint.refuse_changes({**before, "order": list(before["vary"])}, {**identity, "order": list(identity["vary"])}, folder)
+
+
+def _place(folder: Path, number: int) -> Path:
+    return folder / "points" / f"{number:05}"
