@@ -44,6 +44,8 @@ class BlockActor:
 
         def unpack() -> None:
             assert self._door
+            if self._wire:
+                self._wire.close()
             for code in codes:
                 code.load()
             self._spec: BlockSpec
@@ -68,11 +70,11 @@ class BlockActor:
 
     def pulse(self) -> int | None:
         """How many reads it has made if it is waiting for a neighbour, and None if it is at work."""
-        return self._wire.reads if self._wire and self._wire.waiting else None
+        return self._wire.reads if self._wire else None
 
     def interrupt(self) -> None:
         if self._wire:
-            self._wire.close()
+            self._wire.interrupt()
 
     def _guarded(self, work: Callable[[], Any]) -> Any:
         with self._working:

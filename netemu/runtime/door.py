@@ -5,6 +5,7 @@ import os
 import secrets
 import socket
 import struct
+import sys
 import threading
 import time
 from collections.abc import Collection
@@ -22,11 +23,14 @@ class Door:
     """Listens on one address. A caller is let in only if it is an awaited neighbour; any other is dropped."""
 
     def __init__(self, host: str) -> None:
-        self._listener = _listen(host)
-        self.address: tuple[str, int] = self._listener.getsockname()[:2]
+        listeners = [_listen(host)]
+        self.address: tuple[str, int] = listeners[0].getsockname()[:2]
+        if name := self._shortcut(self.address):
+            listeners.append(socket.create_server(name, family=socket.AF_UNIX, backlog=1024))
         self._changed = threading.Condition()
         self.expect(b"", -1, ())
-        threading.Thread(target=self._serve, daemon=True).start()
+        for listener in listeners:
+            threading.Thread(target=self._serve, args=[listener], daemon=True).start()
 
     def expect(self, secret: bytes, number: int, peers: Collection[int]) -> None:
         """This is block `number`. It calls its higher-numbered peers, and the others call it."""
@@ -46,18 +50,21 @@ class Door:
             connections = called | self._admitted
         for connection in connections.values():
             connection.settimeout(None)
-            connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+            if connection.family != socket.AF_UNIX:
+                connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         return connections
 
-    def close(self) -> None:
-        with suppress(OSError):
-            self._listener.shutdown(socket.SHUT_RDWR)
-        self._listener.close()
+    def _shortcut(self, address: tuple[str, int]) -> str | None:
+        """Within a Linux host, a Unix socket with no file costs half of what TCP does."""
+        return f"\0netemu-{address[0]}-{address[1]}" if sys.platform == "linux" and address[0] == self.address[0] else None
 
     def _call(self, peer: int, address: tuple[str, int]) -> socket.socket:
         deadline = time.monotonic() + HANDSHAKE_SECONDS
         try:
-            connection = socket.create_connection(address, HANDSHAKE_SECONDS)
+            if name := self._shortcut(address):
+                (connection := socket.socket(socket.AF_UNIX)).connect(name)
+            else:
+                connection = socket.create_connection(address, HANDSHAKE_SECONDS)
             theirs, mine = _read(connection, NONCE, deadline), secrets.token_bytes(NONCE)
             connection.sendall(NUMBER.pack(self._number) + mine + self._proof(self._number, peer, theirs))
             if not hmac.compare_digest(_read(connection, PROOF, deadline), self._proof(peer, self._number, mine)):
@@ -66,12 +73,12 @@ class Door:
             raise PeerLost(f"{self.address[0]} cannot connect to {address[0]} port {address[1]} ({error})") from None
         return connection
 
-    def _serve(self) -> None:
-        while self._listener.fileno() >= 0:
+    def _serve(self, listener: socket.socket) -> None:
+        while True:
             try:
-                connection, _ = self._listener.accept()
+                connection, _ = listener.accept()
                 threading.Thread(target=self._admit, args=[connection], daemon=True).start()
-            except (OSError, RuntimeError):  # closed, or out of descriptors or threads for the moment
+            except (OSError, RuntimeError):  # out of descriptors or threads for the moment
                 time.sleep(0.05)
 
     def _admit(self, connection: socket.socket) -> None:

@@ -11,7 +11,7 @@ from contextlib import ExitStack, contextmanager
 from unittest.mock import patch
 
 import ray
-from ray._private import ray_constants
+from ray._private import ray_constants, worker
 from ray._private.node import Node
 from ray._raylet import AuthenticationTokenLoader
 
@@ -33,7 +33,9 @@ def settings(**variables: str) -> Iterator[None]:
     AuthenticationTokenLoader.instance().reset_cache()
     try:
         # Ray read its switches when it was imported, which the user may have done first.
-        with patch.object(ray_constants, "RAY_ENABLE_UV_RUN_RUNTIME_ENV", False):
+        no_upload = patch.object(ray_constants, "RAY_ENABLE_UV_RUN_RUNTIME_ENV", False)
+        # It prints of many workers and of dead ones whatever the log level; we say what matters ourselves.
+        with no_upload, patch.object(worker, "print_to_stdstream", lambda *_, **__: None):
             yield
     finally:
         for name in [name for name in os.environ if name.startswith("RAY_")]:

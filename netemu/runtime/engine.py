@@ -66,7 +66,7 @@ class LocalEngine:
             try:
                 return getattr(block, method)(*arguments)
             except BaseException:
-                wire.close()
+                wire.interrupt()
                 raise
 
         if len(self._blocks) == 1 or (self._count == 1 and self._threads == 1):
@@ -85,5 +85,5 @@ class LocalEngine:
 
     def close(self) -> None:
         for wire in self._wires:
-            wire.close()
+            wire.interrupt()
         self._pool.shutdown(wait=False, cancel_futures=True)

@@ -1,5 +1,8 @@
 """The `net` that an algorithm is handed: an exchange, from the wire through the faults to the sum."""
 
+import math
+from typing import NamedTuple
+
 import numpy as np
 
 from netemu.algorithms.base import Inbox
@@ -14,6 +17,15 @@ from netemu.runtime.wire import Wire
 PREPARING = -1
 
 
+class _Route(NamedTuple):
+    """What stays the same for a channel through a batch."""
+
+    shape: tuple[int, ...]
+    flat: tuple[int, int, int, int]  # (step, sensor, component, run)
+    fate: Fate
+    widths: list[int]  # the numbers in a message at each step, or 0
+
+
 class BlockNeighbours:
     """A step's channels count 0, 1, ... and those of `prepare` −1, −2, ..., so Q shifts no other's losses."""
 
@@ -24,26 +36,20 @@ class BlockNeighbours:
         self._hold_steps = spec.rules.hold_steps if spec.rules.on_loss == "hold" else 0
         self._mailed = bool(self._hold_steps or medium.longest_delay)
         self._mailboxes: dict[int, Mailbox] = {}
-        self._unwatched = not (self._mailed or spec.rules.keep_messages)
+        self._keeps_messages = spec.rules.keep_messages
         self._seen: Saved = {}  # the last step's messages, for a live network
 
     def begin(self, traffic: Traffic) -> None:
         """Starts the medium's batch, with `prepare`."""
         self._traffic, self._steps = traffic, self._medium.steps
-        self._widths: dict[int, list[int]] = {}
-        self._prepared: tuple[Fate, int, int] | None = None
+        self._routes: dict[int, _Route] = {}
+        self._uncounted: tuple[Fate, list[list[int]]] | None = None
         self.place, self.exchanges = PREPARING, 0
 
     def end(self) -> None:
-        """Counts the batch's traffic, with channels of one fate together."""
-        alike: dict[int, list] = {}
-        used = [(self._medium.fate(channel), np.sign(widths), np.array(widths)) for channel, widths in self._widths.items()]
-        for fate, exchanges, numbers in [*used, *filter(None, [self._prepared])]:
-            entry = alike.setdefault(id(fate), [fate, np.zeros(len(self._steps), int), np.zeros(len(self._steps), int)])
-            entry[1] += exchanges
-            entry[2] += numbers
-        for fate, exchanges, numbers in alike.values():
-            self._traffic.count(self._steps, fate, exchanges, numbers, self._medium.bits, self._mailed)
+        for route in self._routes.values():
+            self._count(route.fate, route.widths)
+        self._flush()
 
     def mix(self, value: Array) -> Array:
         return self._sum(value, self._spec.weights, self._renormalize, True)
@@ -69,44 +75,49 @@ class BlockNeighbours:
 
     def _exchange(self, value: Array) -> tuple[Array, Array, Array, Array]:
         """The own values, an array with the messages, each link's row in it, and the messages that are missing."""
-        place, channel, shape, steps = self.place, self.exchanges, value.shape, self._steps
+        place, channel = self.place, self.exchanges
         self.exchanges += 1
         if place == PREPARING:
-            channel, at, lead = -1 - channel, slice(None), (len(steps), self._sensors)
+            channel, at = -1 - channel, slice(0, None)
+            route = self._route(channel, value.shape, (len(self._steps), self._sensors))
+            self._count(route.fate, [route.flat[2]] * len(self._steps))
         else:
-            at, lead = slice(place, place + 1), (self._sensors,)  # type: ignore[assignment]
-        if shape[: len(lead)] != lead or len(shape) < len(lead) + 2 or shape[-1] != self._runs or not value.size:
-            raise ValueError(f"a message must have the shape {(*lead, 'components', self._runs)}, not {shape}")
-        steps = steps[at]
-        own = np.ascontiguousarray(value, float).reshape(len(steps), self._sensors, -1, self._runs)
-        source, rows = self._wire.swap(own, steps.start, self._algorithm, channel), self._spec.rows
-        fate = self._medium.fate(channel)
-        if place == PREPARING:
-            self._count_prepared(fate, own.shape[2])
-        else:
-            if channel not in self._widths:
-                self._widths[channel] = [0] * len(self._steps)
-            self._widths[channel][place] = own.shape[2]
-        lost = None if fate.lost is None else fate.lost[at]
+            at = slice(place, place + 1)
+            if channel not in self._routes or (route := self._routes[channel]).shape != value.shape:
+                route = self._routes[channel] = self._route(channel, value.shape, (self._sensors,))
+            route.widths[place] = route.flat[2]
+        own = np.ascontiguousarray(value, float).reshape(route.flat)
+        source, rows = self._wire.swap(own, self._steps.start + at.start, self._algorithm, channel), self._spec.rows
+        lost = None if route.fate.lost is None else route.fate.lost[at]
         if self._medium.distorts:
-            source, rows = self._medium.distort(source[:, rows], steps, channel), np.arange(len(rows))
-        if not self._unwatched:
-            if self._mailed:
-                source, lost = self._mail(channel, steps, at, source, rows, lost, fate)
-                rows = np.arange(len(rows))
-            if self._spec.rules.keep_messages:
-                heard = np.ones((len(rows), self._runs), bool) if lost is None else ~lost[-1]
-                self._seen |= {f"{channel}/value": source[-1, rows], f"{channel}/heard": heard}
+            source, rows = self._medium.distort(source[:, rows], self._steps[at], channel), np.arange(len(rows))
+        if self._mailed:
+            source, lost = self._mail(channel, self._steps[at], at, source, rows, lost, route.fate)
+            rows = np.arange(len(rows))
+        if self._keeps_messages:
+            heard = np.ones((len(rows), self._runs), bool) if lost is None else ~lost[-1]
+            self._seen |= {f"{channel}/value": source[-1, rows], f"{channel}/heard": heard}
         return own, source, rows, NOTHING_LOST if lost is None else lost
 
-    def _count_prepared(self, fate: Fate, numbers: int) -> None:
-        """At once where the fate changes, so that Q channels' masks are not all kept."""
-        before, exchanges, total = self._prepared or (fate, 0, 0)
-        if before is not fate:
-            ones = np.ones(len(self._steps), int)
-            self._traffic.count(self._steps, before, exchanges * ones, total * ones, self._medium.bits, self._mailed)
-            exchanges = total = 0
-        self._prepared = fate, exchanges + 1, total + numbers
+    def _route(self, channel: int, shape: tuple[int, ...], lead: tuple[int, ...]) -> _Route:
+        if shape[: len(lead)] != lead or len(shape) < len(lead) + 2 or shape[-1] != self._runs or 0 in shape:
+            raise ValueError(f"a message must have the shape {(*lead, 'components', self._runs)}, not {shape}")
+        flat = math.prod(lead[:-1]), self._sensors, math.prod(shape[len(lead) : -1]), self._runs
+        widths = self._routes[channel].widths if channel in self._routes else [0] * len(self._steps)
+        return _Route(shape, flat, self._medium.fate(channel), widths)
+
+    def _count(self, fate: Fate, widths: list[int]) -> None:
+        """Channels of one fate are counted together. At most one fate waits, so Q channels' masks are not kept."""
+        if self._uncounted and self._uncounted[0] is not fate:
+            self._flush()
+        self._uncounted = self._uncounted or (fate, [])
+        self._uncounted[1].append(widths)
+
+    def _flush(self) -> None:
+        if self._uncounted:
+            fate, widths = self._uncounted
+            self._traffic.count(self._steps, fate, np.array(widths), self._medium.bits, self._mailed)
+        self._uncounted = None
 
     def _mail(
         self, channel: int, steps: range, at: slice, source: Array, rows: Array, lost: Array | None, fate: Fate
@@ -133,4 +144,4 @@ class BlockNeighbours:
     def restore(self, saved: Saved) -> None:
         channels = {name.partition("/")[0] for name in within(saved, "mail/")}
         self._mailboxes = {int(channel): Mailbox(**within(saved, f"mail/{channel}/")) for channel in channels}
-        self._seen = within(saved, "seen/") if self._spec.rules.keep_messages else {}
+        self._seen = within(saved, "seen/") if self._keeps_messages else {}

@@ -18,9 +18,9 @@ class Traffic:
         self.by_step = np.zeros((len(window), len(ENTRIES), 2), np.int64)
         self.by_link: dict[str, Array] = {}  # an axis of one where all links are alike
 
-    def count(self, steps: range, fate: Fate, exchanges: Array, numbers: Array, bits: Array | int, mailed: bool) -> None:
-        """For channels of one fate: their exchanges and the numbers in them, at each of the steps."""
-        size = np.stack([exchanges, numbers], axis=1)[:, None]
+    def count(self, steps: range, fate: Fate, widths: Array, bits: Array | int, mailed: bool) -> None:
+        """For channels of one fate. `widths` is (channel, step): the numbers in a message, or 0 for none."""
+        size = np.array([np.sign(widths), widths]).sum(axis=1).T[:, None]
         size = size * (np.stack([np.ones_like(bits), bits], axis=2) if isinstance(bits, np.ndarray) else [1, bits])
         self._add("sent", steps, sent := self.runs * size)
         for cause, counts in fate.dropped.items():

@@ -1,11 +1,6 @@
-"""Frames between neighbouring blocks: a header, then raw float64s.
+"""What carries a block's messages to its peers. A receiver knows what header and size to expect."""
 
-A receiver knows the header to expect, size included, and reads into a buffer of its own making.
-"""
-
-import selectors
 import socket
-import struct
 from contextlib import suppress
 from queue import SimpleQueue
 
@@ -13,10 +8,11 @@ import numpy as np
 
 from netemu.core.arrays import Array
 from netemu.core.errors import RunFailed
+from netemu.runtime import frames
 from netemu.runtime.spec import BlockSpec, Peer
 
-HEADER = struct.Struct("<qiiq")  # step, algorithm, channel, bytes for each sensor
 END_OF_WINDOW = -1
+Header = tuple[int, ...]  # step, algorithm, channel, size
 
 
 class PeerLost(RunFailed):
@@ -28,33 +24,29 @@ class Wire:
         self._spec, self._peers = spec, spec.peers
 
     def swap(self, own: Array, step: int, algorithm: int, channel: int) -> Array:
-        """Sends each peer its rows of (step, sensor, component, run). Returns `own` with theirs appended."""
-        if not self._peers:
-            return own
-        header = HEADER.pack(step, algorithm, channel, own.nbytes // own.shape[1])
-        return np.concatenate([own, *self._trade(header, own)], axis=1)
+        """Sends each peer its rows of (step, sensor, component, run).
+
+        Returns `own` with their rows appended, in an array that lasts until the next swap.
+        """
+        raise NotImplementedError
+
+    def interrupt(self) -> None:
+        """Wakes whoever waits on it, here or at a peer."""
+        raise NotImplementedError
 
     def end_window(self, step: int) -> None:
         """A peer that still waits for an exchange gets this in its place, and so an error and not a hang."""
-        self.swap(np.empty((1, len(self._spec.site.sensors), 0, 0)), step, END_OF_WINDOW, 0)
-
-    def close(self) -> None:
-        """Also wakes whoever waits on it, here or at a peer."""
-        raise NotImplementedError
-
-    def _trade(self, header: bytes, own: Array) -> list[Array]:
-        raise NotImplementedError
+        self.swap(np.zeros((1, len(self._spec.site.sensors), 1, 1)), step, END_OF_WINDOW, 0)
 
     def _lost(self, peer: Peer) -> PeerLost:
         return PeerLost(f"the connection between {self._spec.who} and {peer.who} ended")
 
-    def _mismatch(self, peer: Peer, mine: bytes, theirs: bytes) -> RunFailed:
-        headers = [HEADER.unpack(mine), HEADER.unpack(theirs)]
-        # Whoever is in the later exchange of the earlier step has made one more than the other.
-        step, place, *_ = max(headers, key=lambda header: (header[1] != END_OF_WINDOW, header[2], -header[0]))
+    def _mismatch(self, peer: Peer, mine: Header, theirs: Header) -> RunFailed:
+        # Whoever is in the later exchange, or else at the earlier step, has made one more than the other.
+        step, place, *_ = max(mine, theirs, key=lambda header: (header[1] != END_OF_WINDOW, header[2], -header[0]))
         algorithms = self._spec.rules.algorithms
         name = algorithms[place].name if 0 <= place < len(algorithms) else "?"
-        what = "size of a message" if headers[0][:3] == headers[1][:3] else "number of exchanges"
+        what = "size of a message" if mine[:3] == theirs[:3] else "number of exchanges"
         return RunFailed(f"algorithm {name!r}: {self._spec.who} and {peer.who} disagree on the {what} at step {step}")
 
 
@@ -66,105 +58,73 @@ class QueueWire(Wire):
         self._out = [queues[spec.number, peer.block] for peer in spec.peers]
         self._in = [queues[peer.block, spec.number] for peer in spec.peers]
 
-    def close(self) -> None:
-        for queue in self._out + self._in:
-            queue.put(None)
-
-    def _trade(self, header: bytes, own: Array) -> list[Array]:
+    def swap(self, own: Array, step: int, algorithm: int, channel: int) -> Array:
+        if not self._peers:
+            return own
+        header, received = (step, algorithm, channel, own.size // own.shape[1]), [own]
         for peer, queue in zip(self._peers, self._out, strict=True):
             queue.put((header, own.take(peer.rows, axis=1)))
-        received = []
         for peer, queue in zip(self._peers, self._in, strict=True):
             if (frame := queue.get()) is None:
                 raise self._lost(peer)
             if frame[0] != header:
                 raise self._mismatch(peer, header, frame[0])
             received.append(frame[1])
-        return received
+        return np.concatenate(received, axis=1)
+
+    def interrupt(self) -> None:
+        for queue in self._out + self._in:
+            queue.put(None)
 
 
 class SocketWire(Wire):
-    """Between actors. Sends never block, so frames larger than a socket's buffer cannot deadlock."""
+    """Between actors."""
 
     def __init__(self, spec: BlockSpec, sockets: dict[int, socket.socket]) -> None:
         super().__init__(spec)
         self._sockets = [sockets[peer.block] for peer in spec.peers]
-        self._buffers: dict[tuple[int, ...], tuple[list[memoryview], list[Array]]] = {}
-        # For whoever asks whether the run has stalled.
-        self.reads, self.waiting = 0, False
+        self._rows = np.concatenate([np.zeros(0, np.int64), *(peer.rows for peer in spec.peers)])
+        sent = np.cumsum([0, *(len(peer.rows) for peer in spec.peers)])
+        heard = np.cumsum([len(spec.site.sensors), *(peer.count for peer in spec.peers)])
+        descriptors = np.array([connection.fileno() for connection in self._sockets], np.int64)
+        self._table = np.column_stack([descriptors, sent[:-1], sent[1:], heard[:-1], heard[1:]])
+        self._heard = int(heard[-1])
+        self._buffers: dict[tuple[int, ...], tuple[Array, Array]] = {}
+        self._status = np.zeros(frames.THEIRS + frames.HEADER, np.int64)
+        self._waiting = False
 
-    def close(self) -> None:
+    @property
+    def reads(self) -> int | None:
+        """How many it has made, if it is in an exchange now. That tells a stall from slowness."""
+        return int(self._status[frames.READS]) if self._waiting else None
+
+    def swap(self, own: Array, step: int, algorithm: int, channel: int) -> Array:
+        if not self._peers:
+            return own
+        scratch, source = self._buffers.get(own.shape) or self._allocate(own.shape)
+        self._waiting = True
+        outcome = frames.trade(step, algorithm, channel, own, self._table, self._rows, scratch, source, self._status)
+        self._waiting = False
+        if outcome == frames.DONE:
+            return source
+        peer, theirs = self._peers[self._status[frames.CULPRIT]], tuple(self._status[frames.THEIRS :].tolist())
+        raise self._lost(peer) if outcome == frames.LOST else self._mismatch(peer, (step, algorithm, channel), theirs)
+
+    def interrupt(self) -> None:
         for connection in self._sockets:
             with suppress(OSError):
                 connection.shutdown(socket.SHUT_RDWR)
+
+    def close(self) -> None:
+        """Only when no exchange is under way, as that holds the descriptors by number."""
+        for connection in self._sockets:
             connection.close()
 
-    def _trade(self, header: bytes, own: Array) -> list[Array]:
-        frames, arrays = self._buffers.get(own.shape) or self._allocate(own.shape)
-        whole = header + own.tobytes() if own.shape[1] == 1 else b""
-        unsent: dict[int, memoryview] = {}
-        self.waiting = True
-        for place, peer in enumerate(self._peers):
-            frame = whole or header + own.take(peer.rows, axis=1).data.cast("B") if own.size else header
-            if (sent := self._send(place, frame)) < len(frame):
-                unsent[place] = memoryview(frame)[sent:]
-        filled = self._send_rest(header, unsent, frames) if unsent else [0] * len(frames)
-        for place, buffer in enumerate(frames):
-            got = filled[place]
-            while got < len(buffer):
-                got = self._receive(place, header, buffer, got)
-        self.waiting = False
-        return arrays
-
-    def _send(self, place: int, frame: bytes | memoryview) -> int:
-        try:
-            return self._sockets[place].send(frame, socket.MSG_DONTWAIT)
-        except BlockingIOError:
-            return 0
-        except OSError:
-            raise self._lost(self._peers[place]) from None
-
-    def _receive(self, place: int, header: bytes, buffer: memoryview, before: int) -> int:
-        try:
-            got = before + self._sockets[place].recv_into(buffer[before:] if before else buffer)
-        except OSError:
-            got = before
-        if got == before:
-            raise self._lost(self._peers[place])
-        self.reads += 1
-        if before < HEADER.size <= got and buffer[: HEADER.size] != header:
-            raise self._mismatch(self._peers[place], header, bytes(buffer[: HEADER.size]))
-        return got
-
-    def _send_rest(self, header: bytes, unsent: dict[int, memoryview], frames: list[memoryview]) -> list[int]:
-        """Reads meanwhile, as the peers may be stuck in the same way. Returns how much of each frame is in."""
-        filled = [0] * len(frames)
-        while unsent:
-            with selectors.PollSelector() as selector:
-                for place, connection in enumerate(self._sockets):
-                    events = selectors.EVENT_READ * (filled[place] < len(frames[place]))
-                    if events := events | selectors.EVENT_WRITE * (place in unsent):
-                        if connection.fileno() < 0:
-                            raise self._lost(self._peers[place])
-                        selector.register(connection, events, place)
-                ready = [(key.data, events) for key, events in selector.select()]
-            for place, events in ready:
-                if events & selectors.EVENT_READ:
-                    filled[place] = self._receive(place, header, frames[place], filled[place])
-                if events & selectors.EVENT_WRITE:
-                    unsent[place] = unsent[place][self._send(place, unsent[place]) :]
-                    if not unsent[place]:
-                        del unsent[place]
-        return filled
-
-    def _allocate(self, shape: tuple[int, ...]) -> tuple[list[memoryview], list[Array]]:
-        if len(self._buffers) > 8:
+    def _allocate(self, shape: tuple[int, ...]) -> tuple[Array, Array]:
+        if len(self._buffers) > 4:
             self._buffers.clear()
-        frames, arrays = [], []
-        for peer in self._peers:
-            theirs = (shape[0], peer.count, *shape[2:])
-            buffer = np.empty(HEADER.size // 8 + int(np.prod(theirs)))
-            frames.append(buffer.data.cast("B"))
-            arrays.append(buffer[HEADER.size // 8 :].reshape(theirs))
-        self._buffers[shape] = frames, arrays
-        return frames, arrays
+        steps, sensors, components, runs = shape
+        numbers = steps * components * runs * (len(self._rows) + self._heard - sensors)
+        scratch = np.empty(numbers + 2 * frames.HEADER * len(self._peers), np.int64)
+        self._buffers[shape] = scratch, np.empty((steps, self._heard, components, runs))
+        return self._buffers[shape]
