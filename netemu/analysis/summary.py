@@ -165,8 +165,8 @@ def _verdict(summary: Summary) -> str:
     ):
         if ranked := sorted((found[key], name) for name, found in ours.items() if np.isfinite(found.get(key, np.nan))):
             (least, best), (most, worst) = ranked[0], ranked[-1]
-            lead = f"{best} {'did best, with' if len(ranked) > 1 else 'has'} {what.format(least)}"
-            rest = f", against {most:.3g} for {worst}" if len(ranked) > 1 else ""
+            lead = f"{best} has {what.format(least)}"
+            rest = f", the lowest; {worst} has {most:.3g}" if len(ranked) > 1 else ""
             met = "; the expectation is met" if any("expectation" in found for found in every.values()) else ""
             return f"After {counted(summary['steps'], 'step')}, {lead}{rest}{met}."
     return f"Finished {counted(summary['steps'], 'step')}."

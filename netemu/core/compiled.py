@@ -8,7 +8,9 @@ import functools
 from collections.abc import Callable
 from typing import Annotated, Any, TypeVar, cast
 
+from llvmlite import ir
 from numba import njit, types
+from numba.extending import intrinsic
 
 from netemu.core.arrays import Array
 
@@ -58,6 +60,19 @@ def kernel(function: Function) -> Function:
 def inline(function: Function) -> Function:
     """A piece of a kernel. Called with a constant, such as one run, it compiles to a loop of its own."""
     return cast(Function, njit(inline="always", error_model="numpy")(function))
+
+
+@intrinsic
+def prefetch(typing: Any, address: Any) -> Any:
+    """Within a kernel: starts to load an address into the cache."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        pointer, number = ir.IntType(8).as_pointer(), ir.IntType(32)
+        kind = ir.FunctionType(ir.VoidType(), [pointer, number, number, number])
+        hint = builder.module.declare_intrinsic("llvm.prefetch", [pointer], kind)
+        builder.call(hint, [builder.inttoptr(arguments[0], pointer), number(0), number(3), number(1)])
+
+    return types.void(address), generate
 
 
 def compile_all() -> None:

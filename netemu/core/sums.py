@@ -6,9 +6,10 @@
 import numpy as np
 
 from netemu.core.arrays import Array
-from netemu.core.compiled import Flags3, In1, In3, In4, Ints1, Out3, Out4, inline, kernel
+from netemu.core.compiled import Flags3, In1, In3, In4, Ints1, Out3, Out4, inline, kernel, prefetch
 
 U = np.uint64  # an unsigned index spares numba the test for a negative one
+AHEAD = 8  # sensors
 NOTHING_LOST = np.zeros((0, 0, 0), bool)
 
 
@@ -74,10 +75,16 @@ def pull(
     width = components * runs
     mine, theirs, total = own.reshape(-1), source.reshape(-1), out.reshape(-1)
     share = np.empty(runs if renormalize else 0)
+    scattered = 1 < width <= 32 and source.size > 100_000 * steps  # short rows, far apart in memory
     for s in range(steps):
         for i in range(sensors):
             at, base = U((s * sensors + i) * width), s * source.shape[1]
             low, high = U(first[i]), U(first[i + 1])
+            if scattered:
+                for e in range(U(first[min(i + AHEAD, sensors)]), U(first[min(i + AHEAD + 1, sensors)])):
+                    start = theirs.ctypes.data + U(8 * (base + rows[e]) * width)
+                    prefetch(start)
+                    prefetch(start + U(8 * width - 1))
             if lost.size:
                 _pull_heard(own, source, rows, weights, lost, out, s, i, low, high)
                 if renormalize:

@@ -34,6 +34,8 @@ class Report:
 class Block:
     def __init__(self, spec: BlockSpec, wire: Wire, saved: Saved) -> None:
         self._spec, self._wire, rules = spec, wire, spec.rules
+        # Once it has freed a large block, glibc keeps freed memory instead of faulting it in again at each step.
+        np.empty(32_000_000, np.uint8)
         self._faults = spec.placed_faults()
         self._medium = Medium(spec, self._faults)
         self._learners = {

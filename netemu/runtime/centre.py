@@ -55,7 +55,7 @@ class Centre:
         }
         taken, theta = np.empty((steps, sensors), bool), np.empty((steps, parameters, runs))
         for spec, (samples, part) in zip(specs, parts, strict=True):
-            rows, tile = spec.site.sensors, slice(spec.site.runs.start, spec.site.runs.stop)
+            rows, tile = spec.members, slice(spec.site.runs.start, spec.site.runs.stop)
             for name, values in whole.items():
                 values[:, rows, ..., tile] = getattr(samples, name)
             taken[:, rows], theta[..., tile] = samples.taken, 0 if part is None else part

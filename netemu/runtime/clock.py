@@ -115,7 +115,8 @@ class Clock:
     def _longest(self) -> int:
         (sensors, parameters, runs), algorithms = self.plan.facts.site.shape, self.plan.scenario.algorithms
         blocks = self.engine.specs[-1].number + 1
-        values = len(algorithms) * (2 * sensors * -(-runs // GROUP) + blocks * ((parameters + 2) * runs + 14))
+        # Scores by sensor count more: they are handled several times, which is quicker in small pieces.
+        values = len(algorithms) * (8 * sensors * -(-runs // GROUP) + blocks * ((parameters + 2) * runs + 14))
         if any(algorithm.centralized for algorithm in algorithms):
             values += sensors * (parameters + 2) * runs
         return max(1, REPORT_VALUES // values)

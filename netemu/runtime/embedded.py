@@ -20,10 +20,14 @@ from netemu.runtime.engine import cores
 OBJECT_STORE_BYTES = 300_000_000
 
 
+def _rays_variables() -> dict[str, str]:
+    return {name: value for name, value in os.environ.items() if name.startswith(("RAY_", "PYTHONBREAKPOINT"))}
+
+
 @contextmanager
 def settings(**variables: str) -> Iterator[None]:
     """Sets Ray's variables for a while. Afterwards they are as before, those that Ray itself set included."""
-    before = {name: value for name, value in os.environ.items() if name.startswith("RAY_")}
+    before = _rays_variables()
     # Ray's own handler would answer SIGTERM with a stack dump.
     quiet = {"RAY_USAGE_STATS_ENABLED": "0", "RAY_DISABLE_FAILURE_SIGNAL_HANDLER": "1"}
     os.environ.update(quiet, RAY_ENABLE_UV_RUN_RUNTIME_ENV="0", **variables)
@@ -38,7 +42,7 @@ def settings(**variables: str) -> Iterator[None]:
         with no_upload, patch.object(worker, "print_to_stdstream", lambda *_, **__: None):
             yield
     finally:
-        for name in [name for name in os.environ if name.startswith("RAY_")]:
+        for name in _rays_variables():
             del os.environ[name]
         os.environ.update(before)
         logger.setLevel(level)

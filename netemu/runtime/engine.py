@@ -2,9 +2,7 @@
 
 import os
 import socket
-from collections import defaultdict
 from concurrent.futures import ThreadPoolExecutor
-from queue import SimpleQueue
 from typing import Any, Protocol
 
 import psutil
@@ -12,9 +10,9 @@ import psutil
 from netemu.core.compiled import compile_all
 from netemu.core.errors import RunFailed
 from netemu.runtime.block import Block
-from netemu.runtime.placement import cut, run_tiles, share
+from netemu.runtime.placement import cut, for_threads, share
 from netemu.runtime.spec import BlockSpec, Saved
-from netemu.runtime.wire import PeerLost, QueueWire
+from netemu.runtime.wire import Board, BoardWire, PeerLost, Wire
 from netemu.scenario.plan import Plan
 
 
@@ -46,31 +44,31 @@ def cores() -> int:
 
 
 class LocalEngine:
-    """One block, with its runs in tiles on a thread for each core. More blocks serve to check a placement."""
+    """Runs in the calling process, on a thread for each core. Stating `blocks` serves to check a placement."""
 
-    def __init__(self, blocks: int = 1, threads: int | None = None) -> None:
-        self._count, self._threads = blocks, threads or cores()
-        self._pool = ThreadPoolExecutor(blocks if blocks > 1 else self._threads, "netemu")
-        self._wires: list[QueueWire] = []
+    def __init__(self, blocks: int | None = None, threads: int | None = None) -> None:
+        self._stated, self._threads = blocks, threads or cores()
+        self._pool = ThreadPoolExecutor(blocks or self._threads, "netemu")
+        self._wires: list[Wire] = []
 
     def load(self, plan: Plan, saved: Saved, keep_messages: bool) -> None:
         compile_all()
-        tiles = run_tiles(plan, self._threads) if self._count == 1 else [range(plan.scenario.runs)]
-        self.specs = cut(plan, self._count, tiles, keep_messages)
-        queues: dict[tuple[int, int], SimpleQueue] = defaultdict(SimpleQueue)
-        self._wires = [QueueWire(spec, queues) for spec in self.specs]
+        blocks, tiles = (self._stated, [range(plan.scenario.runs)]) if self._stated else for_threads(plan, self._threads)
+        self.specs = cut(plan, blocks, tiles, keep_messages)
+        board = Board(self.specs)
+        self._wires = [BoardWire(spec, board if blocks > 1 else Board([spec])) for spec in self.specs]
         self._blocks = [Block(spec, wire, share(saved, spec)) for spec, wire in zip(self.specs, self._wires, strict=True)]
 
     def call(self, method: str, *arguments: Any) -> list[Any]:
-        def work(block: Block, wire: QueueWire) -> Any:
+        def work(block: Block, wire: Wire) -> Any:
             try:
                 return getattr(block, method)(*arguments)
             except BaseException:
                 wire.interrupt()
                 raise
 
-        if len(self._blocks) == 1 or (self._count == 1 and self._threads == 1):
-            return list(map(work, self._blocks, self._wires))
+        if len(self._blocks) == 1:
+            return [work(self._blocks[0], self._wires[0])]
         futures = [self._pool.submit(work, *pair) for pair in zip(self._blocks, self._wires, strict=True)]
         if errors := [error for future in futures if (error := future.exception())]:
             raise min(errors, key=lambda error: isinstance(error, PeerLost))
@@ -80,8 +78,9 @@ class LocalEngine:
         """A thread cannot be lost."""
 
     def actors(self) -> list[dict[str, Any]]:
-        sizes = {spec.number: len(spec.site.sensors) for spec in self.specs}
-        return [{"host": socket.gethostname(), "pid": os.getpid(), "sensors": size} for size in sizes.values()]
+        sizes = list({spec.number: len(spec.site.sensors) for spec in self.specs}.values())
+        here = {"host": socket.gethostname(), "pid": os.getpid()}
+        return [{**here, "sensors": size} for size in (sizes if self._stated else [sum(sizes)])]
 
     def close(self) -> None:
         for wire in self._wires:

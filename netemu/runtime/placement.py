@@ -1,71 +1,85 @@
 """Cuts a plan into blocks, and joins what the blocks hold."""
 
+import itertools
 from collections.abc import Sequence
 
 import numpy as np
 
 from netemu.core.arrays import Array
 from netemu.core.errors import some
-from netemu.network.graph import Graph
+from netemu.network.graph import Graph, Links
 from netemu.runtime.scoring import GROUP
 from netemu.runtime.spec import BlockSpec, Peer, Rules, Saved
 from netemu.scenario.plan import Plan
 
 # A batch's arrays should stay in the processor's cache.
-BATCH_VALUES = 160_000
+BATCH_VALUES = 350_000
 LONGEST_BATCH = 512
 TILE_VALUES = 40_000
+THREAD_VALUES = 50_000  # less work than this in a step does not pay for a thread
 
 
-def cut(plan: Plan, blocks: int, tiles: Sequence[range], keep_messages: bool = False) -> list[BlockSpec]:
-    """A spec for each block of sensors and each tile of runs. Blocks close in number are close in the graph."""
+def cut(
+    plan: Plan, blocks: int, tiles: Sequence[range], keep_messages: bool = False, apart: bool = False
+) -> list[BlockSpec]:
+    """A spec for each block of sensors and each tile of runs. Blocks that run `apart` know their peers."""
     graph = plan.graph
-    owner = owners(graph, blocks)
+    owner = owners(graph, blocks) if apart else np.arange(len(graph)) * blocks // len(graph)
     members = _grouped(owner, blocks)
-    incoming = _grouped(owner[graph.links.receiver], blocks) if blocks > 1 else [slice(None)]
     names = [_who(graph, sensors) for sensors in members]
+    stretches = [slice(sensors[0], sensors[-1] + 1) for sensors in members]
+    incoming: list = [slice(graph.first_link[at.start], graph.first_link[at.stop]) for at in stretches]
+    if (np.diff(owner) < 0).any():
+        stretches, incoming = members, _grouped(owner[graph.links.receiver], blocks)
     rules = _rules(plan, members, incoming, max(map(len, tiles)), keep_messages)
     blanked = [fault.model_copy(update={k: None for k in fault.naming if hasattr(fault, k)}) for fault, _ in plan.faults]
     specs = []
     for number, (sensors, ids) in enumerate(zip(members, incoming, strict=True)):
         links = graph.links[ids]
-        rows, peers = links.sender.astype(np.int64), []
-        if blocks > 1:
-            # What arrives is laid out by peer, and within a peer by sensor: the order in which it is sent.
-            side = owner[links.sender]
-            keys = np.where(side == number, 0, side + 1) * len(graph) + links.sender
-            heard = np.union1d(sensors, keys)
-            rows, receiver = np.searchsorted(heard, keys), np.searchsorted(sensors, links.receiver)
-            counts = np.bincount(heard // len(graph), minlength=blocks + 1)[1:]
-            peers = [
-                Peer(int(peer), names[peer], np.unique(receiver[side == peer]), int(counts[peer]))
-                for peer in np.flatnonzero(counts)
-            ]
+        rows, peers = _peers(owner, names, sensors, links) if apart else (links.sender.astype(np.int64), [])
         first = np.concatenate([[0], np.cumsum(graph.degree[sensors])])
         faults = [(fault, reach.part(ids, sensors)) for fault, (_, reach) in zip(blanked, plan.faults, strict=True)]
         site = plan.facts.site.part(sensors, tiles[0])
         specs += [
             BlockSpec(
-                number, names[number], rules, site.part(slice(None), runs), links, ids, plan.weights[ids], first,
-                rows, peers, faults,
+                number, names[number], rules, site.part(slice(None), runs), stretches[number], links, ids,
+                plan.weights[ids], first, rows, peers, faults,
             )
             for runs in tiles
         ]  # fmt: skip
     return specs
 
 
-def run_tiles(plan: Plan, threads: int) -> list[range]:
-    """Runs never meet, so they can be worked apart: in pieces that fit the cache, on several threads."""
+def _peers(owner: Array, names: list[str], sensors: Array, links: Links) -> tuple[Array, list[Peer]]:
+    """What arrives is laid out by peer, and within a peer by sensor: the order in which it is sent."""
+    side = owner[links.sender]
+    keys = np.where(side == owner[sensors[0]], 0, side + 1) * len(owner) + links.sender
+    heard, rows = np.unique(np.concatenate([sensors, keys]), return_inverse=True)
+    receiver, counts = np.searchsorted(sensors, links.receiver), np.bincount(heard // len(owner))[1:]
+    peers = [
+        Peer(int(peer), names[peer], np.flatnonzero(np.bincount(receiver[side == peer])), int(counts[peer]))
+        for peer in np.flatnonzero(counts)
+    ]
+    return rows[len(sensors) :], peers
+
+
+def for_threads(plan: Plan, threads: int) -> tuple[int, list[range]]:
+    """How one process shares out the work: runs in tiles that fit the cache, or with few runs, sensors in blocks."""
     runs, each = plan.scenario.runs, len(plan.graph) * plan.binding.parameters
     groups = -(-runs // GROUP)
+    if groups == 1:
+        return int(np.clip(each * runs // THREAD_VALUES, 1, min(threads, len(plan.graph)))), [range(runs)]
     wanted = round(runs * each / TILE_VALUES)
     count = int(np.clip(threads * round(wanted / threads) or wanted, 1, groups))
     edges = [min(runs, GROUP * (groups * tile // count)) for tile in range(count + 1)]
-    return [range(low, high) for low, high in zip(edges, edges[1:], strict=False)]
+    return 1, [range(low, high) for low, high in itertools.pairwise(edges)]
 
 
 def owners(graph: Graph, blocks: int) -> Array:
-    """Each sensor's block: equal stretches of the natural order or of one by distance, whichever is tighter."""
+    """Each sensor's block: equal stretches of the natural order or of one by distance, whichever is tighter.
+
+    So blocks that are close in number are close in the graph, too.
+    """
     place = np.arange(len(graph))
     if blocks > 1:
         from scipy.sparse.csgraph import reverse_cuthill_mckee
@@ -102,7 +116,7 @@ def _rules(plan: Plan, members: list[Array], incoming: list, runs: int, keep_mes
 
 
 def _where(spec: BlockSpec, name: str) -> tuple:
-    rows = spec.site.sensors if name.startswith("sensor/") else spec.link_ids
+    rows = spec.members if name.startswith("sensor/") else spec.link_ids
     return rows, ..., slice(spec.site.runs.start, spec.site.runs.stop)
 
 

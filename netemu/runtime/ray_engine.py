@@ -62,7 +62,7 @@ class RayEngine:
         remote = ray.remote(num_cpus=0, max_concurrency=3)(BlockActor)
         for number in set(range(self._count)) - self._handles.keys():
             self._handles[number] = remote.options(scheduling_strategy=self._homes[number].here).remote()
-        self.specs = cut(plan, self._count, [range(plan.scenario.runs)], keep_messages)
+        self.specs = cut(plan, self._count, [range(plan.scenario.runs)], keep_messages, apart=True)
         self._addresses = self._gather([actor.open.remote() for actor in self._actors], starting=True)
         secret = secrets.token_bytes(32)
         parcels = (pickle.dumps((spec, share(saved, spec)), protocol=4) for spec in self.specs)

@@ -7,13 +7,14 @@ import numpy as np
 from netemu.core.arrays import Array
 from netemu.runtime.block import Report
 from netemu.runtime.curves import Curves
-from netemu.runtime.scoring import GROUP, Failure, Scores
+from netemu.runtime.scoring import Failure, Scores
 from netemu.runtime.spec import BlockSpec, Saved, prefixed, within
 from netemu.runtime.traffic import ENTRIES
 from netemu.scenario.plan import Plan
 from netemu.signals.base import Site
 
 NEVER = -1
+Part = tuple[Site, Array | slice, Scores]  # with the site's sensors as an index
 
 
 class Record:
@@ -41,13 +42,13 @@ class Record:
         steps = np.arange(window.start + bool(window.start), window.stop + 1)
         taken = np.zeros((len(steps), len(plan.graph)), bool)
         for spec, report in zip(specs, reports, strict=True):
-            taken[-len(window) :, spec.site.sensors] = report.taken
+            taken[-len(window) :, spec.members] = report.taken
         self.totals["samples"] += taken.sum(axis=0)
 
         rows = self._blank_rows(len(steps))
         for place, algorithm in enumerate(plan.scenario.algorithms):
-            parts = [(spec.site, r.scores[place]) for spec, r in zip(specs, reports, strict=True) if place in r.scores]
-            if parts := parts or ([(site, central[place])] if place in central else []):
+            parts = [(spec.site, spec.members, r.scores[place]) for spec, r in zip(specs, reports, strict=True) if place in r.scores]
+            if parts := parts or ([(site, slice(None), central[place])] if place in central else []):
                 with np.errstate(all="ignore"):
                     found = _joined(site, parts)
                 if algorithm.finds_minor_component:
@@ -74,10 +75,10 @@ class Record:
             widths |= {"mse": sensors, "worst_error": runs}
         return {name: np.full((steps, len(plan.algorithms), width), np.nan) for name, width in widths.items()}
 
-    def _note_failure(self, place: int, parts: list[tuple[Site, Scores]]) -> None:
+    def _note_failure(self, place: int, parts: list[Part]) -> None:
         found = [
             failure._replace(sensor=int(site.sensors[failure.sensor]), run=site.runs[failure.run])
-            for site, scores in parts
+            for site, _, scores in parts
             if (failure := scores.failure)
         ]
         if not found or place in self.failures:
@@ -127,17 +128,17 @@ class Record:
             np.copyto(total(name), steps[::-1][outside[::-1].argmax(axis=0)], where=outside.any(axis=0))
 
 
-def _joined(whole: Site, parts: list[tuple[Site, Scores]]) -> dict[str, Array]:
-    (sensors, parameters, runs), first = whole.shape, parts[0][1]
+def _joined(whole: Site, parts: list[Part]) -> dict[str, Array]:
+    (sensors, parameters, runs), first = whole.shape, parts[0][2]
     steps = len(first.steps)
-    sums = {name: np.empty((steps, sensors, -(-runs // GROUP))) for name in first.by_sensor}
+    sums = {name: np.zeros((steps, sensors)) for name in first.by_sensor}
     worst, scatter, mean = np.zeros((steps, runs)), np.zeros((steps, runs)), np.zeros((steps, parameters, runs))
     counted = np.zeros(runs)
-    for site, scores in parts:
+    for site, rows, scores in parts:
         tile, size = slice(site.runs.start, site.runs.stop), len(site.sensors)
-        rows = slice(None) if size == sensors else site.sensors
         for name, values in scores.by_sensor.items():
-            sums[name][:, rows, tile.start // GROUP : -(-tile.stop // GROUP)] = values
+            for group in range(values.shape[2]):  # tiles come in order, so the groups always add in one order
+                sums[name][:, rows] += values[:, :, group]
         np.maximum(worst[:, tile], scores.worst, out=worst[:, tile])
         scatter[:, tile] += scores.scatter
         if before := counted[tile.start]:  # Chan's rule for joining two groups' scatter
@@ -147,7 +148,7 @@ def _joined(whole: Site, parts: list[tuple[Site, Scores]]) -> dict[str, Array]:
         else:
             mean[..., tile] = scores.mean
         counted[tile] += size
-    return {name: values.sum(axis=2) / runs for name, values in sums.items()} | {
+    return {name: np.divide(values, runs, out=values) for name, values in sums.items()} | {
         "worst_error": worst,
         "disagreement": scatter.clip(0) / sensors,
         "mean_estimate": mean.mean(axis=2),

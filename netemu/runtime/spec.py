@@ -44,11 +44,12 @@ class BlockSpec:
     who: str  # such as "sensor 'roof'"
     rules: Rules
     site: Site
+    members: Array | slice  # the site's sensors, as an index
     links: Links  # into this block's sensors
     link_ids: Array | slice
     weights: Array
     first_link: Array
-    # Each link's row among the block's own values followed by each peer's.
+    # Each link's row in what the wire returns: between actors, the block's own values and then each peer's.
     rows: Array
     peers: list[Peer]
     faults: list[tuple[Fault, Reach]]

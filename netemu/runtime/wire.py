@@ -1,15 +1,15 @@
 """What carries a block's messages to its peers. A receiver knows what header and size to expect."""
 
 import socket
+import threading
 from contextlib import suppress
-from queue import SimpleQueue
 
 import numpy as np
 
 from netemu.core.arrays import Array
 from netemu.core.errors import RunFailed
 from netemu.runtime import frames
-from netemu.runtime.spec import BlockSpec, Peer
+from netemu.runtime.spec import BlockSpec
 
 END_OF_WINDOW = -1
 Header = tuple[int, ...]  # step, algorithm, channel, size
@@ -24,9 +24,9 @@ class Wire:
         self._spec, self._peers = spec, spec.peers
 
     def swap(self, own: Array, step: int, algorithm: int, channel: int) -> Array:
-        """Sends each peer its rows of (step, sensor, component, run).
+        """Sends the peers their part of (step, sensor, component, run).
 
-        Returns `own` with their rows appended, in an array that lasts until the next swap.
+        Returns the array that the spec's `rows` point into. It lasts until the next swap.
         """
         raise NotImplementedError
 
@@ -38,43 +38,54 @@ class Wire:
         """A peer that still waits for an exchange gets this in its place, and so an error and not a hang."""
         self.swap(np.zeros((1, len(self._spec.site.sensors), 1, 1)), step, END_OF_WINDOW, 0)
 
-    def _lost(self, peer: Peer) -> PeerLost:
-        return PeerLost(f"the connection between {self._spec.who} and {peer.who} ended")
-
-    def _mismatch(self, peer: Peer, mine: Header, theirs: Header) -> RunFailed:
+    def _mismatch(self, peer: str, mine: Header, theirs: Header) -> RunFailed:
         # Whoever is in the later exchange, or else at the earlier step, has made one more than the other.
         step, place, *_ = max(mine, theirs, key=lambda header: (header[1] != END_OF_WINDOW, header[2], -header[0]))
         algorithms = self._spec.rules.algorithms
         name = algorithms[place].name if 0 <= place < len(algorithms) else "?"
         what = "size of a message" if mine[:3] == theirs[:3] else "number of exchanges"
-        return RunFailed(f"algorithm {name!r}: {self._spec.who} and {peer.who} disagree on the {what} at step {step}")
+        return RunFailed(f"algorithm {name!r}: {self._spec.who} and {peer} disagree on the {what} at step {step}")
 
 
-class QueueWire(Wire):
-    """Between threads of one process."""
+class Board:
+    """Where the blocks of one process post their values. Two take turns, so an exchange needs one barrier."""
 
-    def __init__(self, spec: BlockSpec, queues: dict[tuple[int, int], SimpleQueue]) -> None:
+    def __init__(self, specs: list[BlockSpec]) -> None:
+        self.specs, self.sensors = specs, sum(len(spec.site.sensors) for spec in specs)
+        self.barrier, self.lock = threading.Barrier(len(specs)), threading.Lock()
+        self.numbers = [np.empty(0), np.empty(0)]
+        self.headers: list[list[Header]] = [[()] * len(specs), [()] * len(specs)]
+
+
+class BoardWire(Wire):
+    """Between threads. A link's row is its sender's place in the whole network."""
+
+    def __init__(self, spec: BlockSpec, board: Board) -> None:
         super().__init__(spec)
-        self._out = [queues[spec.number, peer.block] for peer in spec.peers]
-        self._in = [queues[peer.block, spec.number] for peer in spec.peers]
+        self._board, self._turn = board, 0
 
     def swap(self, own: Array, step: int, algorithm: int, channel: int) -> Array:
-        if not self._peers:
+        board, turn = self._board, self._turn
+        if len(board.specs) == 1:
             return own
-        header, received = (step, algorithm, channel, own.size // own.shape[1]), [own]
-        for peer, queue in zip(self._peers, self._out, strict=True):
-            queue.put((header, own.take(peer.rows, axis=1)))
-        for peer, queue in zip(self._peers, self._in, strict=True):
-            if (frame := queue.get()) is None:
-                raise self._lost(peer)
-            if frame[0] != header:
-                raise self._mismatch(peer, header, frame[0])
-            received.append(frame[1])
-        return np.concatenate(received, axis=1)
+        self._turn, size = 1 - turn, own.size // own.shape[1] * board.sensors
+        with board.lock:
+            if len(board.numbers[turn]) < size:
+                board.numbers[turn] = np.empty(size)
+            source = board.numbers[turn][:size].reshape(len(own), board.sensors, *own.shape[2:])
+        source[:, self._spec.members] = own
+        header = board.headers[turn][self._spec.number] = step, algorithm, channel, size
+        try:
+            board.barrier.wait()
+        except threading.BrokenBarrierError:
+            raise PeerLost("another block has failed") from None
+        for other, theirs in zip(board.specs, board.headers[turn], strict=True):
+            if theirs != header:
+                raise self._mismatch(other.who, header, theirs)
+        return source
 
     def interrupt(self) -> None:
-        for queue in self._out + self._in:
-            queue.put(None)
+        self._board.barrier.abort()
 
 
 class SocketWire(Wire):
@@ -108,7 +119,9 @@ class SocketWire(Wire):
         if outcome == frames.DONE:
             return source
         peer, theirs = self._peers[self._status[frames.CULPRIT]], tuple(self._status[frames.THEIRS :].tolist())
-        raise self._lost(peer) if outcome == frames.LOST else self._mismatch(peer, (step, algorithm, channel), theirs)
+        if outcome == frames.LOST:
+            raise PeerLost(f"the connection between {self._spec.who} and {peer.who} ended")
+        raise self._mismatch(peer.who, (step, algorithm, channel), theirs)
 
     def interrupt(self) -> None:
         for connection in self._sockets:

@@ -1,7 +1,7 @@
 """Reads a log of any layout into one list of readings."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -80,5 +80,5 @@ def _read(log: Recorded, file: Input, label: str | None) -> Readings:
     each = len(used) if wide else 1
     if wide:
         values, time = np.repeat(values.reshape(-1, 1), len(columns), axis=1), np.repeat(time, each)
-    table.frame.drop(columns=table.frame.columns, inplace=True)  # only its line numbers are still needed
+    table = replace(table, frame=table.frame[[]])  # only its line numbers are still needed
     return Readings(labels, sensor, time, values, lambda row: table.where(row // each), table.notes)

@@ -81,7 +81,7 @@ def _rehearse(plan: Plan) -> tuple[dict[str, Any], list[str]]:
     facts = replace(plan.facts, site=plan.facts.site.part(slice(None), range(runs)))
     plan = replace(plan, scenario=plan.scenario.model_copy(update={"runs": runs}), facts=facts)
     try:
-        with closing(LocalEngine()) as engine, closing(Crosscheck(plan, min(len(plan.graph), REHEARSED_BLOCKS), False)) as other:
+        with closing(LocalEngine(1)) as engine, closing(Crosscheck(plan, min(len(plan.graph), REHEARSED_BLOCKS), False)) as other:
             clock = Clock(plan, engine)
             for step in range(1, min(plan.steps, REHEARSED_STEPS) + 1):
                 other.check(clock.run_to(step))

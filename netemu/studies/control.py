@@ -42,7 +42,7 @@ class Where:
         wanted = actors if isinstance(actors, int) else 1 if actors == "auto" else len(plan.graph)
         if (blocks := min(wanted, len(plan.graph))) > MOST_THREADS:
             raise BadInput(f"the local engine takes at most {MOST_THREADS} blocks", "--actors")
-        return LocalEngine(blocks)
+        return LocalEngine(None if actors == "auto" else blocks)
 
     def describe(self, actors: list[dict[str, Any]]) -> str:
         if self.engine == "local":

@@ -18,6 +18,8 @@ def claimed(out: Out, name: str, may_hold_results: bool) -> Iterator[Path]:
     """Without `out`, a new numbered folder. One that we made and left empty is removed again."""
     try:
         folder = _numbered(name) if out is None else Path(out)
+        if "working_dir_files" in folder.resolve().parts:
+            raise BadInput("Ray deletes a job's working folder when it ends; give an absolute path", "--out")
         made = out is None or not folder.exists()
         folder.mkdir(parents=True, exist_ok=True)
         handle = os.open(folder, os.O_RDONLY)
@@ -45,6 +47,8 @@ def is_empty(folder: Path) -> bool:
 
 def _numbered(name: str) -> Path:
     parent, stem = Path("results"), re.sub(r"\W+", "-", name).strip("-")[:50] or "run"
+    if "working_dir_files" in Path.cwd().parts:  # Ray deletes a job's working folder when the job ends
+        parent = Path.home() / "netemu-results"
     parent.mkdir(exist_ok=True)
     numbers = [int(found[1]) for entry in os.listdir(parent) if (found := re.fullmatch(rf"{stem}-([0-9]+)", entry))]
     number = max(numbers, default=0)

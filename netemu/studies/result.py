@@ -77,8 +77,8 @@ def circumstances(clock: Clock, where: Where) -> dict[str, Any]:
     actors, graph = clock.engine.actors(), clock.plan.graph
     host = np.zeros(len(graph), np.int32)
     hosts = sorted({actor["host"] for actor in actors})
-    for spec in clock.engine.specs:
-        host[spec.site.sensors] = hosts.index(actors[spec.number]["host"])
+    for spec in clock.engine.specs if len(hosts) > 1 else ():
+        host[spec.members] = hosts.index(actors[spec.number]["host"])
     crossing = host[graph.links.sender] != host[graph.links.receiver]
     found = {"engine": where.engine, "placement": where.describe(actors), "actors": actors}
     return {**found, "recoveries": clock.recoveries, "between_hosts": crossing}
