@@ -90,7 +90,7 @@ class Document:
         wishes = [error["msg"]] if error["type"].startswith(("greater", "less", "finite", "value")) else wishes
         wishes = [re.sub(r"^(Input|List|String) should (be )?|^Value error, |, (unable|got) .*|valid ", "", w) for w in wishes]
         message = " or ".join(dict.fromkeys(wishes)).replace("dictionary", "mapping").replace(" after validation", "")
-        message = re.sub(r" or instance of \w+", "", message)
+        message = re.sub(r" or instance of \w+", "", message).replace("a integer", "an integer")
         if error["type"] == "value_error":
             return BadInput(message, *key)
         if error["type"].startswith(("too_", "string_too")):

@@ -1,0 +1,124 @@
+from pathlib import Path
+from textwrap import dedent, indent
+
+import numpy as np
+import pytest
+from helpers import SMALL, STATEFUL, assert_same, command, emulate, refusal, run, written
+
+import netemu
+
+
+def algorithm(body, folder="study", more=""):
+    """A scenario whose algorithm has this body for its step, which starts on line 8."""
+    Path(folder).mkdir(exist_ok=True)
+    head = "import numpy as np\nfrom netemu import Algorithm, State, dot\n\nclass Mine(Algorithm):\n    mu: float = 0.1\n\n"
+    step = "    def step(self, state, sample, net):\n" + indent(dedent(body).strip(), " " * 8)
+    Path(folder, "mine.py").write_text(f"{head}{step}\n{indent(dedent(more), ' ' * 4)}")
+    return written({**SMALL, "algorithms": [{"kind": "custom", "path": "mine.py"}]}, f"{folder}/scenario.yaml")
+
+
+ADAPTIVE = """
+    from helper import innovation
+    inbox = net.gather(adapted := state.estimate + self.mu * innovation(sample, state.estimate))
+    inbox.values[:] -= adapted[inbox.receiver]
+    inbox.weights[:] *= 0.5
+    mixed = adapted + inbox.total(inbox.weights * inbox.values)
+    for _ in range(sample.step % 3):
+        mixed = net.mix(mixed)
+        mixed *= 1.0
+    return State(estimate=mixed, count=state.count + 1)
+"""
+START = "def start(self, estimate):\n    return State(estimate=estimate, count=np.zeros(estimate.shape, int))"
+HELPER = "from netemu import dot\ndef innovation(sample, estimate):\n    return sample.phi * (sample.y - dot(sample.phi, estimate))"
+
+
+def test_own_algorithm_with_a_helper_state_and_edits_in_place_runs_everywhere(shared_ray):
+    path = algorithm(ADAPTIVE, more=START)
+    Path("study/helper.py").write_text(HELPER)
+    whole = run(path, overrides=STATEFUL)
+    assert whole.data["mse"][0, -1].max() < 0.5
+    run(path, overrides={**STATEFUL, "steps": 13}, engine="ray", actors=3, out="parts")
+    assert_same(whole.data, run("parts/scenario.yaml", overrides={"steps": 30}, out="parts", resume=True).data)
+    assert netemu.check(path)["ok"]
+    Path("study/helper.py").write_text(HELPER + " * 2")
+    assert not run(path, overrides=STATEFUL).data.equals(whole.data)
+    with pytest.raises(netemu.BadInput, match="other contents"):
+        run(path, overrides=STATEFUL, out="parts", resume=True)
+
+
+def test_the_median_is_numpys():
+    path = algorithm("return State(estimate=net.gather(sample.phi).median(sample.phi))")
+    from helpers import drawn
+
+    changes = {"network": {"kind": "star", "sensors": 5}, "faults": [{"kind": "outage", "links": [[4, 0]], "one_way": True}]}
+    phi = drawn(**changes)[0].phi[-1, :, :, 0]
+    expected = [np.median(phi[:4], axis=0), *((phi[0] + phi[1:]) / 2)]
+    np.testing.assert_allclose(emulate(path, **changes)["estimate"][0, 0], expected)
+
+
+def test_own_parameters_are_checked():
+    path = algorithm("return state")
+    assert "algorithms.0.muu: unknown key; did you mean 'mu'?" in refusal(path, **{"algorithms.0.muu": 1})
+    assert "algorithms.0.mu: should be a number" in refusal(path, **{"algorithms.0.mu": "x"})
+    assert "mine.py, line 8" in refusal(algorithm("return ("))
+
+
+@pytest.mark.parametrize("engine", ["local", "ray"])
+def test_an_exception_reaches_the_user_with_its_sensor_and_line(engine, shared_ray):
+    path = algorithm("net.mix(state.estimate)\nif sample.step == 4 and not sample.phi.any(): raise KeyError('boom')\nreturn state")
+    outcome = command("run", path, "--engine", engine, "--actors", "per-sensor", "--set", "signals.relays=[3]")
+    assert outcome.exit_code == 1
+    assert "algorithm 'Mine' failed at step 4 on sensor '3'" in outcome.stderr
+    assert 'mine.py", line 9, in step\n    if sample.step == 4' in outcome.stderr
+    assert "runtime" not in outcome.stderr
+
+
+@pytest.mark.parametrize("step", [4, 29])
+@pytest.mark.parametrize("engine", ["local", "ray"])
+def test_sensors_that_disagree_on_the_number_of_exchanges_get_an_error(engine, step, shared_ray):
+    path = algorithm(f"for _ in range(1 + (sample.step == {step} and not sample.phi.any())): net.mix(state.estimate)\nreturn state")
+    with pytest.raises(netemu.RunFailed, match=f"disagree on the number of exchanges at step {step}$"):
+        run(path, engine=engine, actors="per-sensor", overrides={"signals.relays": [3]})
+
+
+@pytest.mark.parametrize(
+    ("body", "message"),
+    [
+        ("return state.estimate", "must return a netemu.State"),
+        ("return State(estimate=state.estimate[:, :1])", "whose estimate has the shape"),
+        ("return state.replace(count=3)", "the state's 'count' must be an array"),
+        ("return State(estimate=net.mix(state.estimate[:1]))", "a message must have the shape"),
+        ("sample.phi[:] = 0", "read-only"),
+    ],
+)
+def test_mistakes_are_named(body, message):
+    with pytest.raises(netemu.RunFailed, match=message):
+        run(algorithm(body))
+
+
+def test_check_finds_code_that_looks_across_sensors():
+    outcome = command("check", algorithm("return State(estimate=state.estimate + sample.phi.mean(axis=0))"))
+    assert outcome.exit_code == 1
+    assert "Mine differs from the local engine in 5 blocks" in outcome.stderr
+
+
+def test_own_signal(shared_ray):
+    source = """
+        import numpy as np
+        from netemu import Signal, State
+
+        class Walk(Signal):
+            size: float = 1
+
+            def start(self, site):
+                return State(phi=np.zeros(site.shape))
+
+            def regressor(self, state, now):
+                phi = 0.5 * state.phi + self.size * now.normal(2) + now.sensor
+                return State(phi=phi), phi
+    """
+    Path("walk.py").write_text(dedent(source))
+    scenario = {**SMALL, "signals": {"kind": "custom", "path": "walk.py", "theta": [1, 2], "size": 2}, "algorithms": ["diffusion-ls"]}
+    result = run(scenario)
+    np.testing.assert_allclose(result.data["estimate"][0, 0], [[1, 2]] * 5, atol=1e-6)
+    assert_same(result.data, run(result.folder / "scenario.yaml", engine="ray", actors=2).data)

@@ -1,0 +1,146 @@
+import gzip
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from helpers import SCENARIOS, drawn, planned, refusal
+
+import netemu
+
+SENSORS = ["007", "7", "NA"]
+TIMES = pd.date_range("2024-03-12 22:00", periods=5, freq="h")
+LOG = pd.DataFrame(
+    [(time, sensor, 1000.25 * k + n - 2.5) for k, time in enumerate(TIMES) for n, sensor in enumerate(SENSORS) if (k, n) != (2, 0)],
+    columns=["time", "sensor", "value"],
+)
+CLEAN = LOG.to_csv(index=False)
+VALUES = LOG.pivot(index="time", columns="sensor", values="value")[SENSORS].to_numpy()
+
+
+def scenario(path, **more):
+    if isinstance(path, str) and "\n" in path:
+        Path("log.csv").write_bytes(path.encode())
+        path = "log.csv"
+    signals = {"kind": "recorded", "path": path, "regressors": [{"column": "value", "lag": 1}], "output": "value", **more}
+    return {"network": {"kind": "edges", "edges": [SENSORS[:2], SENSORS[1:]]}, "signals": signals, "algorithms": ["sg"]}
+
+
+def assert_clean(path, **more):
+    """Lags go by the clock, so the row that is missing takes the next sample with it."""
+    samples, _ = drawn(scenario(path, **more))
+    before = np.vstack([np.full(3, np.nan), VALUES[:-1]])
+    taken = ~np.isnan(VALUES + before)
+    np.testing.assert_array_equal(samples.taken, taken)
+    np.testing.assert_array_equal(samples.phi[:, :, 0, 0], np.where(taken, before, 0))
+    np.testing.assert_array_equal(samples.y[:, :, 0, 0], np.where(taken, VALUES, 0))
+
+
+def dated(form):
+    return LOG.to_csv(index=False, date_format=form)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        CLEAN,
+        LOG.to_csv(index=False, sep=";", decimal=","),
+        LOG.to_csv(index=False, decimal=","),
+        LOG.to_csv(index=False, sep="\t"),
+        LOG.to_csv(),
+        LOG.sample(frac=1, random_state=1)[["value", "sensor", "time"]].to_csv(index=False),
+        LOG.assign(value=LOG["value"].map("{:,}".format)).to_csv(index=False),
+        "\ufeff" + CLEAN.replace("\n", "\r\n"),
+        CLEAN.replace("time,sensor,value", " Time, SENSOR ,Value "),
+        CLEAN.replace("\n", "\n\n,,\n"),
+        CLEAN.replace(",", " , "),
+        CLEAN.replace(",-", ",\u2212"),
+        "Readings, by sensor and time\n\n" + CLEAN,
+        CLEAN + "2024-03-13 00:00:00,007,n/a\n",
+        *map(dated, ["%Y-%m-%dT%H:%M:%SZ", "%Y-%m-%dT%H:%M+02:00", "%d.%m.%Y %H:%M", "%d/%m/%Y %H:%M", "%m/%d/%Y %I:%M %p"]),
+        *map(dated, ["%Y/%m/%d %H:%M", "%d %b %Y %H:%M", "%B %d, %Y %H:%M", "%Y%m%d%H%M%S"]),
+        LOG.assign(time=(LOG["time"] - TIMES[0]) // pd.Timedelta("1h") + 17).to_csv(index=False),
+    ],
+)
+def test_logs_as_people_save_them(text):
+    assert_clean(text)
+
+
+def test_every_layout_and_format():
+    Path("log.csv.gz").write_bytes(gzip.compress(CLEAN.encode()))
+    LOG.to_parquet("log.parquet")
+    wide = LOG.pivot(index="time", columns="sensor", values="value")
+    for sensor, rows in LOG.groupby("sensor"):
+        rows.drop(columns="sensor").to_csv(f"from-{sensor}.csv", index=False)
+    for path in "log.csv.gz", "log.parquet", "from-{sensor}.csv", LOG, LOG.set_index("time"), {k: v.to_numpy() for k, v in LOG.items()}:
+        assert_clean(path)
+    assert_clean(wide.to_csv(sep=";"), layout="wide")
+    assert_clean(wide, layout="wide")
+    clock = LOG["time"].dt
+    assert_clean(LOG.assign(day=clock.date, time=clock.time).to_csv(index=False), time=["day", "time"])
+    parts = {"y": clock.year, "m": clock.month, "d": clock.day, "h": clock.hour}
+    assert_clean(LOG.assign(**parts).to_csv(index=False), time=list(parts))
+    seconds = LOG["time"].astype("datetime64[s]").astype(int)
+    assert_clean(LOG.assign(time=seconds + np.arange(len(LOG))).to_csv(index=False), time_format="unix", interval="1h")
+    assert_clean(CLEAN + "2024-03-13 00:00:00,007,-999.0\n", missing=[-999])
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        (CLEAN.replace("-1.5", "oops"), "log.csv, line 3, column 'value': 'oops' is not a number"),
+        (CLEAN.replace("-1.5", "inf"), "line 3, column 'value'"),
+        (CLEAN.replace("-1.5", "-1,5"), "line 3: more cells than the header has"),
+        (CLEAN.replace("-1.5", '"-1,5"'), "line 3, column 'value': '-1,5' is not a number where the decimal mark is '.'"),
+        ("time;sensor;value\n1;7;1,234\n2;7;5\n", "'1,234' may be a decimal or have thousands"),
+        ("time;sensor;value\n1;7;1.234\n2;7;5\n", "'1.234' may be a decimal or have thousands"),
+        (CLEAN.replace("value", "valeu"), "has no column 'value'; did you mean 'valeu'?"),
+        (CLEAN.replace(",NA,", ",N/A,"), "line 4: the network has no sensor 'N/A'"),
+        (CLEAN + CLEAN.splitlines()[2], "line 16: sensor '7' has a reading for this step already (log.csv, line 3)"),
+        (CLEAN + "soon,7,1\n", "line 16, column 'time': 'soon' is not a time"),
+        (CLEAN + ",7,1\n", "line 16, column 'time'"),
+        (CLEAN + "1970-01-01 00:00:00,7,1\n", "look for a stray time"),
+        (CLEAN + "2024-03-13 03:07:00,7,1\n", "interval: is required"),
+        (CLEAN + "2024-03-13 03:00:00+01:00,7,1\n", "some times have a time zone and some have none"),
+        ("time,sensor,value\n01/02/2024,7,1\n02/02/2024,7,2\n", "can be read two ways; state time_format"),
+        ("time,sensor,value\n01/02/24,7,1\n02/02/24,7,2\n", "state time_format"),
+        ("time,sensor,value\n1700000000,7,1\n1700000060,7,2\n1700000120,7,2\n", "no two times are closer than 60"),
+    ],
+)
+def test_logs_that_are_wrong_or_ambiguous(text, message):
+    assert message in refusal(scenario(text))
+
+
+def test_a_log_that_is_not_utf8_says_so():
+    Path("log.csv").write_bytes((CLEAN + "2024-03-13 00:00:00,Küche,1\n").encode("cp1252"))
+    assert "is not UTF-8 text" in refusal(scenario("log.csv"))
+
+
+def test_every_reading_is_accounted_for():
+    extra = ["2024-03-12 23:00:00,7,1", "2024-03-13 00:00:00,007,", "2024-03-13 00:00:00,stray,1"]
+    text = CLEAN + "\n".join(extra)
+    log = netemu.check({**scenario(text, repeated="drop", unknown_sensors="drop"), "steps": 4})["log"]
+    assert sum(log["total"].values()) == len(LOG) + 3
+    assert {sensor: {why: n for why, n in counts.items() if n} for sensor, counts in log["sensors"].items()} == {
+        "007": {"kept": 1, "missing value": 1, "missing lag": 2, "after the last step": 1},
+        "7": {"kept": 1, "repeated time": 2, "missing lag": 2, "after the last step": 1},
+        "NA": {"kept": 3, "missing lag": 1, "after the last step": 1},
+        "stray": {"unknown sensor": 1},
+    }
+
+
+def test_repeats_are_averaged_whatever_their_order():
+    rows = [f"{k},7,{value}\n" for k in (0, 1) for value in (0.1, 1e8, 0.7, "", -1e8)]
+    means = {drawn(scenario("time,sensor,value\n" + "".join(np.random.default_rng(seed).permutation(rows)), repeated="mean"))[0].y[1, 1].item() for seed in range(6)}
+    assert len(means) == 1
+    assert means.pop() == pytest.approx(0.2)
+
+
+def test_terms_and_their_scales():
+    terms = [{"constant": 2, "power": 3}, {"attribute": "x", "offset": 1, "scale": 100}, {"column": "temperature", "offset": -20, "power": 2}]
+    changes = {"signals.regressors": terms}
+    phi = drawn(SCENARIOS / "recorded.yaml", **changes)[0].phi[0, planned(SCENARIOS / "recorded.yaml").graph.sensor("007"), :, 0]
+    first = pd.read_csv(SCENARIOS / "synthetic-log.csv", na_values="ERR").query("sensor == '007'").iloc[0]
+    np.testing.assert_allclose(phi, [8, 1400, (first["temperature"] - 20) ** 2])
+    assert any("will stall a gradient method" in note for note in netemu.check(SCENARIOS / "recorded.yaml", overrides=changes)["notes"])
+    assert not any("stall" in note for note in netemu.check(SCENARIOS / "recorded.yaml")["notes"])
