@@ -27,24 +27,38 @@ app = typer.Typer(
 Scenario = Annotated[str, Argument(help="A scenario file.", show_default=False)]
 Out = Annotated[Path | None, Option(metavar="DIR", help="The output folder; by default a new one in results/.")]
 Engine = Annotated[str, Option(metavar="ray|local", help="Ray actors, or this process.")]
-Actors = Annotated[str, Option(metavar="auto|per-sensor|N", help="auto is one for each sensor up to 64, else for each CPU.")]
+Actors = Annotated[
+    str, Option(metavar="auto|per-sensor|N", help="auto is one for each sensor up to 64, else for each CPU.")
+]
 Address = Annotated[str | None, Option(metavar="HOST:PORT", help="A Ray cluster to attach to, or auto.")]
-Set = Annotated[list[str] | None, Option("--set", metavar="KEY=VALUE", help="Change a key, such as faults.0.probability.")]
+Set = Annotated[
+    list[str] | None, Option("--set", metavar="KEY=VALUE", help="Change a key, such as faults.0.probability.")
+]
 Resume = Annotated[bool, Option("--resume", help="Go on from what --out holds.")]
 Report = Annotated[bool, Option(help="Draw the figures and report.html.")]
 Json = Annotated[bool, Option("--json", help="Print the summary alone, as JSON.")]
 
 
 def _run_or_compare(
-    context: typer.Context, scenario: Scenario, out: Out = None, engine: Engine = "ray", actors: Actors = "auto",
-    address: Address = None, changes: Set = None, resume: Resume = False, report: Report = True, as_json: Json = False,
-) -> None:  # fmt: skip
+    context: typer.Context,
+    scenario: Scenario,
+    out: Out = None,
+    engine: Engine = "ray",
+    actors: Actors = "auto",
+    address: Address = None,
+    changes: Set = None,
+    resume: Resume = False,
+    report: Report = True,
+    as_json: Json = False,
+) -> None:
     with _reporting(as_json) as terminal:
         from netemu.report.tables import heading, result_tables
         from netemu.studies.running import Job
 
         comparing = context.info_name == "compare"
-        result = _carry_out(Job(scenario, out, engine, actors, address, _pairs(changes), resume, report, comparing, terminal))
+        result = _carry_out(
+            Job(scenario, out, engine, actors, address, _pairs(changes), resume, report, comparing, terminal)
+        )
         terminal.finish()
         if not as_json:
             terminal.line(f"{result.summary['name']}: {heading(result.summary)}", "bold")
@@ -69,18 +83,27 @@ def check(scenario: Scenario, changes: Set = None, as_json: Json = False) -> Non
 @app.command()
 def sweep(
     scenario: Scenario,
-    vary: Annotated[list[str] | None, Option(metavar="KEY=A,B,C", help="The values of a key; repeat for a grid.")] = None,
+    vary: Annotated[
+        list[str] | None, Option(metavar="KEY=A,B,C", help="The values of a key; repeat for a grid.")
+    ] = None,
     each: Annotated[str | None, Option(metavar="link|sensor", help="Fail each one in turn, and rank them.")] = None,
-    out: Out = None, engine: Engine = "ray", address: Address = None, changes: Set = None, resume: Resume = False,
-    report: Report = True, as_json: Json = False,
-) -> None:  # fmt: skip
+    out: Out = None,
+    engine: Engine = "ray",
+    address: Address = None,
+    changes: Set = None,
+    resume: Resume = False,
+    report: Report = True,
+    as_json: Json = False,
+) -> None:
     """Run a scenario at many settings, with the same draws."""
     with _reporting(as_json) as terminal:
         from netemu.report.tables import sweep_table
         from netemu.studies.sweeping import Sweep
 
         varied = _pairs(vary, "--vary", "[{}]")
-        result = _carry_out(Sweep(scenario, varied, each, out, engine, address, _pairs(changes), resume, report, terminal))
+        result = _carry_out(
+            Sweep(scenario, varied, each, out, engine, address, _pairs(changes), resume, report, terminal)
+        )
         _conclude(terminal, result.summary, [sweep_table(result.summary, 10 if each else 100)], as_json, result.folder)
 
 
@@ -104,7 +127,9 @@ def init(
         from netemu.studies.examples import copy_example, examples
 
         if example is None:
-            terminal.table(Rows("Copy one with: netemu init EXAMPLE", ["example", ""], list(map(list, examples().items())), 2))
+            terminal.table(
+                Rows("Copy one with: netemu init EXAMPLE", ["example", ""], list(map(list, examples().items())), 2)
+            )
             return
         written = copy_example(example, out)
         terminal.line(f"Wrote {', '.join(map(str, written))}\nNext: netemu run {written[0]}")
@@ -141,7 +166,9 @@ def _carry_out(study: Any) -> Any:
         return study.carry_out(stop)
 
 
-def _conclude(terminal: "Terminal", summary: dict[str, Any], tables: Any, as_json: bool, folder: Path | None = None) -> None:
+def _conclude(
+    terminal: "Terminal", summary: dict[str, Any], tables: Any, as_json: bool, folder: Path | None = None
+) -> None:
     if as_json:
         print(json.dumps({**summary, "folder": str(folder)} if folder else summary, indent=2))
     else:

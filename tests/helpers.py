@@ -56,8 +56,12 @@ class SocketEngine(LocalEngine):
         def end(own, peer):
             return pairs[min(own, peer), max(own, peer)][own < peer]
 
-        self._wires = [SocketWire(spec, {p.block: end(spec.number, p.block) for p in spec.peers}) for spec in self.specs]
-        self._blocks = [Block(spec, wire, share(saved, spec)) for spec, wire in zip(self.specs, self._wires, strict=True)]
+        self._wires = [
+            SocketWire(spec, {p.block: end(spec.number, p.block) for p in spec.peers}) for spec in self.specs
+        ]
+        self._blocks = [
+            Block(spec, wire, share(saved, spec)) for spec, wire in zip(self.specs, self._wires, strict=True)
+        ]
 
     def close(self):
         super().close()
@@ -163,7 +167,13 @@ def log_of(phi, y, **more):
     steps, sensors, parameters = phi.shape
     columns = {f"x{c}": phi[:, :, c].ravel() for c in range(parameters)}
     keys = {"time": np.repeat(np.arange(steps), sensors), "sensor": np.tile(np.arange(sensors), steps)}
-    return {"kind": "recorded", "path": {**keys, **columns, "y": y.ravel()}, "regressors": list(columns), "output": "y", **more}
+    return {
+        "kind": "recorded",
+        "path": {**keys, **columns, "y": y.ravel()},
+        "regressors": list(columns),
+        "output": "y",
+        **more,
+    }
 
 
 def drawn(scenario=SMALL, **changes):

@@ -6,7 +6,6 @@ import shutil
 import subprocess
 import sys
 import tempfile
-import time
 from pathlib import Path
 
 import psutil
@@ -18,7 +17,11 @@ UNSHARE = ["unshare", "--net", "--mount", "--uts", "--pid", "--fork", "--kill-ch
 
 def namespaces_work():
     tools = all(map(shutil.which, ["unshare", "nsenter", "ip"]))
-    return tools and subprocess.run([*UNSHARE, "ip", "link", "add", "b", "type", "bridge"], capture_output=True).returncode == 0
+    return (
+        tools
+        and subprocess.run([*UNSHARE, "ip", "link", "add", "bridge0", "type", "bridge"], capture_output=True).returncode
+        == 0
+    )
 
 
 class Host:
@@ -33,16 +36,36 @@ class Host:
 
     def start(self, *command, **variables):
         path = f"{Path(sys.executable).parent}:{os.environ['PATH']}"
-        env = {"PATH": path, "HOME": self.disk, "RAY_TMPDIR": self.disk, "RAY_AUTH_TOKEN": self.token, "LANG": "C.UTF-8", **variables}
+        env = {
+            "PATH": path,
+            "HOME": self.disk,
+            "RAY_TMPDIR": self.disk,
+            "RAY_AUTH_TOKEN": self.token,
+            "LANG": "C.UTF-8",
+            **variables,
+        }
         enter = ["nsenter", "-t", str(self.pid), "--net", "--mount", "--uts", "--pid", "env", "-C", self.disk]
         given = {name: value for name, value in env.items() if value is not None}
-        return subprocess.Popen([*enter, *map(str, command)], env=given, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True)
+        return subprocess.Popen(
+            [*enter, *map(str, command)], env=given, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True
+        )
 
     def run(self, *command, status=0, **variables):
         process = self.start(*command, **variables)
         output = process.communicate(timeout=240)[0]
         assert process.returncode == status, output
         return output
+
+    def start_node(self, *role):
+        small = ["--num-cpus", "1", "--object-store-memory", "100000000"] if role[1:] else []
+        self._node, said = (
+            self.start(DEPLOY / "start-node.sh", *role, *small, NETEMU_PORTS="20000-20099", PYTHONUNBUFFERED="1"),
+            "",
+        )
+        while "Ray runtime started" not in said:
+            line = self._node.stdout.readline()
+            assert line, said
+            said += line
 
     def kill(self):
         self._holder.stdin.close()
@@ -52,14 +75,26 @@ class Host:
 class Cluster:
     """The first host is the head. `plug` may put something between each host's port and the bridge."""
 
-    def __init__(self, size=3, plug=None):
+    def __init__(self, size=3, plug=None, ray=True):
+        self._ray = ray
         self.disk, token = tempfile.mkdtemp(prefix="hosts", dir="/tmp"), secrets.token_hex(32)
         self.switch = Host(self.disk, None, token)
         self.hosts = [Host(self.disk, f"192.0.2.{n}", token) for n in range(1, size + 1)]
         self.head, self.address = self.hosts[0], "192.0.2.1:6379"
         self.switch.run("sh", "-ec", "ip link add bridge0 type bridge; ip link set bridge0 up")
         for n, host in enumerate(self.hosts):
-            ends = ["eth0", "netns", str(host.pid), "type", "veth", "peer", "name", f"port{n}", "netns", str(self.switch.pid)]
+            ends = [
+                "eth0",
+                "netns",
+                str(host.pid),
+                "type",
+                "veth",
+                "peer",
+                "name",
+                f"port{n}",
+                "netns",
+                str(self.switch.pid),
+            ]
             subprocess.run(["ip", "link", "add", *ends], check=True)
             self.switch.run("ip", "link", "set", f"port{n}", "master", "bridge0", "up")
             host.run("sh", "-ec", f"ip addr add {host.address}/24 dev eth0; ip link set eth0 up")
@@ -68,23 +103,14 @@ class Cluster:
 
     def __enter__(self):
         try:
-            self._start_ray()
+            for host in self.hosts if self._ray else ():
+                host.start_node(
+                    *(["head", host.address] if host is self.head else ["worker", host.address, self.head.address])
+                )
         except BaseException:
             self.__exit__()
             raise
         return self
-
-    def _start_ray(self):
-        small = ["--num-cpus", "1", "--object-store-memory", "100000000"]
-        for group in self.hosts[:1], self.hosts[1:]:
-            roles = [["head", host.address] if host is self.head else ["worker", host.address, self.head.address] for host in group]
-            nodes = [host.start(DEPLOY / "start-node.sh", *role, *small, NETEMU_PORTS="20000-20099", PYTHONUNBUFFERED="1") for host, role in zip(group, roles, strict=True)]
-            for node in nodes:
-                said = ""
-                while "Ray runtime started" not in said:
-                    assert (line := node.stdout.readline()), said
-                    said += line
-        time.sleep(1)
 
     def __exit__(self, *_):
         for host in *self.hosts, self.switch:

@@ -34,21 +34,40 @@ def test_an_actor_is_given_no_other_sensors_data(monkeypatch):
     signals = log_of(phi, phi.sum(axis=2))
     signals["path"]["sensor"] = np.array(labels)[signals["path"]["sensor"]]
     parcels, dumps = [], pickle.dumps
-    monkeypatch.setattr("netemu.runtime.ray_engine.pickle", type("Spy", (), {"dumps": lambda *a, **k: parcels.append(dumps(*a, **k)) or parcels[-1]}))
-    faults = [{"kind": "crash", "sensors": labels[4:], "start": 29}, {"kind": "partition", "groups": [labels[:1]], "start": 29}]
+    monkeypatch.setattr(
+        "netemu.runtime.ray_engine.pickle",
+        type("Spy", (), {"dumps": lambda *a, **k: parcels.append(dumps(*a, **k)) or parcels[-1]}),
+    )
+    faults = [
+        {"kind": "crash", "sensors": labels[4:], "start": 29},
+        {"kind": "partition", "groups": [labels[:1]], "start": 29},
+    ]
     run({**SMALL, "network": nx.path_graph(labels), "signals": signals, "faults": faults}, engine="ray")
     assert len(parcels) == 5
     for own, parcel in enumerate(parcels):
-        assert [{value.tobytes() in parcel for value in phi[:, sensor].ravel()} for sensor in range(5)] == [{sensor == own} for sensor in range(5)]
+        assert [{value.tobytes() in parcel for value in phi[:, sensor].ravel()} for sensor in range(5)] == [
+            {sensor == own} for sensor in range(5)
+        ]
         assert [label.encode() in parcel for label in labels] == [abs(sensor - own) <= 1 for sensor in range(5)]
 
 
 def test_nor_their_noise_levels_or_models():
     levels = np.random.default_rng(0).random(5)
-    signals = {"kind": "state-space", "theta": [1], "transition": (levels / 2).reshape(5, 1, 1), "noise": {"std": levels}}
+    signals = {
+        "kind": "state-space",
+        "theta": [1],
+        "transition": (levels / 2).reshape(5, 1, 1),
+        "noise": {"std": levels},
+    }
     parcel = pickle.dumps(cut(planned(signals=signals), 5, [range(1)], apart=True)[2])
     for values in levels, levels / 2:
-        assert [v.tobytes() in parcel or struct.pack(">d", v) in parcel for v in values] == [False, False, True, False, False]
+        assert [v.tobytes() in parcel or struct.pack(">d", v) in parcel for v in values] == [
+            False,
+            False,
+            True,
+            False,
+            False,
+        ]
 
 
 def test_an_actor_connects_only_to_its_neighbours():
@@ -60,7 +79,9 @@ def test_an_actor_connects_only_to_its_neighbours():
     plan = planned(network={"kind": "edges", "edges": [[0, 1], [1, 2], [1, 3], [2, 3]], "sensors": [4]})
     with closing(RayEngine(plan, "per-sensor", None)) as engine:
         Clock(plan, engine).run_to(5)
-        sensor = {actor["pid"]: int(spec.site.sensors[0]) for actor, spec in zip(engine.actors(), engine.specs, strict=True)}
+        sensor = {
+            actor["pid"]: int(spec.site.sensors[0]) for actor, spec in zip(engine.actors(), engine.specs, strict=True)
+        }
         found = ray.get([actor.__ray_call__.remote(peers) for actor in engine._actors])
         connected = {own: sorted(sensor[pid] for pid in pids) for own, pids in zip(sensor.values(), found, strict=True)}
         assert connected == {0: [1], 1: [0, 2, 3], 2: [1, 3], 3: [1, 2], 4: []}
@@ -77,7 +98,13 @@ def test_blocks_keep_neighbours_together_whatever_their_labels():
 
 
 def test_8_mb_frames_do_not_deadlock():
-    scenario = {**SMALL, "steps": 3, "runs": 105_000, "network": {"kind": "ring", "sensors": 3}, "signals": {"kind": "gaussian", "theta": np.arange(10)}}
+    scenario = {
+        **SMALL,
+        "steps": 3,
+        "runs": 105_000,
+        "network": {"kind": "ring", "sensors": 3},
+        "signals": {"kind": "gaussian", "theta": np.arange(10)},
+    }
     result = run(scenario, engine="ray")
     assert 8 * 10 * result.summary["runs"] > 8 * 2**20
     np.testing.assert_array_equal(result.data["estimate"], emulate(scenario)["estimate"])

@@ -44,14 +44,18 @@ def assert_conforms(scenario):
 def test_every_algorithm_conforms_under_every_fault_and_across_a_resume(kind, runs):
     assert {fault["kind"] for fault in EVERY_FAULT} == set(FAULTS)
     signals = {**SMALL["signals"], "theta": np.linspace(-1, 1, 10)}
-    assert_conforms({**SMALL, **STATEFUL, "runs": runs, "signals": signals, "faults": EVERY_FAULT, "algorithms": [kind]})
+    assert_conforms(
+        {**SMALL, **STATEFUL, "runs": runs, "signals": signals, "faults": EVERY_FAULT, "algorithms": [kind]}
+    )
 
 
 @pytest.mark.parametrize("signals", EVERY_SIGNAL, ids=lambda signals: signals["kind"])
 def test_every_signal_conforms(signals):
     assert {each["kind"] for each in EVERY_SIGNAL} == set(SIGNALS)
     minor = signals["kind"] == "matrix"
-    algorithms = ["moller", "centralized-eigenvector"] if minor else ["distributed-sg", "diffusion-nlms", "centralized-ls"]
+    algorithms = (
+        ["moller", "centralized-eigenvector"] if minor else ["distributed-sg", "diffusion-nlms", "centralized-ls"]
+    )
     assert_conforms({**SMALL, **STATEFUL, "signals": signals, "algorithms": algorithms})
 
 
@@ -66,7 +70,10 @@ def test_all_algorithms_on_actors(shared_ray):
         ({"kind": "lms", "mu": 0.05}, lambda: padasip.filters.FilterLMS(4, mu=0.05, w="zeros")),
         ({"kind": "diffusion-nlms", "mu": 0.5}, lambda: padasip.filters.FilterNLMS(4, mu=0.5, eps=1, w="zeros")),
         ({"kind": "diffusion-ls", "ridge": 0.1}, lambda: padasip.filters.FilterRLS(4, mu=1, eps=0.1, w="zeros")),
-        ({"kind": "diffusion-ls", "ridge": 0.1, "forgetting": 0.95}, lambda: padasip.filters.FilterRLS(4, mu=0.95, eps=0.1, w="zeros")),
+        (
+            {"kind": "diffusion-ls", "ridge": 0.1, "forgetting": 0.95},
+            lambda: padasip.filters.FilterRLS(4, mu=0.95, eps=0.1, w="zeros"),
+        ),
     ],
 )
 def test_one_sensor_agrees_with_padasip(algorithm, peer):
@@ -84,7 +91,11 @@ def test_consensus_innovations_and_the_scores_follow_their_definitions():
     theta = np.zeros((5, 2, 2))
     for k, (phi, y) in enumerate(zip(samples.phi, samples.y, strict=True)):
         t = 1 + k / 100
-        theta = theta - np.tensordot(laplacian, theta, 1) / 3 / t**0.25 + 0.05 / t * phi * (y - (phi * theta).sum(1, keepdims=True))
+        theta = (
+            theta
+            - np.tensordot(laplacian, theta, 1) / 3 / t**0.25
+            + 0.05 / t * phi * (y - (phi * theta).sum(1, keepdims=True))
+        )
     data = emulate(runs=2, algorithms=["consensus-innovations"]).isel(algorithm=0, step=-1)
     error = ((theta - [[1], [-2]]) ** 2).sum(axis=1)
     np.testing.assert_allclose(data["estimate"], theta.transpose(2, 0, 1), atol=1e-13)
@@ -105,7 +116,9 @@ def test_centralized_ls_has_least_norm_while_short_of_rank(steps):
     rng = np.random.default_rng(3)
     phi, y = rng.normal(size=(9, 2, 5)) * [1, 100, 1, 0, 1], rng.normal(size=(9, 2))
     phi[:, :, 4] = 3 * phi[:, :, 0] - phi[:, :, 2]
-    data = emulate(network={"kind": "path", "sensors": 2}, steps=steps, signals=log_of(phi, y), algorithms=["centralized-ls"])
+    data = emulate(
+        network={"kind": "path", "sensors": 2}, steps=steps, signals=log_of(phi, y), algorithms=["centralized-ls"]
+    )
     expected = np.linalg.lstsq(phi[:steps].reshape(-1, 5), y[:steps].ravel())[0]
     np.testing.assert_allclose(data["estimate"][0, 0, 1], expected, atol=1e-10)
 

@@ -43,7 +43,11 @@ def test_centralized_ls_gets_nine_digits_of_nist(problem, public_data):
     certified = np.array(re.findall(r"^\s+B\d\s+(\S+)", text, re.MULTILINE), float)
     rows = np.loadtxt(text.rpartition("Data:")[2].splitlines()[1:])
     columns = {f"c{n}": column for n, column in enumerate(rows.T)}
-    regressors = [{"constant": 1}, *list(columns)[1:], *([{"column": "c1", "power": 2}] if problem == "Pontius" else [])]
+    regressors = [
+        {"constant": 1},
+        *list(columns)[1:],
+        *([{"column": "c1", "power": 2}] if problem == "Pontius" else []),
+    ]
     log = {**columns, "time": np.arange(len(rows)) // 2, "sensor": np.arange(len(rows)) % 2}
     signals = {"kind": "recorded", "path": log, "regressors": regressors, "output": "c0"}
     data = emulate({"network": {"kind": "path", "sensors": 2}, "signals": signals, "algorithms": ["centralized-ls"]})
@@ -61,7 +65,13 @@ def test_the_papers_example_stays_finite_for_100_000_steps():
 @pytest.mark.parametrize("reset", [False, True])
 def test_exponents_agree_with_40_digits_past_overflow(reset):
     """A reset leaves r at 1 beside a signal of 3**700."""
-    signals = {"kind": "state-space", "theta": [1, 2], "transition": 3, "observes": "one-coordinate", "noise": {"std": 1}}
+    signals = {
+        "kind": "state-space",
+        "theta": [1, 2],
+        "transition": 3,
+        "observes": "one-coordinate",
+        "noise": {"std": 1},
+    }
     faults = [{"kind": "crash", "sensors": [0], "start": 690, "stop": 700, "reset": reset}]
     algorithms = [{"kind": "distributed-sg", "mu": 0.01}, {"kind": "centralized-sg", "mu": 0.01}]
     scenario = {**SMALL, "steps": 720, "network": {"kind": "path", "sensors": 2}, "signals": signals, "faults": faults}

@@ -18,7 +18,13 @@ import netemu
 ALGORITHMS = ["distributed-sg", {"kind": "custom", "path": "wrapper.py"}]
 LOGGED = {"network": {"kind": "positions", "path": "synthetic-positions.csv", "radius": 9}, "algorithms": ALGORITHMS}
 LOGGED |= {"signals": YAML(typ="safe").load(SCENARIOS / "recorded.yaml")["signals"], "faults": STATEFUL["faults"][:2]}
-LONG = {**SMALL, **STATEFUL, "steps": 10**8, "clock": {"window": 200}, "recovery": {"checkpoint_seconds": 0, "deadline_seconds": 8}}
+LONG = {
+    **SMALL,
+    **STATEFUL,
+    "steps": 10**8,
+    "clock": {"window": 200},
+    "recovery": {"checkpoint_seconds": 0, "deadline_seconds": 8},
+}
 
 
 @pytest.fixture(scope="module")
@@ -56,13 +62,17 @@ class TestHosts:
 
     def test_a_sweep(self, cluster):
         vary = "--vary", "faults.0.probability=0.2,0.4", "--no-report"
-        cluster.head.run("netemu", "sweep", "study/logged.yaml", *vary, "--address", cluster.address, "--out", "swept")
+        cluster.head.run("netemu", "sweep", "study/logged.yaml", *vary, "--address", "127.0.0.1:6379", "--out", "swept")
         swept = netemu.load(cluster.head.files / "swept").data
-        assert (swept["estimate"][0].values == netemu.load(cluster.head.files / "attached").data["estimate"].values).all()
+        assert (
+            swept["estimate"][0].values == netemu.load(cluster.head.files / "attached").data["estimate"].values
+        ).all()
 
     def fails(self, cluster, *arguments, **variables):
         began = time.monotonic()
-        said = cluster.head.run("netemu", "run", "study/small.yaml", "--address", cluster.address, *arguments, status=1, **variables)
+        said = cluster.head.run(
+            "netemu", "run", "study/small.yaml", "--address", cluster.address, *arguments, status=1, **variables
+        )
         print(f"{time.monotonic() - began:.0f} s: {said}")
         assert "Traceback" not in said
         return said
@@ -86,7 +96,8 @@ class TestHosts:
 
     @pytest.mark.skipif(not shutil.which("nft"), reason="needs nftables")
     def test_a_blocked_port_names_the_remedy(self, cluster):
-        rule = "add table ip wall; add chain ip wall in { type filter hook input priority 0; }; add rule ip wall in tcp dport 20000-20099 drop"
+        rule = "add table ip wall; add chain ip wall in { type filter hook input priority 0; }"
+        rule += "; add rule ip wall in tcp dport 20000-20099 drop"
         cluster.hosts[1].run("nft", rule)
         try:
             said = self.fails(cluster)
@@ -110,6 +121,18 @@ class TestHosts:
         result = netemu.load(out)
         assert {actor["host"] for actor in result.summary["actors"]} == {"192.0.2.1", "192.0.2.2"}
         assert_same(result.data, emulate(LONG, steps=result.summary["steps"], clock={}))
+
+
+@pytest.mark.slow
+@pytest.mark.skipif(not namespaces_work(), reason="network namespaces cannot be made here")
+def test_a_head_given_no_address_listens_on_loopback_alone():
+    with Cluster(1, ray=False) as lone:
+        lone.head.start_node("head")
+        lone.head.run(
+            "sh", "-ec", "netemu init partition; netemu run partition.yaml --address 127.0.0.1:6379 --actors 2"
+        )
+        listening = {line.split()[3].rpartition(":")[0] for line in lone.head.run("ss", "-ltnH").splitlines()}
+    assert "127.0.0.1" in listening <= {"127.0.0.1", "[::1]", "[::ffff:127.0.0.1]"}
 
 
 @pytest.mark.skipif(not shutil.which("docker-compose"), reason="needs docker-compose")

@@ -11,7 +11,8 @@ import netemu
 def algorithm(body, folder="study", more=""):
     """A scenario whose algorithm has this body for its step, which starts on line 8."""
     Path(folder).mkdir(exist_ok=True)
-    head = "import numpy as np\nfrom netemu import Algorithm, State, dot\n\nclass Mine(Algorithm):\n    mu: float = 0.1\n\n"
+    head = "import numpy as np\nfrom netemu import Algorithm, State, dot\n\n"
+    head += "class Mine(Algorithm):\n    mu: float = 0.1\n\n"
     step = "    def step(self, state, sample, net):\n" + indent(dedent(body).strip(), " " * 8)
     Path(folder, "mine.py").write_text(f"{head}{step}\n{indent(dedent(more), ' ' * 4)}")
     return written({**SMALL, "algorithms": [{"kind": "custom", "path": "mine.py"}]}, f"{folder}/scenario.yaml")
@@ -29,7 +30,9 @@ ADAPTIVE = """
     return State(estimate=mixed, count=state.count + 1)
 """
 START = "def start(self, estimate):\n    return State(estimate=estimate, count=np.zeros(estimate.shape, int))"
-HELPER = "from netemu import dot\ndef innovation(sample, estimate):\n    return sample.phi * (sample.y - dot(sample.phi, estimate))"
+HELPER = """from netemu import dot
+def innovation(sample, estimate):
+    return sample.phi * (sample.y - dot(sample.phi, estimate))"""
 
 
 def test_own_algorithm_with_a_helper_state_and_edits_in_place_runs_everywhere(shared_ray):
@@ -50,7 +53,10 @@ def test_the_median_is_numpys():
     path = algorithm("return State(estimate=net.gather(sample.phi).median(sample.phi))")
     from helpers import drawn
 
-    changes = {"network": {"kind": "star", "sensors": 5}, "faults": [{"kind": "outage", "links": [[4, 0]], "one_way": True}]}
+    changes = {
+        "network": {"kind": "star", "sensors": 5},
+        "faults": [{"kind": "outage", "links": [[4, 0]], "one_way": True}],
+    }
     phi = drawn(**changes)[0].phi[-1, :, :, 0]
     expected = [np.median(phi[:4], axis=0), *((phi[0] + phi[1:]) / 2)]
     np.testing.assert_allclose(emulate(path, **changes)["estimate"][0, 0], expected)
@@ -65,7 +71,9 @@ def test_own_parameters_are_checked():
 
 @pytest.mark.parametrize("engine", ["local", "ray"])
 def test_an_exception_reaches_the_user_with_its_sensor_and_line(engine, shared_ray):
-    path = algorithm("net.mix(state.estimate)\nif sample.step == 4 and not sample.phi.any(): raise KeyError('boom')\nreturn state")
+    path = algorithm(
+        "net.mix(state.estimate)\nif sample.step == 4 and not sample.phi.any(): raise KeyError('boom')\nreturn state"
+    )
     outcome = command("run", path, "--engine", engine, "--actors", "per-sensor", "--set", "signals.relays=[3]")
     assert outcome.exit_code == 1
     assert "algorithm 'Mine' failed at step 4 on sensor '3'" in outcome.stderr
@@ -76,7 +84,9 @@ def test_an_exception_reaches_the_user_with_its_sensor_and_line(engine, shared_r
 @pytest.mark.parametrize("step", [4, 29])
 @pytest.mark.parametrize("engine", ["local", "ray"])
 def test_sensors_that_disagree_on_the_number_of_exchanges_get_an_error(engine, step, shared_ray):
-    path = algorithm(f"for _ in range(1 + (sample.step == {step} and not sample.phi.any())): net.mix(state.estimate)\nreturn state")
+    path = algorithm(
+        f"for _ in range(1 + (sample.step == {step} and not sample.phi.any())): net.mix(state.estimate)\nreturn state"
+    )
     with pytest.raises(netemu.RunFailed, match=f"disagree on the number of exchanges at step {step}$"):
         run(path, engine=engine, actors="per-sensor", overrides={"signals.relays": [3]})
 
@@ -118,7 +128,11 @@ def test_own_signal(shared_ray):
                 return State(phi=phi), phi
     """
     Path("walk.py").write_text(dedent(source))
-    scenario = {**SMALL, "signals": {"kind": "custom", "path": "walk.py", "theta": [1, 2], "size": 2}, "algorithms": ["diffusion-ls"]}
+    scenario = {
+        **SMALL,
+        "signals": {"kind": "custom", "path": "walk.py", "theta": [1, 2], "size": 2},
+        "algorithms": ["diffusion-ls"],
+    }
     result = run(scenario)
     np.testing.assert_allclose(result.data["estimate"][0, 0], [[1, 2]] * 5, atol=1e-6)
     assert_same(result.data, run(result.folder / "scenario.yaml", engine="ray", actors=2).data)

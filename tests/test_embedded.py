@@ -24,7 +24,13 @@ assert dict(os.environ) == before and not ray.is_initialized()
 assert not psutil.wait_procs(psutil.Process().children(recursive=True), 20)[1]
 """
 # An address that Ray could prefer to loopback, with no route beyond it.
-ISOLATED = 'ip link set lo up; ip link add a type veth peer name b; ip addr add 192.0.2.1/32 dev a; ip link set a up; exec "$@"'
+ISOLATED = """
+ip link set lo up
+ip link add eth0 type veth peer name eth1
+ip addr add 192.0.2.1/32 dev eth0
+ip link set eth0 up
+exec "$@"
+"""
 
 
 @pytest.mark.skipif(not shutil.which("strace") or not namespaces_work(), reason="needs strace and network namespaces")
@@ -33,10 +39,23 @@ def test_it_is_quiet_and_on_loopback_alone_even_if_ray_was_imported_first(tmp_pa
     Path("broken.py").write_text("import netemu\nclass Broken(netemu.Algorithm):\n  def step(self, *_): 1 / 0")
     (tmp_path / "home").mkdir()
     monkeypatch.setenv("HOME", str(tmp_path / "home"))
-    traced = ["strace", "-f", "--seccomp-bpf", "-o", "calls", "-e", "trace=connect,bind,sendto", sys.executable, "-c", SCRIPT]
+    traced = [
+        "strace",
+        "-f",
+        "--seccomp-bpf",
+        "-o",
+        "calls",
+        "-e",
+        "trace=connect,bind,sendto",
+        sys.executable,
+        "-c",
+        SCRIPT,
+    ]
     done = subprocess.run(["unshare", "--net", "sh", "-ec", ISOLATED, "-", *traced], capture_output=True, text=True)
     assert (done.returncode, done.stdout, done.stderr) == (0, "ZeroDivisionError: division by zero\n", "")
-    addresses = set(re.findall(r'(?:inet_addr\(|inet_pton\(AF_INET6, )"(.*?)"', Path("calls").read_text(errors="replace")))
+    addresses = set(
+        re.findall(r'(?:inet_addr\(|inet_pton\(AF_INET6, )"(.*?)"', Path("calls").read_text(errors="replace"))
+    )
     assert "127.0.0.1" in addresses <= {"127.0.0.1", "::1", "::ffff:127.0.0.1"}
     assert not list((tmp_path / "home").glob(".ray*"))
 

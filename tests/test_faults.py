@@ -48,7 +48,12 @@ def test_against_a_simulation_of_single_messages(on_loss, delay):
         down = {1} if 10 <= k < 13 else set()
         if k == 13:
             theta[1], held = 0, {link: kept for link, kept in held.items() if link[1] != 1}
-        own = np.array([t if i in down else t + 0.1 * p * (v - p @ t) for i, (t, p, v) in enumerate(zip(theta, phi[k], y[k], strict=True))])
+        own = np.array(
+            [
+                t if i in down else t + 0.1 * p * (v - p @ t)
+                for i, (t, p, v) in enumerate(zip(theta, phi[k], y[k], strict=True))
+            ]
+        )
         for e, link in enumerate(links):
             if not fate.lost[k, e, 0] and not down & set(link):
                 flying.append((k + fate.lags[k, e, 0], k, link, np.round(own[link[0]] / 0.01) * 0.01))
@@ -94,7 +99,9 @@ def test_packets_are_lost_and_delayed_each_on_its_own():
 def test_noise_free_sensors_that_start_at_theta_stay_there(fault, on_loss):
     kinds = "distributed-sg", "diffusion-lms", "consensus-lms", "consensus-innovations"
     algorithms = [{"kind": kind, "initial": [0.1, -2.3]} for kind in kinds]
-    data = emulate(signals={"kind": "gaussian", "theta": [0.1, -2.3]}, algorithms=algorithms, faults=[fault], on_loss=on_loss)
+    data = emulate(
+        signals={"kind": "gaussian", "theta": [0.1, -2.3]}, algorithms=algorithms, faults=[fault], on_loss=on_loss
+    )
     assert data["mse"].max() == 0
     assert (data["messages_delivered"].sum("link") < data["messages_sent"].sum("link")).all()
 
@@ -121,7 +128,9 @@ def test_traffic_is_counted_by_link_cause_and_step():
 def test_quantize_and_link_noise_change_what_is_received():
     def received(*faults):
         algorithms = [{"kind": "consensus-lms", "initial": [math.pi, -1000.3]}]
-        with netemu.Live({**SMALL, "runs": 500, "algorithms": algorithms, "faults": list(faults)}, engine="local") as live:
+        with netemu.Live(
+            {**SMALL, "runs": 500, "algorithms": algorithms, "faults": list(faults)}, engine="local"
+        ) as live:
             live.advance()
             return np.stack(live.messages()["value"])
 
@@ -145,9 +154,15 @@ def test_biased_and_stuck_readings(signal):
 
 
 def test_a_fault_on_no_link_is_refused_and_one_that_cannot_fire_is_pointed_out():
-    assert "faults.0.links.0: the network has no link between '0' and '2'" in refusal(faults=[{"kind": "outage", "links": [[0, 2]]}])
+    assert "faults.0.links.0: the network has no link between '0' and '2'" in refusal(
+        faults=[{"kind": "outage", "links": [[0, 2]]}]
+    )
     assert "at most 0.667" in refusal(faults=[{"kind": "link-failure", "probability": 0.9, "mean_burst": 2}])
-    idle = [{"kind": "outage", "start": 30}, {"kind": "packet-loss", "probability": 0}, {"kind": "partition", "groups": [range(5)]}]
+    idle = [
+        {"kind": "outage", "start": 30},
+        {"kind": "packet-loss", "probability": 0},
+        {"kind": "partition", "groups": [range(5)]},
+    ]
     assert sum("can never fire" in note for note in planned(faults=idle).notes) == 3
 
 

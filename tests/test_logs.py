@@ -11,7 +11,12 @@ import netemu
 SENSORS = ["007", "7", "NA"]
 TIMES = pd.date_range("2024-03-12 22:00", periods=5, freq="h")
 LOG = pd.DataFrame(
-    [(time, sensor, 1000.25 * k + n - 2.5) for k, time in enumerate(TIMES) for n, sensor in enumerate(SENSORS) if (k, n) != (2, 0)],
+    [
+        (time, sensor, 1000.25 * k + n - 2.5)
+        for k, time in enumerate(TIMES)
+        for n, sensor in enumerate(SENSORS)
+        if (k, n) != (2, 0)
+    ],
     columns=["time", "sensor", "value"],
 )
 CLEAN = LOG.to_csv(index=False)
@@ -22,7 +27,13 @@ def scenario(path, **more):
     if isinstance(path, str) and "\n" in path:
         Path("log.csv").write_bytes(path.encode())
         path = "log.csv"
-    signals = {"kind": "recorded", "path": path, "regressors": [{"column": "value", "lag": 1}], "output": "value", **more}
+    signals = {
+        "kind": "recorded",
+        "path": path,
+        "regressors": [{"column": "value", "lag": 1}],
+        "output": "value",
+        **more,
+    }
     return {"network": {"kind": "edges", "edges": [SENSORS[:2], SENSORS[1:]]}, "signals": signals, "algorithms": ["sg"]}
 
 
@@ -57,7 +68,10 @@ def dated(form):
         CLEAN.replace(",-", ",\u2212"),
         "Readings, by sensor and time\n\n" + CLEAN,
         CLEAN + "2024-03-13 00:00:00,007,n/a\n",
-        *map(dated, ["%Y-%m-%dT%H:%M:%SZ", "%Y-%m-%dT%H:%M+02:00", "%d.%m.%Y %H:%M", "%d/%m/%Y %H:%M", "%m/%d/%Y %I:%M %p"]),
+        *map(
+            dated,
+            ["%Y-%m-%dT%H:%M:%SZ", "%Y-%m-%dT%H:%M+02:00", "%d.%m.%Y %H:%M", "%d/%m/%Y %H:%M", "%m/%d/%Y %I:%M %p"],
+        ),
         *map(dated, ["%Y/%m/%d %H:%M", "%d %b %Y %H:%M", "%B %d, %Y %H:%M", "%Y%m%d%H%M%S"]),
         LOG.assign(time=(LOG["time"] - TIMES[0]) // pd.Timedelta("1h") + 17).to_csv(index=False),
     ],
@@ -72,7 +86,14 @@ def test_every_layout_and_format():
     wide = LOG.pivot(index="time", columns="sensor", values="value")
     for sensor, rows in LOG.groupby("sensor"):
         rows.drop(columns="sensor").to_csv(f"from-{sensor}.csv", index=False)
-    for path in "log.csv.gz", "log.parquet", "from-{sensor}.csv", LOG, LOG.set_index("time"), {k: v.to_numpy() for k, v in LOG.items()}:
+    for path in (
+        "log.csv.gz",
+        "log.parquet",
+        "from-{sensor}.csv",
+        LOG,
+        LOG.set_index("time"),
+        {k: v.to_numpy() for k, v in LOG.items()},
+    ):
         assert_clean(path)
     assert_clean(wide.to_csv(sep=";"), layout="wide")
     assert_clean(wide, layout="wide")
@@ -91,7 +112,10 @@ def test_every_layout_and_format():
         (CLEAN.replace("-1.5", "oops"), "log.csv, line 3, column 'value': 'oops' is not a number"),
         (CLEAN.replace("-1.5", "inf"), "line 3, column 'value'"),
         (CLEAN.replace("-1.5", "-1,5"), "line 3: more cells than the header has"),
-        (CLEAN.replace("-1.5", '"-1,5"'), "line 3, column 'value': '-1,5' is not a number where the decimal mark is '.'"),
+        (
+            CLEAN.replace("-1.5", '"-1,5"'),
+            "line 3, column 'value': '-1,5' is not a number where the decimal mark is '.'",
+        ),
         ("time;sensor;value\n1;7;1,234\n2;7;5\n", "'1,234' may be a decimal or have thousands"),
         ("time;sensor;value\n1;7;1.234\n2;7;5\n", "'1.234' may be a decimal or have thousands"),
         (CLEAN.replace("value", "valeu"), "has no column 'value'; did you mean 'valeu'?"),
@@ -131,16 +155,32 @@ def test_every_reading_is_accounted_for():
 
 def test_repeats_are_averaged_whatever_their_order():
     rows = [f"{k},7,{value}\n" for k in (0, 1) for value in (0.1, 1e8, 0.7, "", -1e8)]
-    means = {drawn(scenario("time,sensor,value\n" + "".join(np.random.default_rng(seed).permutation(rows)), repeated="mean"))[0].y[1, 1].item() for seed in range(6)}
+    means = {
+        drawn(
+            scenario("time,sensor,value\n" + "".join(np.random.default_rng(seed).permutation(rows)), repeated="mean")
+        )[0]
+        .y[1, 1]
+        .item()
+        for seed in range(6)
+    }
     assert len(means) == 1
     assert means.pop() == pytest.approx(0.2)
 
 
 def test_terms_and_their_scales():
-    terms = [{"constant": 2, "power": 3}, {"attribute": "x", "offset": 1, "scale": 100}, {"column": "temperature", "offset": -20, "power": 2}]
+    terms = [
+        {"constant": 2, "power": 3},
+        {"attribute": "x", "offset": 1, "scale": 100},
+        {"column": "temperature", "offset": -20, "power": 2},
+    ]
     changes = {"signals.regressors": terms}
-    phi = drawn(SCENARIOS / "recorded.yaml", **changes)[0].phi[0, planned(SCENARIOS / "recorded.yaml").graph.sensor("007"), :, 0]
+    phi = drawn(SCENARIOS / "recorded.yaml", **changes)[0].phi[
+        0, planned(SCENARIOS / "recorded.yaml").graph.sensor("007"), :, 0
+    ]
     first = pd.read_csv(SCENARIOS / "synthetic-log.csv", na_values="ERR").query("sensor == '007'").iloc[0]
     np.testing.assert_allclose(phi, [8, 1400, (first["temperature"] - 20) ** 2])
-    assert any("will stall a gradient method" in note for note in netemu.check(SCENARIOS / "recorded.yaml", overrides=changes)["notes"])
+    assert any(
+        "will stall a gradient method" in note
+        for note in netemu.check(SCENARIOS / "recorded.yaml", overrides=changes)["notes"]
+    )
     assert not any("stall" in note for note in netemu.check(SCENARIOS / "recorded.yaml")["notes"])

@@ -14,7 +14,10 @@ ALONE = {"kind": "path", "sensors": 1}
 @given(st.integers(0, 10**6), st.floats(0.05, 0.25), st.floats(0.05, 1))
 def test_theorems_1_and_2_and_convergence_to_the_minor_component(seed, product, length):
     rng = np.random.default_rng(seed)
-    basis, values = ortho_group.rvs(4, random_state=rng), np.array([1, *rng.uniform(2, 5, 3)]) * 10 ** rng.uniform(-3, 3)
+    basis, values = (
+        ortho_group.rvs(4, random_state=rng),
+        np.array([1, *rng.uniform(2, 5, 3)]) * 10 ** rng.uniform(-3, 3),
+    )
     start = rng.normal(size=4)
     moller = {"kind": "moller", "eta": product / values.max(), "initial": start / np.linalg.norm(start) * length}
     signals = {"kind": "matrix", "matrix": (basis * values) @ basis.T}
@@ -67,4 +70,8 @@ def test_check_tests_the_papers_conditions():
         return [condition["assumption"].removeprefix("moller: ") for condition in conditions if not condition["holds"]]
 
     assert broken() == []
-    assert broken(eta=0.07, initial=[2, 0]) == ["ηλ₁ ≤ 0.25", "‖w(0)‖ ≤ 1", "w(0) is not orthogonal to the minor component"]
+    assert broken(eta=0.07, initial=[2, 0]) == [
+        "ηλ₁ ≤ 0.25",
+        "‖w(0)‖ ≤ 1",
+        "w(0) is not orthogonal to the minor component",
+    ]

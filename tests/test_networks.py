@@ -46,7 +46,10 @@ def test_generated_networks(network, graph):
 @pytest.mark.parametrize(("sensors", "degree"), [(20, 3), (7, 6), (8, 5), (2, 1), (500, 6), (40, 19)])
 def test_random_regular(sensors, degree):
     for seed in range(5):
-        assert (planned(network={"kind": "random-regular", "sensors": sensors, "degree": degree}, seed=seed).graph.degree == degree).all()
+        assert (
+            planned(network={"kind": "random-regular", "sensors": sensors, "degree": degree}, seed=seed).graph.degree
+            == degree
+        ).all()
 
 
 def test_geometric():
@@ -75,7 +78,12 @@ def test_weights(weights, expected):
 
 @pytest.mark.parametrize(
     ("row", "message"),
-    [([0.5, 0.6, 0, 0], "sums to 1.1"), ([1.5, -0.5, 0, 0], "negative"), ([0.5, 0.3, 0.2, 0], "no link between"), ([1, 0, 0, 0], "no positive weight")],
+    [
+        ([0.5, 0.6, 0, 0], "sums to 1.1"),
+        ([1.5, -0.5, 0, 0], "negative"),
+        ([0.5, 0.3, 0.2, 0], "no link between"),
+        ([1, 0, 0, 0], "no positive weight"),
+    ],
 )
 def test_own_weights_are_checked(row, message):
     assert message in refusal(network={**FORK, "weights": [row, *OWN[1:]]})
@@ -137,7 +145,9 @@ def test_parallel_links_and_loops_are_counted_and_a_third_column_is_a_weight_onl
     assert from_text(text).notes == ["network.csv: merged 1 parallel link.", "network.csv: dropped 1 self-loop."]
     np.testing.assert_allclose(from_text(text, weights={"column": "w"}).weights, [0.1, 0.1, 0.2, 0.2])
     Path("network.csv").write_text(text.replace("2,1,0.1", "2,1,0.3"))
-    assert "two different weights" in refusal(network={"kind": "file", "path": "network.csv", "weights": {"column": "w"}})
+    assert "two different weights" in refusal(
+        network={"kind": "file", "path": "network.csv", "weights": {"column": "w"}}
+    )
 
 
 def test_graph_files_and_python_objects():
@@ -190,13 +200,22 @@ def test_a_survey_gives_the_graph_and_a_loss_rate_each_way():
 
 
 def test_real_topologies(public_data):
-    counts = {"Abilene": (11, 14, 1), "Airtel": (16, 26, 1), "Arpanet19728": (29, 32, 1), "DeutscheTelekom": (39, 62, 4), "ieee118": (118, 179, 1)}
+    counts = {
+        "Abilene": (11, 14, 1),
+        "Airtel": (16, 26, 1),
+        "Arpanet19728": (29, 32, 1),
+        "DeutscheTelekom": (39, 62, 4),
+        "ieee118": (118, 179, 1),
+    }
     files = [(file, right) for name, right in counts.items() for file in (public_data / "topologies").glob(f"{name}*")]
     assert len(files) == 11
     for file, right in files:
         plan = planned(network={"kind": "file", "path": file})
         assert (len(plan.graph), len(links(plan)), plan.facts.distances.components) == right, file
-    assert len(planned(network={"kind": "positions", "path": public_data / "topologies/mote_locs.txt", "radius": 7}).graph) == 54
+    assert (
+        len(planned(network={"kind": "positions", "path": public_data / "topologies/mote_locs.txt", "radius": 7}).graph)
+        == 54
+    )
 
 
 def test_the_grenoble_survey_runs(public_data):

@@ -10,6 +10,7 @@ from helpers import CASES, SMALL, drawn, planned, run
 import netemu
 from netemu.analysis.diagnostics import transition_norm
 from netemu.analysis.matrix_form import MatrixForm
+from netemu.network.matrices import sparse_matrix
 
 MU, NU, N, M, STEPS = 0.25, 0.7, 5, 3, 40
 
@@ -50,7 +51,7 @@ def test_lemma_iii_2_the_weighted_transitions_sum_to_at_most_mn(system):
 
 
 def test_lemma_iii_4_cooperative_excitation_bounds_g_from_below(system):
-    weights = system.plan.graph.matrix(system.plan.weights).toarray()
+    weights = sparse_matrix(system.plan.graph, system.plan.weights).toarray()
     weights += np.diag(1 - weights.sum(axis=1))
     gap = np.linalg.eigvalsh(np.eye(N) - weights)[1]
     share = gap**2 * np.linalg.matrix_power(weights, system.plan.facts.diameter[0]).min() * NU
@@ -91,7 +92,9 @@ def test_diagnostics_match_their_definitions_and_cost_nothing_unless_asked_for()
     phi = drawn(scenario)[0].phi[..., 0]
     grams = np.einsum("kia,kib->iab", phi, phi)
     r = 1 + np.einsum("iaa->i", grams)
-    assert data["cooperative_excitation"] == pytest.approx(np.linalg.cond(grams.sum(0) + 2.5 * np.eye(2)) / np.log(r.max()) ** (1 / 3))
+    assert data["cooperative_excitation"] == pytest.approx(
+        np.linalg.cond(grams.sum(0) + 2.5 * np.eye(2)) / np.log(r.max()) ** (1 / 3)
+    )
     assert data["own_excitation"] == pytest.approx((np.linalg.cond(grams) / np.log(r) ** (1 / 3)).min())
     assert data["energy_condition"] == pytest.approx(r.max() / r.min())
     assert data["fitted_rate"][0] == pytest.approx(MU / 2, rel=0.1)  # mse ~ k^(−2μ/m)
@@ -102,7 +105,12 @@ def test_example_v_1_no_sensor_is_excited_and_the_network_is():
     assert (found["excitation"]["network_rank"], found["excitation"]["can_identify_alone"]) == (10, [])
     assert not any(condition["holds"] is False for condition in found["conditions"])
     assert found["traffic"]["distributed-sg"] == {"exchanges_a_step": 6, "messages": 5_040_000, "bytes": 161_280_000}
-    assert netemu.check(CASES / "paper/scenario.yaml", overrides={"signals.relays": [3, 13, 23]})["excitation"]["network_rank"] == 9
+    assert (
+        netemu.check(CASES / "paper/scenario.yaml", overrides={"signals.relays": [3, 13, 23]})["excitation"][
+            "network_rank"
+        ]
+        == 9
+    )
     data = run(CASES / "paper/scenario.yaml", overrides={"runs": 1, "steps": 2100, "diagnostics": True}).data
     assert np.isinf(data["own_excitation"]).all()
     assert np.isfinite(data["cooperative_excitation"]).all()

@@ -89,7 +89,9 @@ def test_the_matrix_form_agrees(scenario, on_loss):
 @given(scenarios(ALL_FAULTS))
 def test_it_converges_after_healing(scenario):
     algorithms = [{"kind": "distributed-sg", "forgetting": 0.5}, {"kind": "diffusion-nlms", "mu": 0.5}]
-    data = emulate(scenario, steps=900, runs=2, algorithms=algorithms, signals={"kind": "gaussian", "theta": [1, -2, 3]})
+    data = emulate(
+        scenario, steps=900, runs=2, algorithms=algorithms, signals={"kind": "gaussian", "theta": [1, -2, 3]}
+    )
     assert data["mse"].sel(step=900).max() < 1e-12
 
 
@@ -100,7 +102,9 @@ def test_a_few_on_real_actors(shared_ray, seed):
     assert_same(run(scenario).data, run(scenario, engine="ray", actors=3).data)
 
 
-@pytest.mark.parametrize(("actors", "window", "runs"), [(1, "auto", 1), (3, 1, 40), ("per-sensor", 1, 1), ("auto", 7, 40)])
+@pytest.mark.parametrize(
+    ("actors", "window", "runs"), [(1, "auto", 1), (3, 1, 40), ("per-sensor", 1, 1), ("auto", 7, 40)]
+)
 def test_actors_give_the_local_engines_bits(shared_ray, actors, window, runs):
     scenario = {**SMALL, **STATEFUL, "runs": runs, "signals": {**SMALL["signals"], "theta": np.arange(12)}}
     result = run(scenario, engine="ray", actors=actors, overrides={"clock.window": window})
@@ -123,7 +127,9 @@ def test_a_broken_update_makes_compare_fail(monkeypatch):
     arguments = "compare", written(SMALL), "--engine", "local", "--no-report"
     assert command(*arguments).exit_code == 0
     right = DistributedSG.step
-    monkeypatch.setattr(DistributedSG, "step", lambda self, *rest: right(self.model_copy(update={"nu": 0.700001}), *rest))
+    monkeypatch.setattr(
+        DistributedSG, "step", lambda self, *rest: right(self.model_copy(update={"nu": 0.700001}), *rest)
+    )
     outcome = command(*arguments)
     assert outcome.exit_code == 1
     assert "distributed-sg differs from the matrix form" in outcome.stderr

@@ -15,9 +15,21 @@ import numpy as np
 import psutil
 import pytest
 from helpers import (
-    CASES, NETEMU, SMALL, STATEFUL, actors_under, alive, assert_same, checkpoint_step, command, emulate, run, spawn,
-    until, written,
-)  # fmt: skip
+    CASES,
+    NETEMU,
+    SMALL,
+    STATEFUL,
+    actors_under,
+    alive,
+    assert_same,
+    checkpoint_step,
+    command,
+    emulate,
+    run,
+    spawn,
+    until,
+    written,
+)
 
 import netemu
 from netemu.studies.control import Stop
@@ -84,14 +96,17 @@ def test_restarts_are_bounded(shared_ray):
         actors_under()[0].kill()
         progresses()
 
-    with pytest.raises(netemu.RunFailed, match=r"died, and recovery.restarts allows 0 restarts\nThe checkpoint at step"):
+    with pytest.raises(
+        netemu.RunFailed, match=r"died, and recovery.restarts allows 0 restarts\nThe checkpoint at step"
+    ):
         disturbed(kill, **{"recovery.restarts": 0})
 
 
 def test_a_slow_actor_is_left_alone(shared_ray):
     Path("slow.py").write_text(
         "import time, netemu\nclass Slow(netemu.Algorithm):\n  def step(self, state, sample, net):\n"
-        "    time.sleep(6 * (sample.step == 3 and not sample.phi.any()))\n    return netemu.State(estimate=net.mix(state.estimate))"
+        "    time.sleep(6 * (sample.step == 3 and not sample.phi.any()))\n"
+        "    return netemu.State(estimate=net.mix(state.estimate))"
     )
     changes = {"algorithms": [{"kind": "custom", "path": "slow.py"}], "signals.relays": [0], "network.sensors": 2}
     result = run(overrides={**changes, "recovery.deadline_seconds": 2}, engine="ray")
@@ -100,21 +115,26 @@ def test_a_slow_actor_is_left_alone(shared_ray):
 
 
 @pytest.mark.parametrize(
-    ("number", "send"), [(signal.SIGINT, os.killpg), (signal.SIGTERM, os.kill), (signal.SIGTERM, os.killpg), (signal.SIGKILL, os.kill)],
+    ("number", "send"),
+    [(signal.SIGINT, os.killpg), (signal.SIGTERM, os.kill), (signal.SIGTERM, os.killpg), (signal.SIGKILL, os.kill)],
     ids=["ctrl-c", "sigterm", "sigterm-to-all", "sigkill"],
-)  # fmt: skip
+)
 def test_an_ended_driver_leaves_nothing_running_and_resumes(number, send):
     driver = spawn("run", written(LONG), "--out", "out", "--actors", 2, "--no-report", start_new_session=True)
     until(lambda: checkpoint_step("out") > 300)
     family = psutil.Process(driver.pid).children(recursive=True)
-    (scratch,) = {word for child in family for word in child.cmdline() if word.startswith("/tmp/netemu-") and word.count("/") == 2}
+    (scratch,) = {
+        word for child in family for word in child.cmdline() if word.startswith("/tmp/netemu-") and word.count("/") == 2
+    }
     send(driver.pid, number)
     _, errors = driver.communicate(timeout=60)
     until(lambda: not any(map(alive, family)) and not os.path.exists(scratch), 30)
     step = checkpoint_step("out")
     if number != signal.SIGKILL:
         assert driver.returncode == 1
-        assert errors.splitlines()[1:] == [f"error: Stopped at step {step:,} of 100,000,000; --resume goes on from there."]
+        assert errors.splitlines()[1:] == [
+            f"error: Stopped at step {step:,} of 100,000,000; --resume goes on from there."
+        ]
         assert_undisturbed(netemu.load("out").data)
     resumed = run("scenario.yaml", out="out", resume=True, overrides={"steps": step + 150})
     assert resumed.summary["resumed_from_step"] == step
@@ -122,7 +142,8 @@ def test_an_ended_driver_leaves_nothing_running_and_resumes(number, send):
 
 
 def test_python_callers_get_their_keyboard_interrupt_once_the_results_are_saved():
-    script = "import netemu\ntry: netemu.run('scenario.yaml', engine='local', out='out', report=False)\nexcept KeyboardInterrupt: print('mine')"
+    script = "import netemu\ntry: netemu.run('scenario.yaml', engine='local', out='out', report=False)\n"
+    script += "except KeyboardInterrupt: print('mine')"
     written(LONG)
     driver = subprocess.Popen([sys.executable, "-W", "ignore", "-c", script], stdout=subprocess.PIPE, text=True)
     until(lambda: checkpoint_step("out"))
@@ -175,12 +196,16 @@ def test_resume_refuses_changes_and_damage():
 def test_a_full_disk_leaves_the_last_checkpoint_intact():
     """The limit on file size stands in for the disk."""
     arguments = ["run", written(LONG), "--engine", "local", "--out", "out"]
-    driver = subprocess.run(["bash", "-c", 'ulimit -f 300; exec "$@"', "-", NETEMU, *arguments], capture_output=True, text=True)
+    driver = subprocess.run(
+        ["bash", "-c", 'ulimit -f 300; exec "$@"', "-", NETEMU, *arguments], capture_output=True, text=True
+    )
     assert driver.returncode == 1
     assert "error: cannot write to out: File too large" in driver.stderr
     assert "Traceback" not in driver.stderr
     assert os.listdir("out") == ["checkpoint.npz"]
-    assert_undisturbed(run("scenario.yaml", out="out", resume=True, overrides={"steps": checkpoint_step("out") + 50}).data)
+    assert_undisturbed(
+        run("scenario.yaml", out="out", resume=True, overrides={"steps": checkpoint_step("out") + 50}).data
+    )
 
 
 def test_a_folder_that_cannot_be_made_is_a_clear_error():

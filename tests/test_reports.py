@@ -31,7 +31,12 @@ def test_users_text_stays_text(tmp_path):
     assert all(f"\n{name} " in outcome.stdout for name in NASTY)
     assert "\x1b" not in outcome.output
     assert "<script>" not in (folder / "report.html").read_text() + netemu.load(folder)._repr_html_()
-    cells = {cell for path in folder.rglob("*.csv") for row in csv.reader(path.read_text("utf-8-sig").splitlines()) for cell in row}
+    cells = {
+        cell
+        for path in folder.rglob("*.csv")
+        for row in csv.reader(path.read_text("utf-8-sig").splitlines())
+        for cell in row
+    }
     assert "'=1+1" in cells
     assert not any(cell.startswith("=") for cell in cells)
     texts = netemu.load(folder).plot("error").legends[0].get_texts()
@@ -60,7 +65,9 @@ def test_in_a_browser_every_figure_is_drawn_with_no_error_or_request():
     assert set(widths) == {"error", "disagreement", "traffic", "delivery", "gap", "diagnostics", "network"}
     assert min(widths.values()) > 1000
     assert ([url for url in requests if not url.startswith("data:")], errors) == ([report.as_uri()], [])
-    assert set(os.listdir(report.with_name("figures"))) == {f"{name}.{kind}" for name in widths for kind in ("png", "pdf", "csv")}
+    assert set(os.listdir(report.with_name("figures"))) == {
+        f"{name}.{kind}" for name in widths for kind in ("png", "pdf", "csv")
+    }
 
 
 def test_figures_hold_the_results_numbers_and_redraw_without_rerunning():
@@ -82,12 +89,17 @@ def test_a_report_of_100_000_sensors_stays_small():
     changes = {"network": {"kind": "grid", "rows": 250, "columns": 400}, "steps": 5, "algorithms": ["diffusion-nlms"]}
     folder = run(overrides={**changes, "faults": [{"kind": "packet-loss", "probability": 0.2}]}, report=True).folder
     assert (folder / "report.html").stat().st_size < 5e6
-    assert pd.read_csv(folder / "figures/network.csv").groupby("of")["count"].sum().to_dict() == {"mse": 100_000, "% of messages dropped": 398_700}
+    assert pd.read_csv(folder / "figures/network.csv").groupby("of")["count"].sum().to_dict() == {
+        "mse": 100_000,
+        "% of messages dropped": 398_700,
+    }
 
 
 def test_json_prints_the_summary_alone_and_each_run_gets_a_new_folder():
     for number in 1, 2:
-        outcome = command("run", written(SMALL), "--engine", "local", "--json", "--no-report", "--set", "algorithms.0.mu=0.3")
+        outcome = command(
+            "run", written(SMALL), "--engine", "local", "--json", "--no-report", "--set", "algorithms.0.mu=0.3"
+        )
         summary = json.loads(outcome.stdout)
         assert (summary.pop("folder"), outcome.stderr) == (f"results/scenario-00{number}", "")
     assert summary == json.loads(Path("results/scenario-002/summary.json").read_text())

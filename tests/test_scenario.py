@@ -46,14 +46,22 @@ algorithms:
         ("mu: 0.25", "mu: 0.25\n    mu: 0.3", ":10: algorithms.0.mu: stands twice; the first is on line 9"),
         ("mu: 0.25", "initial: [1]", ":9: algorithms.0.initial: has 1 values for 2 parameters"),
         ("mu: 0.25", "consensus: konstant", "did you mean 'constant'?"),
-        ("distributed-sg", "distributed_sg", ":8: algorithms.0.kind: unknown kind 'distributed_sg'; did you mean 'distributed-sg'?"),
+        (
+            "distributed-sg",
+            "distributed_sg",
+            ":8: algorithms.0.kind: unknown kind 'distributed_sg'; did you mean 'distributed-sg'?",
+        ),
         ("kind: ring", "knd: ring", ":2: network.knd: unknown key; did you mean 'kind'?"),
         (", sensors: 4", "", ":2: network.sensors: is required"),
         ("ring, sensors: 4", "file, path: nowhere.csv", ":2: network.path: there is no file"),
         ("[1, 2]", "[1, x]", ":5: signals.theta.1: should be a number"),
         ("1e-3", "[1, 2]", ":6: signals.noise.std: lists 2 levels for 4 sensors"),
         ("1e-3", "[1, 2, -3, 4]", ":6: signals.noise.std.2: should be greater than or equal to 0"),
-        ("mu: 0.25", "mu: 0.25\nfaults:\n  - {kind: crash, sensors: [9]}", ":11: faults.0.sensors.0: the network has no sensor '9'"),
+        (
+            "mu: 0.25",
+            "mu: 0.25\nfaults:\n  - {kind: crash, sensors: [9]}",
+            ":11: faults.0.sensors.0: the network has no sensor '9'",
+        ),
         ("mu: 0.25", "mu: 0.25\n  - distributed-sg", ":10: algorithms.1.name: two algorithms are called"),
         ("  theta", "\ttheta", ":5: this is not valid YAML"),
         ("steps: 10", "steps: !!python/object/apply:os.getcwd []", "means nothing here"),
@@ -72,11 +80,19 @@ def test_bad_scenario(old, new, message, tmp_path):
 @pytest.mark.parametrize(
     "arguments",
     [
-        ["--set", "steps"], ["--set", "stpes=3"], ["--set", "algorithms.4.mu=1"], ["--set", "steps.x=1"],
-        ["--set", "steps=[1"], ["--engine", "spark"], ["--actors", "0"], ["--resume"], ["--out", "scenario.yaml"],
-        ["--engine", "local", "--address", "auto"], ["--address", "ray://127.0.0.1:10001"],
+        ["--set", "steps"],
+        ["--set", "stpes=3"],
+        ["--set", "algorithms.4.mu=1"],
+        ["--set", "steps.x=1"],
+        ["--set", "steps=[1"],
+        ["--engine", "spark"],
+        ["--actors", "0"],
+        ["--resume"],
+        ["--out", "scenario.yaml"],
+        ["--engine", "local", "--address", "auto"],
+        ["--address", "ray://127.0.0.1:10001"],
     ],
-)  # fmt: skip
+)
 def test_bad_options(arguments):
     outcome = command("run", written(GOOD), *arguments)
     assert (outcome.exit_code, outcome.stderr.count("\n")) == (2, 1)
@@ -117,7 +133,27 @@ def places(data, key=()):
         yield from places(item, (*key, name))
 
 
-ODD = [None, True, -1, 0, 1, 2.5, 1e300, "", "x", [], [[]], [0], [[0]], [[1, 2], [3]], {}, {"x": 1}, [{}], ["x"], 10**30]
+ODD = [
+    None,
+    True,
+    -1,
+    0,
+    1,
+    2.5,
+    1e300,
+    "",
+    "x",
+    [],
+    [[]],
+    [0],
+    [[0]],
+    [[1, 2], [3]],
+    {},
+    {"x": 1},
+    [{}],
+    ["x"],
+    10**30,
+]
 
 
 @settings(max_examples=500)
@@ -158,7 +194,10 @@ def test_labels_stay_as_typed_and_in_natural_order():
     [
         ({"network.sensors": 1}, None),
         ({"network.sensors": 2}, None),
-        ({"network": {"kind": "edges", "edges": [[1, 2]], "sensors": ["lone"]}}, "'lone' alone. The theory does not promise"),
+        (
+            {"network": {"kind": "edges", "edges": [[1, 2]], "sensors": ["lone"]}},
+            "'lone' alone. The theory does not promise",
+        ),
         ({"algorithms.0.diffusion_rounds": 1}, "below the diameter of 2, so the theory does not promise"),
         ({"algorithms.0.mu": 0.3}, "μ(1+4ν) is 1.14, not below 1, so the theory does not promise"),
     ],

@@ -33,13 +33,18 @@ def test_points_of_other_shapes_keep_what_they_share():
     data = netemu.sweep(LOSSY, vary, engine="local").data
     assert "sensor" not in data.dims
     point = {"network.sensors": 4, "steps": 5, "on_loss": "hold"}
-    np.testing.assert_array_equal(data["worst_error"].sel(point)[0, :, 0], [*emulate(LOSSY, **point)["worst_error"][0, :, 0], *[np.nan] * 3])
+    np.testing.assert_array_equal(
+        data["worst_error"].sel(point)[0, :, 0], [*emulate(LOSSY, **point)["worst_error"][0, :, 0], *[np.nan] * 3]
+    )
 
 
 def test_at_what_loss_rate_does_it_stop_meeting_the_tolerance():
     path, rates = SCENARIOS / "link-failures.yaml", "faults.1.probability=0.9,0,0.1"
     summary = json.loads(command("sweep", path, "--vary", rates, "--engine", "local", "--json").stdout)
-    assert summary["verdict"] == "The network stops meeting the expectation at faults.1.probability=0.9; it still passes at 0.1."
+    assert (
+        summary["verdict"]
+        == "The network stops meeting the expectation at faults.1.probability=0.9; it still passes at 0.1."
+    )
     assert command("run", path, "--engine", "local", "--no-report", "--set", "faults.1.probability=0.9").exit_code == 1
 
 
@@ -47,7 +52,12 @@ def test_at_what_loss_rate_does_it_stop_meeting_the_tolerance():
 def test_which_failure_matters_most(each, weakest):
     edges = [list(pair) for pair in ("ab", "bc", "ac", "cd", "de", "ef", "df")]
     signals = {"kind": "gaussian", "theta": [1, 1], "observes": [[0]] * 3 + [[1]] * 3}
-    scenario = {"steps": 300, "network": {"kind": "edges", "edges": edges}, "signals": signals, "algorithms": ["diffusion-nlms"]}
+    scenario = {
+        "steps": 300,
+        "network": {"kind": "edges", "edges": edges},
+        "signals": signals,
+        "algorithms": ["diffusion-nlms"],
+    }
     points = netemu.sweep(scenario, each=each, engine="local").summary["points"]
     errors = {point["values"][f"failed_{each}"]: point["algorithms"]["diffusion-nlms"]["error"] for point in points}
     assert set(list(errors)[: len(weakest)]) == {name for name, error in errors.items() if error > 0.01} == weakest
@@ -55,7 +65,15 @@ def test_which_failure_matters_most(each, weakest):
 
 
 def test_an_interrupted_sweep_resumes():
-    arguments = "sweep", written({**LOSSY, "steps": 20_000}), "--vary", "seed=1,2,3,4,5,6,7,8", "--out", "out", "--no-report"
+    arguments = (
+        "sweep",
+        written({**LOSSY, "steps": 20_000}),
+        "--vary",
+        "seed=1,2,3,4,5,6,7,8",
+        "--out",
+        "out",
+        "--no-report",
+    )
     driver = spawn(*arguments)
     until(lambda: list(Path("out").glob("points/*/checkpoint.npz")))
     driver.send_signal(signal.SIGINT)
@@ -65,7 +83,9 @@ def test_an_interrupted_sweep_resumes():
     assert command(*arguments, "--resume", "--engine", "local").exit_code == 0
     assert 0 < len(finished) < 8
     assert finished == {path: path.stat().st_mtime_ns for path in finished}
-    np.testing.assert_array_equal(netemu.load("out").data["estimate"][0], emulate(LOSSY, steps=20_000, seed=1)["estimate"])
+    np.testing.assert_array_equal(
+        netemu.load("out").data["estimate"][0], emulate(LOSSY, steps=20_000, seed=1)["estimate"]
+    )
 
 
 def test_a_bad_point_is_refused_before_any_runs():
@@ -92,7 +112,11 @@ def test_what_is_done_by_hand_replays_exactly(shared_ray):
         saved = network.save("live", report=False)
         network.advance(5)
         later = network.estimates()
-    assert [(f["kind"], f["start"], f["stop"]) for f in saved.summary["faults"][4:]] == [("outage", 7, 26), ("crash", 16, 26), ("outage", 16, None)]
+    assert [(f["kind"], f["start"], f["stop"]) for f in saved.summary["faults"][4:]] == [
+        ("outage", 7, 26),
+        ("crash", 16, 26),
+        ("outage", 16, None),
+    ]
     assert_same(saved.data, run("live/scenario.yaml").data)
     assert run("live/scenario.yaml", out="live", resume=True, overrides={"steps": 45}).data["estimate"].equals(later)
 

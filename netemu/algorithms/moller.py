@@ -32,6 +32,7 @@ class MinorRule(Algorithm):
         return float((facts.power.mean @ self.scales(facts.parameters) ** 2).max())
 
     def settle(self, facts: Facts) -> Self:
+        decay: float | str
         if facts.given_matrix is not None:
             eta, decay = 0.2 / max(np.linalg.eigvalsh(facts.given_matrix)[-1], 1e-300), "never"
         elif self.eta is None:

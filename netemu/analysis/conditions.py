@@ -9,7 +9,7 @@ from netemu.algorithms.base import Algorithm
 from netemu.algorithms.distributed_sg import DistributedSG
 from netemu.algorithms.moller import MinorRule, Moller
 from netemu.core.errors import counted, some
-from netemu.scenario.cautions import symmetric
+from netemu.network.matrices import symmetric
 from netemu.scenario.plan import Plan
 from netemu.signals.linear import Signal
 
@@ -40,7 +40,9 @@ def stated_conditions(plan: Plan) -> Iterator[Condition]:
             detail = f"Q is {rounds}, the diameter {'' if exact else 'at least '}{diameter}"
             yield Condition(f"{algorithm.name}: Q ≥ diameter", holds, detail)
         if (algorithm.forgetting, algorithm.gain, algorithm.consensus) != (1, 1, "diffused"):
-            yield Condition(f"{algorithm.name}: the rule is the paper's", False, "forgetting, gain or consensus is changed")
+            yield Condition(
+                f"{algorithm.name}: the rule is the paper's", False, "forgetting, gain or consensus is changed"
+            )
     for other in plan.scenario.algorithms:
         if isinstance(other, MinorRule):
             yield from _moller_conditions(plan, other)
@@ -71,10 +73,14 @@ def _moller_conditions(plan: Plan, algorithm: MinorRule) -> Iterator[Condition]:
         yield Condition(f"{name}: ηλ₁ ≤ 0.25", bool(product <= 0.25), f"{product:.3g}")
     norm, along, slack = np.linalg.norm(start), abs(start @ facts.minor_component), 1e-9 * values[-1]
     yield Condition(f"{name}: ‖w(0)‖ ≤ 1", bool(norm <= 1 + 1e-12), f"{norm:.4g}")
-    yield Condition(f"{name}: w(0) is not orthogonal to the minor component", bool(along > 1e-12), f"|w(0)·v| is {along:.3g}")
+    yield Condition(
+        f"{name}: w(0) is not orthogonal to the minor component", bool(along > 1e-12), f"|w(0)·v| is {along:.3g}"
+    )
     simple = values[0] > slack and (len(values) == 1 or values[1] - values[0] > slack)
     smallest = ", ".join(f"{value:.4g}" for value in values[:2])
-    yield Condition(f"{name}: the smallest eigenvalue is simple and positive", bool(simple), f"the smallest are {smallest}")
+    yield Condition(
+        f"{name}: the smallest eigenvalue is simple and positive", bool(simple), f"the smallest are {smallest}"
+    )
 
 
 def theorem_bounds(plan: Plan, algorithm: Algorithm) -> dict[str, float | bool] | None:

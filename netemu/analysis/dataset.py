@@ -13,9 +13,14 @@ from netemu.scenario.plan import Plan
 
 FORMAT_VERSION = 1
 AXES = {
-    "mse": "sensor", "prediction_error": "sensor", "angle": "sensor", "norm": "sensor", "worst_error": "run",
-    "disagreement": "run", "mean_estimate": "parameter",
-}  # fmt: skip
+    "mse": "sensor",
+    "prediction_error": "sensor",
+    "angle": "sensor",
+    "norm": "sensor",
+    "worst_error": "run",
+    "disagreement": "run",
+    "mean_estimate": "parameter",
+}
 Variables = dict[str, tuple[Any, ...]]
 
 
@@ -41,7 +46,9 @@ def dataset(plan: Plan, snapshot: Snapshot) -> xr.Dataset:
     record, graph, source = Record(plan, snapshot.arrays), plan.graph, plan.binding.source
     curves = record.curves.all()
     variables: Variables = {
-        name: (("algorithm", "step", axis), curves[name].transpose(1, 0, 2)) for name, axis in AXES.items() if name in curves
+        name: (("algorithm", "step", axis), curves[name].transpose(1, 0, 2))
+        for name, axis in AXES.items()
+        if name in curves
     }
     variables["samples"] = "sensor", record.totals["samples"]
     causes = [cause for cause in CAUSES if any(fault.kind == cause for fault, _ in plan.faults)]

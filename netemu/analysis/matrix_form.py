@@ -66,7 +66,9 @@ class MatrixForm:
         (spec,) = cut(plan, 1, [runs])
         self._plan, self._algorithm, self._batch = plan, algorithm, spec.rules.batch
         self._sampler, self._medium = Sampler(spec), Medium(spec, spec.placed_faults())
-        self._resets = [(f.resets_at, reach.sensors) for f, reach in plan.faults if isinstance(f, Crash) and f.resets_at]
+        self._resets = [
+            (f.resets_at, reach.sensors) for f, reach in plan.faults if isinstance(f, Crash) and f.resets_at
+        ]
         self._energy = fresh_energy(len(plan.graph), len(runs))
         self._lossless = self._laplacian(np.zeros((len(plan.weights), 1), bool))
         self.step, self.theta = 0, np.tile(np.array(algorithm.initial), (len(plan.graph), len(runs), 1))
@@ -91,7 +93,9 @@ class MatrixForm:
         self._energy, past = accumulate(self._energy, energy, samples.exponent, algorithm.forgetting)
         exponent = np.zeros(energy.shape, int) if samples.exponent is None else samples.exponent
         arrays = samples.phi, samples.y, energy, energy + past / algorithm.gain, exponent
-        for place, (phi, y, size, r, scale) in enumerate(zip(*(a.transpose(0, 1, 3, 2).copy() for a in arrays), strict=True)):
+        for place, (phi, y, size, r, scale) in enumerate(
+            zip(*(a.transpose(0, 1, 3, 2).copy() for a in arrays), strict=True)
+        ):
             factor = Factor(phi, scale, algorithm.mu / r)
             if isinstance(algorithm, DistributedSG):
                 x = np.ones_like(r)
@@ -113,7 +117,9 @@ class MatrixForm:
     def _laplacian(self, lost: Array) -> Any:
         """Block diagonal over the runs, as each loses other messages."""
         links, runs, size = self._plan.graph.links, lost.shape[1], len(self._plan.graph) * lost.shape[1]
-        row, column = ((ends[:, None].astype(int) * runs + np.arange(runs)).ravel() for ends in (links.receiver, links.sender))
+        row, column = (
+            (ends[:, None].astype(int) * runs + np.arange(runs)).ravel() for ends in (links.receiver, links.sender)
+        )
         weights = self._plan.weights[:, None]
         heard = (weights * ~lost).ravel()
         if self._plan.scenario.on_loss == "renormalize":

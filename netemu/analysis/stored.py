@@ -22,7 +22,7 @@ class Stored:
     def write(self, scratch: Path, name: str = "results.nc") -> None:
         # Through memory, as HDF5 meets a full disk with errors in destructors and can crash.
         packed = io.BytesIO()
-        self.data.to_netcdf(packed, engine="h5netcdf")  # type: ignore[call-overload]
+        self.data.to_netcdf(packed, engine="h5netcdf")
         (scratch / name).write_bytes(packed.getbuffer())
         text = json.dumps(self.summary, indent=2, ensure_ascii=False, allow_nan=False)
         (scratch / "summary.json").write_text(text + "\n", encoding="utf-8")

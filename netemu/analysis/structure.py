@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from netemu.analysis.lanczos import largest_eigenvalue
-from netemu.scenario.cautions import symmetric
+from netemu.network.matrices import sparse_matrix, symmetric
 from netemu.scenario.plan import Plan
 
 DENSE_UP_TO = 1_000  # sensors
@@ -33,7 +33,7 @@ def _spectral_gap(plan: Plan) -> tuple[float | None, bool]:
     graph = plan.graph
     if len(graph) == 1 or plan.facts.distances.components > 1:
         return None if len(graph) == 1 else 0.0, True
-    links = graph.matrix(plan.weights)
+    links = sparse_matrix(graph, plan.weights)
     own = 1 - links.sum(axis=1)
     if len(graph) <= DENSE_UP_TO:
         return 1 - float(np.sort(np.linalg.eigvals(links.toarray() + np.diag(own)).real)[-2]), True

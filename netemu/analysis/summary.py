@@ -84,14 +84,18 @@ def _figures(plan: Plan, name: str, data: xr.Dataset) -> Summary:
     figures["prediction_error"] = np.nan if failed else np.nanmean(errors[-max(1, len(errors) // 10) :])
     for unit in ("messages", "bytes"):
         figures |= {f"{unit}_{fate}": data[f"network_{unit}_{fate}"].values[-1] for fate in ("sent", "delivered")}
-        figures[f"{unit}_dropped"] = dict(zip(data["cause"].values.tolist(), data[f"network_{unit}_dropped"].values[:, -1], strict=True))
+        figures[f"{unit}_dropped"] = dict(
+            zip(data["cause"].values.tolist(), data[f"network_{unit}_dropped"].values[:, -1], strict=True)
+        )
     if "gap" in data and not algorithm.centralized:
         gaps = zip(data["reference"].values, data["gap"].values.max(axis=1), strict=True)
         figures["gap"] = {reference: gap for reference, gap in gaps if not np.isnan(gap)}
     if "steps_to_tolerance" in data:
         figures["steps_to_tolerance"] = _over_runs(data["steps_to_tolerance"].values)
     if "steps_to_regain" in data:
-        figures["steps_to_regain"] = dict(zip(data["fault"].values, map(_over_runs, data["steps_to_regain"].values), strict=True))
+        figures["steps_to_regain"] = dict(
+            zip(data["fault"].values, map(_over_runs, data["steps_to_regain"].values), strict=True)
+        )
     if expect and "meets_expectation" in data:
         everyone = all(other.centralized for other in plan.scenario.algorithms)
         if name in expect.algorithms if expect.algorithms else everyone or not algorithm.centralized:
@@ -117,8 +121,13 @@ def _problems(plan: Plan, done: int, figures: dict[str, Summary]) -> Iterator[st
             at = "the fusion centre" if found["centralized"] else f"sensor {failure['sensor']!r}"
             where = f"at {at} at step {failure['step']:,}" + (f" in run {failure['run']}" if scenario.runs > 1 else "")
             if failure["cause"] == "diverged":
-                hint = " It cannot follow exploding signals." if plan.binding.source.explodes and not plan.algorithms[name].takes_exponents else ""
-                yield f"{name} diverged {where}: its estimate passed {scenario.diverge_above:g} or was not finite.{hint}"
+                hint = (
+                    " It cannot follow exploding signals."
+                    if plan.binding.source.explodes and not plan.algorithms[name].takes_exponents
+                    else ""
+                )
+                why = f"its estimate passed {scenario.diverge_above:g} or was not finite"
+                yield f"{name} diverged {where}: {why}.{hint}"
             else:
                 yield f"{name} stopped {where}: the signal has outgrown float64, and it cannot follow."
         elif scenario.expect and not found.get("expectation", {"met": True})["met"]:
@@ -148,7 +157,8 @@ def _stalls(plan: Plan, data: xr.Dataset) -> Iterator[str]:
     if stalled:
         yield (
             f"{' and '.join(stalled)} ended far from the answer. The paper's gain μ/r shrinks with every sample, so on "
-            "stationary data it hardly moves. Try forgetting: 0.9, or gain: 100 (with consensus: constant in distributed-sg)."
+            "stationary data it hardly moves. Try forgetting: 0.9, or gain: 100 "
+            "(with consensus: constant in distributed-sg)."
         )
 
 

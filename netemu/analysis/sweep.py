@@ -46,14 +46,19 @@ def joined(points: Sequence[xr.Dataset | None], axes: dict[str, list[Any]]) -> x
             if uneven & set(values.dims):
                 continue
             if name not in stacked:
-                sizes = [len(union[dim]) if dim in union else size for dim, size in values.sizes.items()]  # type: ignore[index]
+                sizes = [len(union[dim]) if dim in union else size for dim, size in values.sizes.items()]
                 stacked[name] = (*axes, *values.dims), np.full((len(points), *sizes), np.nan)
             if "cause" in values.dims:  # a cause that a point lacks dropped nothing there
                 values = values.reindex(cause=union["cause"], fill_value=0)
-            at = [[places[dim][v] for v in values[dim].values.tolist()] if dim in places else range(size) for dim, size in values.sizes.items()]  # type: ignore[index]
+            at: list[Any] = [
+                [places[dim][v] for v in values[dim].values.tolist()] if dim in places else range(size)
+                for dim, size in values.sizes.items()
+            ]
             stacked[name][1][number, *np.ix_(*at)] = values.values
     variables = {name: (dims, values.reshape(*shape, *values.shape[1:])) for name, (dims, values) in stacked.items()}
-    coords = {name: values for name, values in first.coords.items() if name not in union and not uneven & set(values.dims)}
+    coords = {
+        name: values for name, values in first.coords.items() if name not in union and not uneven & set(values.dims)
+    }
     coords |= {dim: np.array(values, int if dim == "step" else str) for dim, values in union.items()}
     return xr.Dataset(variables, {**coords, **axes}, first.attrs)
 

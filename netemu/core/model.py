@@ -101,10 +101,7 @@ def _printable(text: str) -> str:
 
 
 Label = Annotated[
-    str,
-    Field(min_length=1),
-    BeforeValidator(_as_typed, json_schema_input_type=str | float),
-    AfterValidator(_printable),
+    str, Field(min_length=1), BeforeValidator(_as_typed, json_schema_input_type=str | float), AfterValidator(_printable)
 ]
 Pair = Annotated[list[Label], Field(min_length=2, max_length=2)]
 Probability = Annotated[float, Field(ge=0, le=1)]

@@ -63,9 +63,16 @@ def _dot(a: In3, b: In3, repeats: int, out: Out3) -> None:
 
 @kernel
 def pull(
-    own: In4, source: In4, first: Ints1, rows: Ints1, weights: In1, lost: Flags3, renormalize: bool,
-    mixed: bool, out: Out4,
-) -> None:  # fmt: skip
+    own: In4,
+    source: In4,
+    first: Ints1,
+    rows: Ints1,
+    weights: In1,
+    lost: Flags3,
+    renormalize: bool,
+    mixed: bool,
+    out: Out4,
+) -> None:
     """Σ a (own − neighbour's) over the links heard, or with `mixed` own minus that.
 
     Sensor i's links are first[i] to first[i + 1], and link e's message is source[rows[e]]. Summing
@@ -119,9 +126,17 @@ def pull(
 
 @inline
 def _pull_heard(
-    own: Array, source: Array, rows: Array, weights: Array, lost: Array, out: Array, s: int, i: int,
-    low: np.uint64, high: np.uint64,
-) -> None:  # fmt: skip
+    own: Array,
+    source: Array,
+    rows: Array,
+    weights: Array,
+    lost: Array,
+    out: Array,
+    s: int,
+    i: int,
+    low: np.uint64,
+    high: np.uint64,
+) -> None:
     components, runs = own.shape[2:]
     for c in range(components):
         for r in range(runs):

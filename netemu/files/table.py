@@ -138,10 +138,16 @@ def _read_text(file: Input, headers: Sequence[Sequence[str]]) -> Table:
         try:
             # pandas can cut an overlong row short in silence; the spare column catches it.
             for chunk in pd.read_csv(
-                text, sep=r"\s+" if layout.separator == SPACES else layout.separator, header=None,
-                names=range(layout.width + 1), dtype="str", na_filter=False, skip_blank_lines=False,
-                skipinitialspace=layout.separator != "\t", chunksize=1 + 1_000_000 // layout.width,
-            ):  # fmt: skip
+                text,
+                sep=r"\s+" if layout.separator == SPACES else layout.separator,
+                header=None,
+                names=range(layout.width + 1),
+                dtype="str",
+                na_filter=False,
+                skip_blank_lines=False,
+                skipinitialspace=layout.separator != "\t",
+                chunksize=1 + 1_000_000 // layout.width,
+            ):
                 within_limit(SIZE, text.buffer.tell())
                 chunks.append(chunk.apply(lambda cells: cells.str.strip()))
         except pd.errors.ParserError as error:

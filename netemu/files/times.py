@@ -57,7 +57,9 @@ def _spellings(texts: pd.Series) -> list[str]:
         return [" ".join(CLOCK[: len(sample.iloc[0].split())])]
     if sample.str.fullmatch(r"\d\d?:\d\d(:\d\d(\.\d+)?)?").all():
         return ["%H:%M", "%H:%M:%S", "%H:%M:%S.%f"]
-    if (sample.str.contains(r"(?i)jan|feb|ma[ry]|apr|ju[nl]|aug|sep|oct|nov|dec") & sample.str.contains(r"\d{4}")).all():
+    if (
+        sample.str.contains(r"(?i)jan|feb|ma[ry]|apr|ju[nl]|aug|sep|oct|nov|dec") & sample.str.contains(r"\d{4}")
+    ).all():
         return ["mixed"]
     if sample.str.match(r"\d{4}([-/.])\d\d?[-/.]\d").mean() >= 0.5:
         return ["mixed" if _dates(sample, "ISO8601").isna().any() else "ISO8601"]

@@ -1,6 +1,6 @@
 """Networks that the user brings. The readers are imported late, as they bring pandas and networkx."""
 
-from typing import Annotated, Literal
+from typing import Literal
 
 import numpy as np
 from pydantic import Field, PositiveFloat, PositiveInt, model_validator
@@ -10,7 +10,6 @@ from netemu.core.model import Label, Pair, Probability
 from netemu.files.inputs import File
 from netemu.network.graph import Graph, labelled
 from netemu.network.topology import Topology
-
 
 
 class Edges(Topology):

@@ -74,13 +74,6 @@ class Graph:
             raise BadInput(f"the network has no link between {sender!r} and {receiver!r}", *key)
         return place
 
-    def matrix(self, values: Array | None = None) -> Any:
-        """Sparse, with a row for each receiver."""
-        from scipy.sparse import csr_array
-
-        values = np.ones(len(self.links)) if values is None else values
-        return csr_array((values, self.links.sender, self.first_link), shape=(len(self), len(self)))
-
     def __getstate__(self) -> dict[str, Any]:
         return {**vars(self), "attribute": None}
 

@@ -47,9 +47,16 @@ def read_graph(file: Input, weight: str | None, more_sensors: Sequence[str]) -> 
         with file.open() as stream:
             parsed = FORMATS[file.suffix](stream.read())
     except (
-        nx.NetworkXError, ParseError, ValueError, KeyError, TypeError, AttributeError, OSError, EOFError,
+        nx.NetworkXError,
+        ParseError,
+        ValueError,
+        KeyError,
+        TypeError,
+        AttributeError,
+        OSError,
+        EOFError,
         RecursionError,
-    ) as error:  # fmt: skip
+    ) as error:
         reason = f"it lacks {error}" if isinstance(error, KeyError) else error
         raise BadInput(f"{file.name} cannot be read as a graph: {reason}") from None
     parsed.add_nodes_from(set(more_sensors) - set(map(str, parsed)))

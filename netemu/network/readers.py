@@ -16,15 +16,25 @@ from netemu.network import proximity
 from netemu.network.graph import Graph, labelled, natural_order, on_links
 
 USUAL_ENDS = [
-    ("source", "target"), ("from", "to"), ("src", "dst"), ("sender", "receiver"), ("node1", "node2"),
-    ("sensor1", "sensor2"), ("sensor a", "sensor b"), ("node a", "node b"),
-]  # fmt: skip
+    ("source", "target"),
+    ("from", "to"),
+    ("src", "dst"),
+    ("sender", "receiver"),
+    ("node1", "node2"),
+    ("sensor1", "sensor2"),
+    ("sensor a", "sensor b"),
+    ("node a", "node b"),
+]
 
 
 def read_edges(
-    file: Input, ends: tuple[str, str] | None, header: bool | None, weight: str | None,
-    decimal: Decimal | None, more_sensors: Sequence[str],
-) -> Graph:  # fmt: skip
+    file: Input,
+    ends: tuple[str, str] | None,
+    header: bool | None,
+    weight: str | None,
+    decimal: Decimal | None,
+    more_sensors: Sequence[str],
+) -> Graph:
     table = read_table(file, [ends] if ends else USUAL_ENDS if header is not False else [])
     if table.frame.shape[1] < 2:
         raise table.error(0, None, "a link needs two sensors, parted by a comma, semicolon, tab or space")
@@ -120,9 +130,13 @@ def read_adjacency(file: Input, decimal: Decimal | None) -> Graph:
 
 
 def read_positions(
-    file: Input, sensor: str | None, axes: dict[str, str], radius: float | None, nearest: int | None,
+    file: Input,
+    sensor: str | None,
+    axes: dict[str, str],
+    radius: float | None,
+    nearest: int | None,
     decimal: Decimal | None,
-) -> Graph:  # fmt: skip
+) -> Graph:
     table = read_table(file, [list(axes.values())])
     bare = table.header is None and all(map(_is_number, table.first_row()[1:3]))
     if not table.separator and table.header == ["0", "1", "2"]:  # an array, from Python

@@ -39,10 +39,15 @@ class Line(NamedTuple):
 def all_series(results: dict[str, Stored]) -> list[Series]:
     colours, greys = itertools.cycle(COLOURS), itertools.cycle(GREYS)
     return [
-        Series(f"{label}: {name}" if len(results) > 1 else name, next(greys if figures["centralized"] else colours), result.data.isel(algorithm=place), figures)
+        Series(
+            f"{label}: {name}" if len(results) > 1 else name,
+            next(greys if figures["centralized"] else colours),
+            result.data.isel(algorithm=place),
+            figures,
+        )
         for label, result in results.items()
         for place, (name, figures) in enumerate(result.summary["algorithms"].items())
-    ]  # fmt: skip
+    ]
 
 
 def curve_charts(results: dict[str, Stored]) -> Iterator[Chart]:
@@ -78,34 +83,57 @@ def curve_charts(results: dict[str, Stored]) -> Iterator[Chart]:
     blind = [one for one in series if not one.has("mse") and np.isfinite(one.data["prediction_error"].values).any()]
     banded = " Bands hold the worst sensor's error in 90% of the runs." if summary["runs"] > 1 else ""
     yield from chart(
-        "error", "Error", f"‖θᵢ − θ‖², averaged over runs, at the worst sensor and at the best.{banded}", "mse",
+        "error",
+        "Error",
+        f"‖θᵢ − θ‖², averaged over runs, at the worst sensor and at the best.{banded}",
+        "mse",
         [_extremes(one, "mse", "worst_error") for one in scored],
-    )  # fmt: skip
+    )
     yield from chart(
-        "angle", "Angle to the minor component", "Against the centralized eigenvector, averaged over runs.",
-        "angle (radians)", [_extremes(one, "angle") for one in minor],
-    )  # fmt: skip
+        "angle",
+        "Angle to the minor component",
+        "Against the centralized eigenvector, averaged over runs.",
+        "angle (radians)",
+        [_extremes(one, "angle") for one in minor],
+    )
     yield from chart(
-        "norm", "Length of w", "With the bounds of Theorems 1 and 2, which are proved for a given matrix R; from "
-        "samples they are only a guide.", "‖w‖", [_norm(one) for one in minor if not one.figures["centralized"]],
-    )  # fmt: skip
+        "norm",
+        "Length of w",
+        "With the bounds of Theorems 1 and 2, which are proved for a given matrix R; from "
+        "samples they are only a guide.",
+        "‖w‖",
+        [_norm(one) for one in minor if not one.figures["centralized"]],
+    )
     yield from chart(
-        "prediction", "Prediction error", "Each sample against the estimate before it, averaged over sensors and "
-        "stretches of steps.", "mean squared prediction error", [_prediction(one) for one in blind],
-    )  # fmt: skip
+        "prediction",
+        "Prediction error",
+        "Each sample against the estimate before it, averaged over sensors and stretches of steps.",
+        "mean squared prediction error",
+        [_prediction(one) for one in blind],
+    )
     yield from chart(
-        "disagreement", "Disagreement", "The mean squared distance of the sensors' estimates from their mean.",
-        "disagreement", [_over_runs(one) for one in series if not one.figures["centralized"] and not alone],
-    )  # fmt: skip
+        "disagreement",
+        "Disagreement",
+        "The mean squared distance of the sensors' estimates from their mean.",
+        "disagreement",
+        [_over_runs(one) for one in series if not one.figures["centralized"] and not alone],
+    )
     costs = [_against_bytes(one, one in blind) for one in [*scored, *minor, *blind] if _sends(one)]
     yield from chart(
-        "traffic", "Error against traffic", "What the accuracy cost, in bytes over all links of one run.",
-        "prediction error" if blind and not scored else "largest mse", costs, "bytes sent",
-    )  # fmt: skip
+        "traffic",
+        "Error against traffic",
+        "What the accuracy cost, in bytes over all links of one run.",
+        "prediction error" if blind and not scored else "largest mse",
+        costs,
+        "bytes sent",
+    )
     yield from chart(
-        "delivery", "Messages delivered", "The share of the messages sent in each stretch of steps.", "% delivered",
+        "delivery",
+        "Messages delivered",
+        "The share of the messages sent in each stretch of steps.",
+        "% delivered",
         [_delivery(one) for one in series if _sends(one) and one.data.sizes["cause"]],
-    )  # fmt: skip
+    )
 
 
 def _draw(axes: Axes, lines: Sequence[Line], x: str) -> tuple[list[tuple[Any, str]], pd.DataFrame]:
@@ -120,7 +148,9 @@ def _draw(axes: Axes, lines: Sequence[Line], x: str) -> tuple[list[tuple[Any, st
         entries.append((Line2D([], [], color=line.series.colour), line.series.name))
         tables.append(table)
     if len(names := max((list(line.values) for line in lines), key=len)) > 1:
-        entries += [(Line2D([], [], color="#777777", ls=style), name) for name, style in zip(names, LINES, strict=False)]
+        entries += [
+            (Line2D([], [], color="#777777", ls=style), name) for name, style in zip(names, LINES, strict=False)
+        ]
     axes.margins(x=0)
     return entries, pd.concat(tables)
 

@@ -60,7 +60,9 @@ def _estimates(data: xr.Dataset) -> Chart:
     for axes in panels[count:]:
         axes.remove()
     legend(figure, list(zip(lines, shown["algorithm"].values, strict=True)))
-    caption = "Averaged over sensors and runs" + (", for the first six parameters." if data.sizes["parameter"] > 6 else ".")
+    caption = "Averaged over sensors and runs" + (
+        ", for the first six parameters." if data.sizes["parameter"] > 6 else "."
+    )
     return Chart("estimates", "Estimates", caption, figure, shown.to_dataframe().reset_index())
 
 
@@ -72,7 +74,13 @@ def _diagnostics(data: xr.Dataset) -> Chart:
         axes.set(title=title, xlabel="step", xlim=(0, data["probe"][-1]))
         logarithmic(axes.yaxis)
         if not usable.any():
-            axes.text(0.5, 0.5, "infinite throughout" if np.isinf(values).any() else "left out", ha="center", transform=axes.transAxes)
+            axes.text(
+                0.5,
+                0.5,
+                "infinite throughout" if np.isinf(values).any() else "left out",
+                ha="center",
+                transform=axes.transAxes,
+            )
             axes.set_yticks([])
     caption = (
         "Along the first run. The theory asks that (4) and cond(Rₖ) stay bounded, and then ‖Ψ‖ tends to 0. "

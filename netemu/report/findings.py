@@ -13,10 +13,18 @@ def finding_tables(found: dict[str, Any]) -> Iterator[Rows]:
     graph, degree = found["graph"], found["graph"]["degree"]
 
     def listed(names: list[Any] | None) -> str:
-        return "not searched, as the network is too large" if names is None else f"{len(names):,}: {some(names, 8)}" if names else "none"
+        return (
+            "not searched, as the network is too large"
+            if names is None
+            else f"{len(names):,}: {some(names, 8)}"
+            if names
+            else "none"
+        )
 
     bridges = graph["bridges"] and [" – ".join(ends) for ends in graph["bridges"]]
-    gap = ("" if graph["spectral_gap_is_exact"] or graph["spectral_gap"] is None else "at most ") + number(graph["spectral_gap"])
+    gap = ("" if graph["spectral_gap_is_exact"] or graph["spectral_gap"] is None else "at most ") + number(
+        graph["spectral_gap"]
+    )
     rows = [
         *([key, f"{graph[key]:,}"] for key in ("sensors", "links", "components")),
         ["degree", f"{degree['min']:,} to {degree['max']:,}, mean {degree['mean']:.3g}"],
@@ -38,8 +46,15 @@ def finding_tables(found: dict[str, Any]) -> Iterator[Rows]:
         cut = f"; the first {LISTED_SENSORS}, and --json has all" if len(log["sensors"]) > LISTED_SENSORS else ""
         rows = [[label, f"{sum(row.values()):,}", *(f"{row[outcome]:,}" for outcome in used)] for label, row in counts]
         yield Rows(f"The log's readings by sensor{cut}", ["sensor", "readings", *used], rows)
-    rows = [[name, str(cost["exchanges_a_step"]), number(cost["messages"]), size(cost["bytes"])] for name, cost in found["traffic"].items()]
-    yield Rows(f"Expected traffic in one run of {found['steps']:,} steps", ["algorithm", "exchanges a step", "messages", "bytes"], rows)
+    rows = [
+        [name, str(cost["exchanges_a_step"]), number(cost["messages"]), size(cost["bytes"])]
+        for name, cost in found["traffic"].items()
+    ]
+    yield Rows(
+        f"Expected traffic in one run of {found['steps']:,} steps",
+        ["algorithm", "exchanges a step", "messages", "bytes"],
+        rows,
+    )
     memory = found["memory"]
     rows = [["local engine", size(memory["local"])], ["an actor for each sensor", size(memory["per_sensor"])]]
     yield Rows("", ["Expected memory", ""], rows)

@@ -21,7 +21,9 @@ def sensor_errors(data: xr.Dataset) -> tuple[str, Array]:
     if "mse" in data and np.isfinite(last := data["mse"].values[-1]).any():
         return "mse", last
     estimate = data["estimate"].values
-    return "squared distance from the mean estimate", ((estimate - estimate.mean(axis=1, keepdims=True)) ** 2).sum(axis=2).mean(axis=0)
+    return "squared distance from the mean estimate", ((estimate - estimate.mean(axis=1, keepdims=True)) ** 2).sum(
+        axis=2
+    ).mean(axis=0)
 
 
 def network_chart(data: xr.Dataset) -> Chart:
@@ -43,7 +45,16 @@ def network_chart(data: xr.Dataset) -> Chart:
     wide = len(positive) and positive.max() > 20 * positive.min()
     norm: Any = LogNorm(positive.min(), positive.max(), clip=True) if wide else Normalize()
     size = np.clip(4000 / len(errors), 8, 110)
-    dots = axes.scatter(*points.T, c=errors.clip(positive.min() if wide else 0), s=size, norm=norm, zorder=2, edgecolors="white", linewidths=0.5)
+    dots = axes.scatter(
+        points[:, 0],
+        points[:, 1],
+        c=errors.clip(positive.min() if wide else 0),
+        s=size,
+        norm=norm,
+        zorder=2,
+        edgecolors="white",
+        linewidths=0.5,
+    )
     bar = figure.colorbar(dots, ax=axes, label=measure, shrink=0.8, format=FuncFormatter(power_of_ten))
     bar.ax.yaxis.set_minor_formatter(NullFormatter())
     if loss.any():

@@ -50,20 +50,32 @@ def write_report(result: Stored, folder: Path) -> None:
         _write_tables(result.data, folder)
     sections = [(summary["name"], summary, _tables(result))]
     scenarios = {"The scenario": result.scenario}
-    _write(folder, charts(result), scenarios, title=summary["name"], subtitle=subtitle, sections=sections, closing=closing)
+    _write(
+        folder, charts(result), scenarios, title=summary["name"], subtitle=subtitle, sections=sections, closing=closing
+    )
 
 
 def write_overlay(results: dict[str, Stored], folder: Path) -> None:
     sections = [(label, result.summary, _tables(result)) for label, result in results.items()]
     scenarios = {f"The scenario of {label}": result.scenario for label, result in results.items()}
-    _write(folder, curve_charts(results), scenarios, title="Overlay", subtitle=", ".join(results), sections=sections, closing=[])
+    _write(
+        folder,
+        curve_charts(results),
+        scenarios,
+        title="Overlay",
+        subtitle=", ".join(results),
+        sections=sections,
+        closing=[],
+    )
 
 
 def _write(folder: Path, drawn: Iterable[Chart], scenarios: dict[str, str], **content: Any) -> None:
     with styled():
         figures = [(chart, base64.b64encode(chart.save(folder / "figures")).decode()) for chart in drawn]
     cut = "\n… and more, in scenario.yaml"
-    texts = {name: text[:SCENARIO_CHARACTERS] + cut * (len(text) > SCENARIO_CHARACTERS) for name, text in scenarios.items()}
+    texts = {
+        name: text[:SCENARIO_CHARACTERS] + cut * (len(text) > SCENARIO_CHARACTERS) for name, text in scenarios.items()
+    }
     page = TEMPLATES.get_template("report.html").render(figures=figures, scenarios=texts, **content)
     (folder / "report.html").write_text(page, encoding="utf-8")
 
@@ -84,7 +96,9 @@ def _worst_sensors(data: xr.Dataset) -> Rows:
     measure, errors = sensor_errors(data)
     degree = np.bincount(data["receiver"].values, minlength=len(errors))
     columns = errors, degree, data["samples"].values
-    rows = [[data["sensor"].values[n], *(number(c[n]) for c in columns)] for n in np.argsort(-errors, kind="stable")[:10]]
+    rows = [
+        [data["sensor"].values[n], *(number(c[n]) for c in columns)] for n in np.argsort(-errors, kind="stable")[:10]
+    ]
     return Rows(f"The worst sensors under {data['algorithm'].item()}", ["sensor", measure, "links", "samples"], rows)
 
 

@@ -10,7 +10,6 @@ from netemu.report.drawing import COLOURS, Chart, canvas, legend, logarithmic, p
 from netemu.report.tables import Summary
 
 
-
 def point_frame(summary: Summary) -> pd.DataFrame:
     """A row for each point and algorithm."""
     return pd.DataFrame(
@@ -66,18 +65,27 @@ def _heat_map(numbers: pd.DataFrame, keys: list[str], measure: str) -> tuple[Any
     missed = (numbers["status"] == "missed").to_numpy()
     axes.plot(x[missed], y[missed], "o", color="black", markerfacecolor="white")
     axes.grid(False)
-    return figure, f"{numbers['algorithm'].iloc[0]} at the last step. Dots miss the expectation, and blank cells diverged."
+    return (
+        figure,
+        f"{numbers['algorithm'].iloc[0]} at the last step. Dots miss the expectation, and blank cells diverged.",
+    )
 
 
 def _ranking(numbers: pd.DataFrame, key: str, measure: str) -> tuple[Any, str]:
     intact, worst = numbers[numbers[key] == NO_FAILURE], numbers[numbers[key] != NO_FAILURE].head(20)
     figure, (axes,) = canvas(height=1.3 + 0.22 * len(worst))
     axes.plot(worst[measure], range(len(worst)), "o", color=COLOURS[0])
-    names = [short(name) + (" (diverged)" if s == "diverged" else "") for name, s in zip(worst[key], worst["status"], strict=True)]
+    names = [
+        short(name) + (" (diverged)" if s == "diverged" else "")
+        for name, s in zip(worst[key], worst["status"], strict=True)
+    ]
     axes.set_yticks(range(len(worst)), names)
     axes.set(xlabel=measure, ylabel=key.replace("_", " "), ylim=(len(worst) - 0.5, -0.5))
     if (baseline := intact[measure].sum()) > 0:
         (line,) = axes.plot([baseline] * 2, [-0.5, len(worst) - 0.5], "--", color="#777777")
         legend(figure, [(line, "nothing fails")])
     logarithmic(axes.xaxis)
-    return figure, f"{numbers['algorithm'].iloc[0]} at the last step, with one failure throughout. The worst come first."
+    return (
+        figure,
+        f"{numbers['algorithm'].iloc[0]} at the last step, with one failure throughout. The worst come first.",
+    )

@@ -76,7 +76,9 @@ def result_tables(summary: Summary) -> list[Rows]:
     milestones = {
         "reach": plain("steps_to_tolerance", show=_milestone),
         **each("steps_to_regain", "regain after {}", _milestone),
-        "expectation": plain("expectation", show=lambda e: f"{'met' if e['met'] else 'missed'} ({e['share_of_runs']:.0%})"),
+        "expectation": plain(
+            "expectation", show=lambda e: f"{'met' if e['met'] else 'missed'} ({e['share_of_runs']:.0%})"
+        ),
     }
     tables = [
         table("", figures),
@@ -88,9 +90,13 @@ def result_tables(summary: Summary) -> list[Rows]:
         traffic |= each("messages_dropped", "dropped by {}")
         tables.append(table("Messages in a run", {name: sending(cell) for name, cell in traffic.items()}))
     rows = [
-        [name, found["against"] + (f" (no matrix form for {lack})" if (lack := found["not_covered"]) else ""), number(found["difference"])]
+        [
+            name,
+            found["against"] + (f" (no matrix form for {lack})" if (lack := found["not_covered"]) else ""),
+            number(found["difference"]),
+        ]
         for name, found in summary.get("comparison", {}).items()
-    ]  # fmt: skip
+    ]
     tables.append(Rows("Is the emulation right?", ["algorithm", "against", "largest difference"], rows, 2))
     return [found for found in tables if found.rows]
 
@@ -103,8 +109,12 @@ def sweep_table(summary: Summary, most: int) -> Rows:
             return found["status"] if found else "–"
         return number(found["error"]) + ("" if found["status"] == "done" else f" {found['status']}")
 
-    rows = [[*map(str, p["values"].values()), *(cell(p["algorithms"].get(name)) for name in names)] for p in points[:most]]
-    title = summary["measure"].capitalize() + (f"; the first {most} of {len(points):,} points" if len(points) > most else "")
+    rows = [
+        [*map(str, p["values"].values()), *(cell(p["algorithms"].get(name)) for name in names)] for p in points[:most]
+    ]
+    title = summary["measure"].capitalize() + (
+        f"; the first {most} of {len(points):,} points" if len(points) > most else ""
+    )
     return Rows(title, [*summary["keys"], *names], rows, len(summary["keys"]))
 
 
@@ -116,7 +126,9 @@ def condition_table(conditions: list[Summary]) -> Rows:
 
 def _milestone(found: Summary) -> str:
     share = found["share_of_runs"]
-    return ("never" if found["median"] is None else number(found["median"])) + (f" ({share:.0%} of runs do)" if 0 < share < 1 else "")
+    return ("never" if found["median"] is None else number(found["median"])) + (
+        f" ({share:.0%} of runs do)" if 0 < share < 1 else ""
+    )
 
 
 def write_csv(frame: "pd.DataFrame", path: Path) -> None:

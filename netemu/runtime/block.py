@@ -64,7 +64,9 @@ class Block:
         with np.errstate(all="ignore"):  # the scoring finds what is not finite, and says where
             for steps in batches(window.start, window.stop, rules.batch):
                 drawn = {
-                    place: sampler.draw(steps, self._learners[place].state.estimate if rules.source.closed_loop else None)
+                    place: sampler.draw(
+                        steps, self._learners[place].state.estimate if rules.source.closed_loop else None
+                    )
                     for place, sampler in self._samplers.items()
                 }
                 report.taken[steps.start - window.start : steps.stop - window.start] = drawn[0][0].taken

@@ -28,7 +28,9 @@ class Centre:
     def advance(
         self, window: range, stopped: frozenset[int], specs: Sequence[BlockSpec], reports: Sequence[Report]
     ) -> dict[int, Scores]:
-        scores = {place: learner.new_scores(window) for place, learner in self._learners.items() if place not in stopped}
+        scores = {
+            place: learner.new_scores(window) for place, learner in self._learners.items() if place not in stopped
+        }
         with np.errstate(all="ignore"):
             for parts in zip(*(report.samples for report in reports), strict=True):
                 samples, theta = self._pooled(specs, parts)
@@ -36,7 +38,9 @@ class Centre:
                 for at in (slice(first, first + size) for first in range(0, len(samples.steps), size)):
                     piece = Samples(**{k: v if v is None else v[at] for k, v in vars(samples).items()})  # type: ignore[arg-type]
                     for place, score in scores.items():
-                        self._learners[place].advance(piece, None if theta is None else theta[at], SimpleNamespace(), score)
+                        self._learners[place].advance(
+                            piece, None if theta is None else theta[at], SimpleNamespace(), score
+                        )
         return scores
 
     def save(self) -> Saved:

@@ -37,9 +37,14 @@ START = Snapshot(0, {})
 
 class Clock:
     def __init__(
-        self, plan: Plan, engine: Engine, start: Snapshot = START, say: Callable[[str], None] = lambda _: None,
-        keep_messages: bool = False, giving_up: Callable[[], bool] = lambda: False,
-    ) -> None:  # fmt: skip
+        self,
+        plan: Plan,
+        engine: Engine,
+        start: Snapshot = START,
+        say: Callable[[str], None] = lambda _: None,
+        keep_messages: bool = False,
+        giving_up: Callable[[], bool] = lambda: False,
+    ) -> None:
         self.plan, self.engine, self.last_snapshot = plan, engine, start
         self._say, self._keep_messages, self._giving_up = say, keep_messages, giving_up
         self.recoveries: list[str] = []

@@ -56,7 +56,9 @@ class Door:
 
     def _shortcut(self, address: tuple[str, int]) -> str | None:
         """Within a Linux host, a Unix socket with no file costs half of what TCP does."""
-        return f"\0netemu-{address[0]}-{address[1]}" if sys.platform == "linux" and address[0] == self.address[0] else None
+        return (
+            f"\0netemu-{address[0]}-{address[1]}" if sys.platform == "linux" and address[0] == self.address[0] else None
+        )
 
     def _call(self, peer: int, address: tuple[str, int]) -> socket.socket:
         deadline = time.monotonic() + HANDSHAKE_SECONDS

@@ -53,11 +53,15 @@ class LocalEngine:
 
     def load(self, plan: Plan, saved: Saved, keep_messages: bool) -> None:
         compile_all()
-        blocks, tiles = (self._stated, [range(plan.scenario.runs)]) if self._stated else for_threads(plan, self._threads)
+        blocks, tiles = (
+            (self._stated, [range(plan.scenario.runs)]) if self._stated else for_threads(plan, self._threads)
+        )
         self.specs = cut(plan, blocks, tiles, keep_messages)
         board = Board(self.specs)
         self._wires = [BoardWire(spec, board if blocks > 1 else Board([spec])) for spec in self.specs]
-        self._blocks = [Block(spec, wire, share(saved, spec)) for spec, wire in zip(self.specs, self._wires, strict=True)]
+        self._blocks = [
+            Block(spec, wire, share(saved, spec)) for spec, wire in zip(self.specs, self._wires, strict=True)
+        ]
 
     def call(self, method: str, *arguments: Any) -> list[Any]:
         def work(block: Block, wire: Wire) -> Any:

@@ -29,9 +29,16 @@ BROKEN = select.POLLERR | select.POLLHUP | select.POLLNVAL
 
 @kernel
 def trade(
-    step: int, algorithm: int, channel: int, own: In4, peers: Ints2, rows: Ints1, scratch: OutInts1, source: Out4,
+    step: int,
+    algorithm: int,
+    channel: int,
+    own: In4,
+    peers: Ints2,
+    rows: Ints1,
+    scratch: OutInts1,
+    source: Out4,
     status: OutInts1,
-) -> int:  # fmt: skip
+) -> int:
     """Fills `source` with `own` and then what the peers sent. `scratch` has room for all frames both ways."""
     steps, sensors, width = own.shape[0], own.shape[1], own.shape[2] * own.shape[3]
     mine, whole = own.reshape(steps, sensors, width), source.reshape(steps, source.shape[1], width)

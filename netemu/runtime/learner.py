@@ -64,7 +64,7 @@ class Learner:
         estimate = np.empty(self._shape)
         estimate[:] = np.array(self.algorithm.initial)[:, None]
         state = self._checked(self.algorithm.start(estimate))
-        if np.shape(getattr(state, "estimate", None)) != self._shape:
+        if not hasattr(state, "estimate") or state.estimate.shape != self._shape:
             raise ValueError(f"start must return a netemu.State whose estimate has the shape {self._shape}")
         return state, self._checked(self.algorithm.start_memory(self._shape[0], self._shape[2]))
 

@@ -5,9 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from netemu.core.arrays import Array
-from netemu.core.compiled import (
-    Flags2, In4, Ints1, Ints2, Ints3, Out3, Out4, OutFlags3, OutInts3, OutInts4, kernel,
-)  # fmt: skip
+from netemu.core.compiled import Flags2, In4, Ints1, Ints2, Ints3, Out3, Out4, OutFlags3, OutInts3, OutInts4, kernel
 
 # Stamps hold step + 1, so that 0 means never.
 DUE, SENT, COUNT, BITS = range(4)
@@ -31,9 +29,16 @@ class Mailbox(NamedTuple):
         )
 
     def pass_on(
-        self, steps: range, source: Array, rows: Array, lost: Array | None, lags: Array | None, deaf: Array,
-        bits: Array, hold_steps: int,
-    ) -> tuple[Array, Array, Array]:  # fmt: skip
+        self,
+        steps: range,
+        source: Array,
+        rows: Array,
+        lost: Array | None,
+        lags: Array | None,
+        deaf: Array,
+        bits: Array,
+        hold_steps: int,
+    ) -> tuple[Array, Array, Array]:
         """Posts these steps' messages. Returns what is there to read, where nothing is, and the arrivals.
 
         The arrivals are (step, link, 2): messages and bits, summed over the runs.
@@ -51,10 +56,21 @@ class Mailbox(NamedTuple):
 
 @kernel
 def _pass_on(
-    start: int, source: In4, rows: Ints1, lags: Ints3, deaf: Flags2, bits: Ints2, hold_steps: int,
-    flying: Out4, stamps: OutInts4, latest: Out3, latest_stamps: OutInts3, missing: OutFlags3, read: Out4,
+    start: int,
+    source: In4,
+    rows: Ints1,
+    lags: Ints3,
+    deaf: Flags2,
+    bits: Ints2,
+    hold_steps: int,
+    flying: Out4,
+    stamps: OutInts4,
+    latest: Out3,
+    latest_stamps: OutInts3,
+    missing: OutFlags3,
+    read: Out4,
     arrived: OutInts3,
-) -> None:  # fmt: skip
+) -> None:
     """`missing` comes in as the messages that are lost."""
     links, slots, components, runs = flying.shape
     fresh, landed = np.empty(runs, np.bool_), np.empty(runs, np.bool_)

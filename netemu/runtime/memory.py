@@ -33,7 +33,11 @@ def data_bytes(plan: Plan) -> int:
     widths = [width for each in channels(plan).values() for width in each]
     widest = max([plan.binding.parameters, *widths])
     # Each algorithm's state with its saved copies, and the working arrays of a step.
-    values = sensors * runs * (3 * sum(max([plan.binding.parameters, *each]) for each in channels(plan).values()) + 7 * widest)
+    values = (
+        sensors
+        * runs
+        * (3 * sum(max([plan.binding.parameters, *each]) for each in channels(plan).values()) + 7 * widest)
+    )
     values += links * (8 + 8 * len(plan.algorithms) + runs * len(plan.faults))
     delay = sum(fault.longest for fault, _ in plan.faults if isinstance(fault, Delay))
     if delay or plan.scenario.on_loss == "hold":

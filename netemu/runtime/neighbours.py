@@ -127,7 +127,9 @@ class BlockNeighbours:
             self._mailboxes[channel] = Mailbox.empty(len(rows), medium.longest_delay, components, self._runs)
         deaf, lags = medium.deaf(steps), None if fate.lags is None else fate.lags[at]
         bits = np.full(deaf.shape, components) * (medium.bits if isinstance(medium.bits, int) else medium.bits[at])
-        read, missing, arrived = self._mailboxes[channel].pass_on(steps, source, rows, lost, lags, deaf, bits, self._hold_steps)
+        read, missing, arrived = self._mailboxes[channel].pass_on(
+            steps, source, rows, lost, lags, deaf, bits, self._hold_steps
+        )
         self._traffic.land(steps, arrived, deaf)
         return read, missing
 

@@ -8,6 +8,7 @@ import numpy as np
 from netemu.core.arrays import Array
 from netemu.core.errors import some
 from netemu.network.graph import Graph, Links
+from netemu.network.matrices import sparse_matrix
 from netemu.runtime.scoring import GROUP
 from netemu.runtime.spec import BlockSpec, Peer, Rules, Saved
 from netemu.scenario.plan import Plan
@@ -32,7 +33,9 @@ def cut(
     if (np.diff(owner) < 0).any():
         stretches, incoming = members, _grouped(owner[graph.links.receiver], blocks)
     rules = _rules(plan, members, incoming, max(map(len, tiles)), keep_messages)
-    blanked = [fault.model_copy(update={k: None for k in fault.naming if hasattr(fault, k)}) for fault, _ in plan.faults]
+    blanked = [
+        fault.model_copy(update={k: None for k in fault.naming if hasattr(fault, k)}) for fault, _ in plan.faults
+    ]
     specs = []
     for number, (sensors, ids) in enumerate(zip(members, incoming, strict=True)):
         links = graph.links[ids]
@@ -42,11 +45,21 @@ def cut(
         site = plan.facts.site.part(sensors, tiles[0])
         specs += [
             BlockSpec(
-                number, names[number], rules, site.part(slice(None), runs), stretches[number], links, ids,
-                plan.weights[ids], first, rows, peers, faults,
+                number,
+                names[number],
+                rules,
+                site.part(slice(None), runs),
+                stretches[number],
+                links,
+                ids,
+                plan.weights[ids],
+                first,
+                rows,
+                peers,
+                faults,
             )
             for runs in tiles
-        ]  # fmt: skip
+        ]
     return specs
 
 
@@ -88,7 +101,7 @@ def owners(graph: Graph, blocks: int) -> Array:
             owner = order * min(blocks, 8) // len(graph)
             return int(np.count_nonzero(owner[graph.links.sender] != owner[graph.links.receiver]))
 
-        place = min(place, np.argsort(reverse_cuthill_mckee(graph.matrix(), symmetric_mode=True)), key=crossing)
+        place = min(place, np.argsort(reverse_cuthill_mckee(sparse_matrix(graph), symmetric_mode=True)), key=crossing)
     return place * blocks // len(graph)
 
 
@@ -110,9 +123,15 @@ def _rules(plan: Plan, members: list[Array], incoming: list, runs: int, keep_mes
     batch = 1 if plan.binding.source.closed_loop else int(np.clip(BATCH_VALUES // (rows * runs), 1, LONGEST_BATCH))
     minor = any(algorithm.finds_minor_component for algorithm in scenario.algorithms)
     return Rules(
-        plan.binding.source, scenario.algorithms, scenario.on_loss, scenario.hold_steps, scenario.diverge_above,
-        plan.facts.minor_component if minor else None, batch, keep_messages,
-    )  # fmt: skip
+        plan.binding.source,
+        scenario.algorithms,
+        scenario.on_loss,
+        scenario.hold_steps,
+        scenario.diverge_above,
+        plan.facts.minor_component if minor else None,
+        batch,
+        keep_messages,
+    )
 
 
 def _where(spec: BlockSpec, name: str) -> tuple:
@@ -123,7 +142,9 @@ def _where(spec: BlockSpec, name: str) -> tuple:
 def share(saved: Saved, spec: BlockSpec) -> Saved:
     """The block's own part of a saved state."""
     held = ("sensor/", "link/")
-    return {name: np.array(values[_where(spec, name)], order="C") for name, values in saved.items() if name.startswith(held)}
+    return {
+        name: np.array(values[_where(spec, name)], order="C") for name, values in saved.items() if name.startswith(held)
+    }
 
 
 def join(plan: Plan, specs: Sequence[BlockSpec], parts: Sequence[Saved]) -> Saved:

@@ -109,7 +109,8 @@ class RayEngine:
 
     def _gather(self, answers: list[Any], starting: bool = False) -> list[Any]:
         """Waits for all actors, however slow, as long as each has a pulse and some are at work."""
-        pending, results = {answer: number for number, answer in enumerate(answers)}, [None] * len(answers)
+        pending = {answer: number for number, answer in enumerate(answers)}
+        results: list[Any] = [None] * len(answers)
         watch, news = _Watch(self._deadline), time.monotonic()
         while pending:
             done, _ = ray.wait(list(pending), num_returns=len(pending), timeout=0.25)

@@ -37,7 +37,9 @@ class Record:
         totals = {name: values.copy() for name, values in self.totals.items()}
         return prefixed("record/curves/", self.curves.save()) | prefixed("record/totals/", totals)
 
-    def add(self, window: range, specs: Sequence[BlockSpec], reports: Sequence[Report], central: dict[int, Scores]) -> None:
+    def add(
+        self, window: range, specs: Sequence[BlockSpec], reports: Sequence[Report], central: dict[int, Scores]
+    ) -> None:
         plan, site = self._plan, self._plan.facts.site
         steps = np.arange(window.start + bool(window.start), window.stop + 1)
         taken = np.zeros((len(steps), len(plan.graph)), bool)
@@ -47,7 +49,11 @@ class Record:
 
         rows = self._blank_rows(len(steps))
         for place, algorithm in enumerate(plan.scenario.algorithms):
-            parts = [(spec.site, spec.members, r.scores[place]) for spec, r in zip(specs, reports, strict=True) if place in r.scores]
+            parts = [
+                (spec.site, spec.members, r.scores[place])
+                for spec, r in zip(specs, reports, strict=True)
+                if place in r.scores
+            ]
             if parts := parts or ([(site, slice(None), central[place])] if place in central else []):
                 with np.errstate(all="ignore"):
                     found = _joined(site, parts)

@@ -47,7 +47,7 @@ def checked(state: State, sensors: int, runs: int) -> State:
     if not isinstance(state, State):
         raise TypeError(f"it must return a netemu.State, not {type(state).__name__}")
     for name, values in vars(state).items():
-        shape = getattr(values, "shape", ())
+        shape: tuple[int, ...] = getattr(values, "shape", ())
         if len(shape) < 2 or (shape[0], shape[-1]) != (sensors, runs) or values.dtype.kind not in "fiub":
             wanted = f"an array of numbers with the shape ({sensors} sensors, ..., {runs} runs)"
             raise ValueError(f"the state's {name!r} must be {wanted}, not {shape or type(values).__name__}")

@@ -50,9 +50,14 @@ class Scores:
         )
 
     def add(
-        self, history: Array, samples: Samples, theta: Array | None, unit: Array | None, diverge_above: float,
+        self,
+        history: Array,
+        samples: Samples,
+        theta: Array | None,
+        unit: Array | None,
+        diverge_above: float,
         minor: Array | None,
-    ) -> None:  # fmt: skip
+    ) -> None:
         """`history` has the estimates before the batch and after each step.
 
         With `unit`, the number 1 in the samples' scale squared, prediction errors are relative to 1 + ‖φ‖².
@@ -66,9 +71,16 @@ class Scores:
         self._rows(steps.start + 1, history, samples.phi, samples.y, theta, unit, diverge_above, minor)
 
     def _rows(
-        self, first: int, history: Array, phi: Array, y: Array, theta: Array, unit: Array, diverge_above: float,
+        self,
+        first: int,
+        history: Array,
+        phi: Array,
+        y: Array,
+        theta: Array,
+        unit: Array,
+        diverge_above: float,
         minor: Array | None,
-    ) -> None:  # fmt: skip
+    ) -> None:
         at = slice(first - self.steps.start, first - self.steps.start + len(phi))
         sums, failure = self.by_sensor, np.full(4, -1)
         outputs = sums["mse"][at], sums["prediction_error"][at], self.worst[at], self.mean[at], self.scatter[at]
@@ -88,9 +100,19 @@ class Scores:
 
 @kernel
 def _score(
-    history: In4, phi: In4, y: In4, theta: In3, unit: In4, limit: float, mse: Out3, prediction: Out3,
-    worst: Out2, mean: Out3, scatter: Out2, failure: OutInts1,
-) -> None:  # fmt: skip
+    history: In4,
+    phi: In4,
+    y: In4,
+    theta: In3,
+    unit: In4,
+    limit: float,
+    mse: Out3,
+    prediction: Out3,
+    worst: Out2,
+    mean: Out3,
+    scatter: Out2,
+    failure: OutInts1,
+) -> None:
     steps, sensors, parameters, runs = phi.shape
     error, norm, spread = np.empty(runs), np.empty(runs), np.empty(runs)
     miss, energy = np.empty(runs), np.empty(runs)

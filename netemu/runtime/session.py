@@ -14,7 +14,7 @@ from ray.exceptions import AuthenticationError
 
 from netemu.core.compiled import compile_all
 from netemu.core.errors import BadInput, RunFailed
-from netemu.runtime.embedded import embedded_ray, settings
+from netemu.runtime.embedded import embedded_ray, on_loopback, settings
 
 ATTACH_SECONDS = 20
 _lock = threading.Lock()
@@ -93,13 +93,15 @@ def _attached(address: str) -> Iterator[None]:
             socket.create_connection((host.strip("[]"), int(port)), timeout=5).close()
         except OSError as error:
             raise RunFailed(_unreachable(address, error)) from None
-    with settings():
+    with on_loopback() if address.startswith(("127.", "localhost:")) else settings():
         try:
             ray.init(address=address, log_to_driver=False, logging_level=logging.CRITICAL)
         except AuthenticationError:
             ray.shutdown()
             remedy = "Set RAY_AUTH_TOKEN, or RAY_AUTH_TOKEN_PATH, to the token that the head was started with"
-            raise RunFailed(f"the cluster at {address} needs its token, and got none or a wrong one. {remedy}") from None
+            raise RunFailed(
+                f"the cluster at {address} needs its token, and got none or a wrong one. {remedy}"
+            ) from None
         except Exception as error:
             ray.shutdown()
             if "version mismatch" in str(error).lower():

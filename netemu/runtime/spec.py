@@ -72,7 +72,9 @@ class Blame:
         except NetemuError:
             raise
         except (Exception, SystemExit) as error:
-            raise RunFailed(f"{self.what} failed at step {self.step} on {self.who}:\n{users_traceback(error)}") from error
+            raise RunFailed(
+                f"{self.what} failed at step {self.step} on {self.who}:\n{users_traceback(error)}"
+            ) from error
 
 
 def within(saved: Saved, prefix: str) -> Saved:

@@ -39,7 +39,8 @@ def on_ray(plans: dict[int, Plan], address: str | None, stopping: Callable[[], b
     with ray_session(address) as embedded:
         nodes = listed_nodes() if embedded else ready_nodes(all_must_answer=True)
         task, waiting = ray.remote(num_cpus=min(1, *(node.cpus for node in nodes)))(_task), iter(plans.items())
-        queued, running = 2 * max(1, int(sum(node.cpus for node in nodes))), {}
+        queued = 2 * max(1, int(sum(node.cpus for node in nodes)))
+        running: dict[object, int] = {}
         try:
             while not stopping():
                 for number, plan in islice(waiting, queued - len(running)):

@@ -37,5 +37,7 @@ class Traffic:
     def _add(self, entry: str, steps: range, amounts: Array) -> None:
         """`amounts` is (step, link or 1, 2)."""
         at = slice(steps.start - self.window.start, steps.stop - self.window.start)
-        self.by_step[at, ENTRIES.index(entry)] += np.einsum("slk->sk", amounts) * (self.links if amounts.shape[1] == 1 else 1)
+        self.by_step[at, ENTRIES.index(entry)] += np.einsum("slk->sk", amounts) * (
+            self.links if amounts.shape[1] == 1 else 1
+        )
         self.by_link[entry] = self.by_link.get(entry, 0) + amounts.sum(axis=0)

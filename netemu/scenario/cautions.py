@@ -10,7 +10,7 @@ from netemu.core.arrays import Array
 from netemu.core.errors import some
 from netemu.network.faults.base import Fault, Reach
 from netemu.network.faults.messages import Quantize
-from netemu.network.graph import Graph
+from netemu.network.matrices import symmetric
 from netemu.scenario.facts import Facts
 from netemu.scenario.model import Scenario
 
@@ -30,7 +30,8 @@ def cautions(scenario: Scenario, facts: Facts, weights: Array, faults: list[tupl
     for algorithm in scenario.algorithms:
         yield from (f"{algorithm.name}: {caution}" for caution in algorithm.cautions(facts))
         if isinstance(algorithm, TotalLeastSquares) and algorithm.output_std is None and _unequal_noise(facts):
-            yield f"{algorithm.name}: φ and y are not equally noisy, so it is biased; state regressor_std and output_std."
+            remedy = "state regressor_std and output_std"
+            yield f"{algorithm.name}: φ and y are not equally noisy, so it is biased; {remedy}."
         if algorithm.finds_minor_component and not algorithm.centralized and facts.parameters > 1:
             values = np.linalg.eigvalsh(facts.correlation)
             if values[1] - values[0] <= 1e-9 * values[-1]:
@@ -40,10 +41,6 @@ def cautions(scenario: Scenario, facts: Facts, weights: Array, faults: list[tupl
             yield f"The fault {fault.name} can never fire: {reason}."
         if paper and isinstance(fault, Quantize) and fault.grid:
             yield f"The grid of {fault.name} rounds x to 0 once it is small, which ends cooperation; bits does not."
-
-
-def symmetric(graph: Graph, weights: Array) -> bool:
-    return bool(np.allclose(weights, weights[np.argsort(graph.links.sender, kind="stable")], rtol=1e-9, atol=0))
 
 
 def _unequal_noise(facts: Facts) -> bool:

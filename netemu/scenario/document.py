@@ -88,7 +88,9 @@ class Document:
         given = error["input"]
         wishes = [other["msg"] for at, other in related if at == key and other["type"] != "value_error"]
         wishes = [error["msg"]] if error["type"].startswith(("greater", "less", "finite", "value")) else wishes
-        wishes = [re.sub(r"^(Input|List|String) should (be )?|^Value error, |, (unable|got) .*|valid ", "", w) for w in wishes]
+        wishes = [
+            re.sub(r"^(Input|List|String) should (be )?|^Value error, |, (unable|got) .*|valid ", "", w) for w in wishes
+        ]
         message = " or ".join(dict.fromkeys(wishes)).replace("dictionary", "mapping").replace(" after validation", "")
         message = re.sub(r" or instance of \w+", "", message).replace("a integer", "an integer")
         if error["type"] == "value_error":
@@ -106,11 +108,12 @@ class Document:
 
     def _key(self, location: Key, missing: bool) -> Key:
         """Without the names that pydantic gives to a union's branches."""
-        key, data = [], self.data
+        key: list[str | int] = []
+        data: Any = self.data
         for place, part in enumerate(location, 1):
             if (isinstance(data, dict) and part in data) or (isinstance(data, list) and isinstance(part, int)):
                 key.append(part)
-                data = data[part]  # type: ignore[index]
+                data = data[part]
             elif missing and place == len(location):
                 key.append(part)
         return tuple(key)

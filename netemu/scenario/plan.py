@@ -82,7 +82,9 @@ class Plan:
     def identity(self) -> dict[str, Any]:
         """Everything that decides the results, wherever the files are."""
         data = self.spelled(lambda file: f"sha256:{self.digest(file)}")
-        return {key: value for key, value in data.items() if key not in ("description", "clock", "recovery", "diagnostics")}
+        return {
+            key: value for key, value in data.items() if key not in ("description", "clock", "recovery", "diagnostics")
+        }
 
 
 def make_plan(document: Document, like: Plan | None = None) -> Plan:

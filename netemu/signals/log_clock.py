@@ -1,6 +1,7 @@
 """Puts a log's times on a regular grid of steps."""
 
 import re
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -15,7 +16,7 @@ def on_steps(time: Array, interval: float | str | None, notes: list[str]) -> Arr
     dated, elapsed = time.dtype.kind == "M", time - time.min()
     distinct = np.sort(pd.unique(elapsed))
     if dated:
-        length = _duration(interval) if interval is not None else _regular(distinct, notes)
+        length: Any = _duration(interval) if interval is not None else _regular(distinct, notes)
     elif isinstance(interval, str):
         hint = "state time_format (unix for seconds since 1970), or an interval without a unit"
         raise BadInput(f"the times are plain numbers, so {interval!r} does not apply; {hint}", "interval")

@@ -88,7 +88,9 @@ def _one_for_each_slot(log: Recorded, readings: Readings, rows: Array, slot: Arr
     for place, column in enumerate(values.T):
         column = column[np.lexsort((column, slot))]
         with np.errstate(invalid="ignore"):
-            means[:, place] = np.add.reduceat(np.nan_to_num(column), starts) / np.add.reduceat(~np.isnan(column), starts)
+            means[:, place] = np.add.reduceat(np.nan_to_num(column), starts) / np.add.reduceat(
+                ~np.isnan(column), starts
+            )
     return rows[starts], slot[starts], means
 
 

@@ -93,9 +93,8 @@ def _refuse_hidden_growth(a: Array, b: Array, c: Array) -> None:
 
 @kernel
 def _advance(
-    a: In3, b: In3, c: In3, inputs: In4, ceiling: float, u: Out3, exponent: OutInts3, phi: Out4,
-    exponents: OutInts4,
-) -> None:  # fmt: skip
+    a: In3, b: In3, c: In3, inputs: In4, ceiling: float, u: Out3, exponent: OutInts3, phi: Out4, exponents: OutInts4
+) -> None:
     sensors, order, runs = u.shape
     new, driven, unit = np.empty((order, runs)), np.empty((order, runs)), np.empty(runs)
     for i in range(sensors):

@@ -53,13 +53,17 @@ def check(scenario: ScenarioLike, *, overrides: Mapping[str, Any] | None = None)
             "excitation": seen,
             "log": _log(plan),
             "traffic": {
-                name: {"exchanges_a_step": len(sizes), "messages": len(sizes) * links * plan.steps, "bytes": 8 * sum(sizes) * links * plan.steps}
+                name: {
+                    "exchanges_a_step": len(sizes),
+                    "messages": len(sizes) * links * plan.steps,
+                    "bytes": 8 * sum(sizes) * links * plan.steps,
+                }
                 for name, sizes in channels(plan).items()
             },
             "memory": {"local": memory, "per_sensor": memory + ACTOR_BYTES * (len(plan.graph) + 3)},
             "rehearsal": rehearsal,
         }
-    )  # fmt: skip
+    )
 
 
 def _even_energy(plan: Plan) -> Condition:
@@ -71,7 +75,9 @@ def _even_energy(plan: Plan) -> Condition:
 def _log(plan: Plan) -> dict[str, Any] | None:
     if (ledger := plan.binding.ledger) is None:
         return None
-    rows = [dict(zip(ledger.outcomes, row, strict=True)) for row in [*ledger.counts.tolist(), ledger.counts.sum(axis=0)]]
+    rows = [
+        dict(zip(ledger.outcomes, row, strict=True)) for row in [*ledger.counts.tolist(), ledger.counts.sum(axis=0)]
+    ]
     return {"total": rows[-1], "sensors": dict(zip(ledger.sensors, rows, strict=False))}
 
 
@@ -81,7 +87,10 @@ def _rehearse(plan: Plan) -> tuple[dict[str, Any], list[str]]:
     facts = replace(plan.facts, site=plan.facts.site.part(slice(None), range(runs)))
     plan = replace(plan, scenario=plan.scenario.model_copy(update={"runs": runs}), facts=facts)
     try:
-        with closing(LocalEngine(1)) as engine, closing(Crosscheck(plan, min(len(plan.graph), REHEARSED_BLOCKS), False)) as other:
+        with (
+            closing(LocalEngine(1)) as engine,
+            closing(Crosscheck(plan, min(len(plan.graph), REHEARSED_BLOCKS), False)) as other,
+        ):
             clock = Clock(plan, engine)
             for step in range(1, min(plan.steps, REHEARSED_STEPS) + 1):
                 other.check(clock.run_to(step))

@@ -27,12 +27,18 @@ def copy_example(name: str, folder: Path) -> list[Path]:
     text = (BUNDLED / f"{name}.yaml").read_text(encoding="utf-8")
     beside = dict.fromkeys(re.findall(r"path: ([\w.-]+)", text))
     for file in [f"{name}.yaml", *beside]:
-        if (folder / file).exists() and (file not in beside or (folder / file).read_bytes() != (BUNDLED / file).read_bytes()):
+        if (folder / file).exists() and (
+            file not in beside or (folder / file).read_bytes() != (BUNDLED / file).read_bytes()
+        ):
             raise BadInput(f"{folder / file} exists already; move it, or choose another --out")
     try:
         folder.mkdir(parents=True, exist_ok=True)
         (folder / f"{name}.yaml").write_text(f"# yaml-language-server: $schema={SCHEMA}\n{text}", encoding="utf-8")
         (folder / SCHEMA).write_text(json.dumps(json_schema(), indent=1))
-        return [folder / f"{name}.yaml", *(shutil.copyfile(BUNDLED / file, folder / file) for file in beside), folder / SCHEMA]
+        return [
+            folder / f"{name}.yaml",
+            *(shutil.copyfile(BUNDLED / file, folder / file) for file in beside),
+            folder / SCHEMA,
+        ]
     except OSError as error:
         raise BadInput(f"cannot write to {folder}: {error.strerror}") from None

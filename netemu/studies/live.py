@@ -31,9 +31,14 @@ class Live:
     """What is done by hand becomes faults in the saved scenario, which therefore replays it exactly."""
 
     def __init__(
-        self, scenario: ScenarioLike, *, engine: str = "ray", actors: int | str = "auto", address: str | None = None,
+        self,
+        scenario: ScenarioLike,
+        *,
+        engine: str = "ray",
+        actors: int | str = "auto",
+        address: str | None = None,
         overrides: Mapping[str, Any] | None = None,
-    ) -> None:  # fmt: skip
+    ) -> None:
         began, self._where = time.perf_counter(), Where(engine, actors, address)
         self._document = Document.open(scenario, overrides)
         stated = self._document.validate()[0]
@@ -44,7 +49,9 @@ class Live:
         self._stated = len(plan.scenario.faults)
         self._by_hand: list[dict[str, Any]] = []
         with ExitStack() as stack:
-            self._open: Clock | None = Clock(plan, stack.enter_context(closing(self._where.start(plan))), keep_messages=True)
+            self._open: Clock | None = Clock(
+                plan, stack.enter_context(closing(self._where.start(plan))), keep_messages=True
+            )
             self._closing = stack.pop_all()
         self._timing = {"startup_seconds": time.perf_counter() - began, "run_seconds": 0.0}
 
@@ -85,7 +92,9 @@ class Live:
     def restore(self, a: Sensor, b: Sensor) -> None:
         """Both ways."""
         pair = {str(a), str(b)}
-        self._end(lambda fault: set(fault.get("links", [[]])[0]) == pair, f"the link between {a!r} and {b!r} is not cut")
+        self._end(
+            lambda fault: set(fault.get("links", [[]])[0]) == pair, f"the link between {a!r} and {b!r} is not cut"
+        )
 
     def crash(self, sensor: Sensor) -> None:
         self._clock.plan.graph.sensor(str(sensor))
@@ -99,10 +108,16 @@ class Live:
         clock = self._clock
         if not clock.step:
             raise BadInput("there is nothing to save before the first step")
-        unjudged = {"expect": None, "tolerance": clock.plan.scenario.tolerance} if (self._by_step or 0) > clock.step else {}
+        unjudged = (
+            {"expect": None, "tolerance": clock.plan.scenario.tolerance} if (self._by_step or 0) > clock.step else {}
+        )
         plan = make_plan(self._with_faults(self._by_hand).changed({"steps": clock.step, **unjudged}), clock.plan)
         snapshot = clock.snapshot()
-        stored = {name: values for name, values in snapshot.arrays.items() if not (name.startswith("link/") and "/seen/" in name)}
+        stored = {
+            name: values
+            for name, values in snapshot.arrays.items()
+            if not (name.startswith("link/") and "/seen/" in name)
+        }
         with claimed(out, plan.scenario.name, False) as folder:
             write_checkpoint(folder, plan, Snapshot(snapshot.step, stored))
             extra = {**circumstances(clock, self._where), "timing": self._timing, "resumed_from_step": 0}
@@ -203,7 +218,7 @@ class AsyncLive:
         return await self._in_turn(partial(self._network.save, out, report=report))
 
     async def close(self) -> None:
-        await self._in_turn(lambda: self._live and self._live.close())
+        await self._in_turn(lambda: self._live.close() if self._live else None)
 
     async def __aenter__(self) -> Self:
         return await self.open()

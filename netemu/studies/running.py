@@ -165,7 +165,14 @@ def _references(plan: Plan) -> dict[str, Any]:
     """Overrides that add the centralized estimators that the scenario lacks."""
     algorithms, wanted = plan.scenario.algorithms, []
     if not all(algorithm.finds_minor_component for algorithm in algorithms):
-        like = next((a.model_dump(include={"mu", "forgetting", "gain", "initial"}) for a in algorithms if isinstance(a, Gradient)), {})
+        like = next(
+            (
+                a.model_dump(include={"mu", "forgetting", "gain", "initial"})
+                for a in algorithms
+                if isinstance(a, Gradient)
+            ),
+            {},
+        )
         wanted += [{"kind": "centralized-sg", **like}, {"kind": "centralized-ls"}]
     if any(algorithm.finds_minor_component for algorithm in algorithms):
         wanted.append({"kind": "centralized-eigenvector"})

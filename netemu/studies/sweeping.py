@@ -85,8 +85,12 @@ class Sweep:
         within_limit(POINTS, math.prod(map(len, self.vary.values())), "--vary")
         axes = {key: _coordinates(key, values) for key, values in self.vary.items()}
         points: list[Point] = []
-        for values, labels in zip(itertools.product(*self.vary.values()), itertools.product(*axes.values()), strict=True):
-            plan = make_plan(document.changed(dict(zip(axes, values, strict=True))), points[-1].plan if points else None)
+        for values, labels in zip(
+            itertools.product(*self.vary.values()), itertools.product(*axes.values()), strict=True
+        ):
+            plan = make_plan(
+                document.changed(dict(zip(axes, values, strict=True))), points[-1].plan if points else None
+            )
             points.append(Point(dict(zip(axes, labels, strict=True)), plan))
         return axes, points
 
@@ -120,7 +124,9 @@ class Sweep:
         self.observer.progress("points", done, len(plans))
         local = ((number, whole_run(plan)) for number, plan in todo.items())
         with suppress(KeyboardInterrupt):
-            outcomes: Any = on_ray(todo, self.address, lambda: stop.requested) if self.engine == "ray" and todo else local
+            outcomes: Any = (
+                on_ray(todo, self.address, lambda: stop.requested) if self.engine == "ray" and todo else local
+            )
             with closing(outcomes):
                 for number, outcome in outcomes:
                     if isinstance(outcome, Snapshot):
@@ -131,11 +137,15 @@ class Sweep:
                         errors[number] = str(outcome)
                     self.observer.progress("points", done := done + 1, len(plans))
         if done < len(plans):
-            raise RunFailed(f"stopped after {done - len(errors):,} of {len(plans):,} points; --out {folder} --resume goes on")
+            raise RunFailed(
+                f"stopped after {done - len(errors):,} of {len(plans):,} points; --out {folder} --resume goes on"
+            )
         return errors
 
     def _result(self, folder: Path, axes: dict[str, list[Any]], points: list[Point], errors: dict[int, str]) -> Result:
-        first, datasets, rows = points[0].plan, [], []
+        first = points[0].plan
+        datasets: list[xr.Dataset | None] = []
+        rows: list[Summary] = []
         lead = next((name for name, a in first.algorithms.items() if not a.centralized), next(iter(first.algorithms)))
         scored = first.measure(lead) == "worst_error"
         measure = "largest mse" if scored else "squared shift of the estimates" if self.each else "disagreement"
@@ -163,13 +173,26 @@ class Sweep:
             rows = analysis.ranked(rows, lead)
         findings = [analysis.weakest(rows, lead, self.each, measure)] if self.each else [turn["text"] for turn in turns]
         findings.append(f"{counted(len(points), 'point')} ran, and {diverged:,} diverged.")
-        problems = [f"The point {points[number].values} failed: {error}" for number, error in sorted(errors.items())[:3]]
+        problems = [
+            f"The point {points[number].values} failed: {error}" for number, error in sorted(errors.items())[:3]
+        ]
         summary: Summary = {  # type: ignore[no-redef]
-            "format_version": FORMAT_VERSION, "ok": not problems, "verdict": findings[0], "name": first.scenario.name,
-            "description": first.scenario.description, "problems": problems, "notes": [*notes, *findings[1:]],
-            "keys": list(axes), "each": self.each, "algorithm": lead, "measure": measure, "diverged": diverged,
-            "thresholds": turns, "points": rows, **provenance(first),
-        }  # fmt: skip
+            "format_version": FORMAT_VERSION,
+            "ok": not problems,
+            "verdict": findings[0],
+            "name": first.scenario.name,
+            "description": first.scenario.description,
+            "problems": problems,
+            "notes": [*notes, *findings[1:]],
+            "keys": list(axes),
+            "each": self.each,
+            "algorithm": lead,
+            "measure": measure,
+            "diverged": diverged,
+            "thresholds": turns,
+            "points": rows,
+            **provenance(first),
+        }
         return Result(analysis.joined(datasets, axes), finite(summary), write_yaml(first.saved(folder)), folder)
 
 
@@ -206,7 +229,9 @@ def _open(folder: Path, identity: dict[str, Any]) -> None:
         before = json.loads((folder / MANIFEST).read_bytes())["sweep"]
     except (OSError, ValueError, KeyError):
         raise BadInput(f"{folder} has no readable {MANIFEST}, so there is no sweep to resume") from None
-    checkpoint.refuse_changes({**before, "order": list(before["vary"])}, {**identity, "order": list(identity["vary"])}, folder)
+    checkpoint.refuse_changes(
+        {**before, "order": list(before["vary"])}, {**identity, "order": list(identity["vary"])}, folder
+    )
 
 
 def _place(folder: Path, number: int) -> Path:

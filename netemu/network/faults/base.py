@@ -2,17 +2,16 @@
 
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Annotated, ClassVar, NamedTuple, Self
+from typing import ClassVar, NamedTuple, Self
 
 import numpy as np
-from pydantic import Field, NonNegativeInt, model_validator
+from pydantic import NonNegativeInt, model_validator
 
 from netemu.core.arrays import Array, Samples
 from netemu.core.errors import BadInput
 from netemu.core.model import Label, Model, Pair
 from netemu.core.random import Stream
 from netemu.network.graph import Graph, Links
-
 
 
 class Reach(NamedTuple):
@@ -23,8 +22,7 @@ class Reach(NamedTuple):
 
     def part(self, links: Array | slice, sensors: Array) -> "Reach":
         return Reach(
-            None if self.links is None else self.links[links],
-            None if self.sensors is None else self.sensors[sensors],
+            None if self.links is None else self.links[links], None if self.sensors is None else self.sensors[sensors]
         )
 
 

@@ -79,8 +79,8 @@ class Partition(Fault):
 
     def reach(self, graph: Graph) -> Reach:
         group = np.zeros(len(graph), int)
-        named = self.groups.items() if isinstance(self.groups, dict) else enumerate(self.groups)
-        for number, (name, members) in enumerate(named, 1):
+        named: dict = self.groups if isinstance(self.groups, dict) else dict(enumerate(self.groups))
+        for number, (name, members) in enumerate(named.items(), 1):
             flags = graph.chosen(members, "groups", name)
             if group[flags].any():
                 raise BadInput(f"sensor {graph.labels[flags & (group > 0)][0]!r} is in two groups", "groups", name)

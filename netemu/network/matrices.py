@@ -1,0 +1,19 @@
+"""A network's links as a matrix."""
+
+from typing import Any
+
+import numpy as np
+from scipy.sparse import csr_array
+
+from netemu.core.arrays import Array
+from netemu.network.graph import Graph
+
+
+def sparse_matrix(graph: Graph, values: Array | None = None) -> Any:
+    """With a row for each receiver."""
+    values = np.ones(len(graph.links)) if values is None else values
+    return csr_array((values, graph.links.sender, graph.first_link), shape=(len(graph), len(graph)))
+
+
+def symmetric(graph: Graph, weights: Array) -> bool:
+    return bool(np.allclose(weights, weights[np.argsort(graph.links.sender, kind="stable")], rtol=1e-9, atol=0))
