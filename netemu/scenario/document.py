@@ -113,7 +113,7 @@ class Document:
         for place, part in enumerate(location, 1):
             if (isinstance(data, dict) and part in data) or (isinstance(data, list) and isinstance(part, int)):
                 key.append(part)
-                data = data[part]
+                data = data[part]  # type: ignore[index]
             elif missing and place == len(location):
                 key.append(part)
         return tuple(key)
