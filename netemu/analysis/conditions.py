@@ -51,7 +51,7 @@ def stated_conditions(plan: Plan) -> Iterator[Condition]:
 def _signal_conditions(plan: Plan) -> Iterator[Condition]:
     signal, fixed, fair = plan.scenario.signals, "θ is constant", "The noise has mean 0 given the past"
     if not isinstance(signal, Signal):
-        yield from (Condition(assumption, None, "a log cannot tell") for assumption in (fixed, fair))
+        yield from (Condition(assumption, None, "the signals are not a model") for assumption in (fixed, fair))
         return
     moves = "it drifts" if signal.drift else "it jumps" if signal.jumps else ""
     yield Condition(fixed, not moves, moves or "no drift or jumps")

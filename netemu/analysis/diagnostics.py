@@ -108,4 +108,5 @@ def _rate(found: xr.Dataset, mse: xr.DataArray) -> float:
     usable = (errors > 1e-24 * mse.values[0]) & np.isfinite(late["log_energy"].values)
     if len(np.unique(late["log_energy"][usable])) < 3:
         return math.nan
-    return -float(np.polyfit(late["log_energy"][usable], np.log(errors[usable]), 1)[0]) / 2
+    slope = np.polyfit(late["log_energy"][usable], np.log(errors[usable]), 1)[0]
+    return round(-float(slope) / 2, 12) + 0.0

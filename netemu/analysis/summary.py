@@ -44,6 +44,7 @@ def summarise(plan: Plan, snapshot: Snapshot, data: xr.Dataset) -> Summary:
         "planned_steps": plan.steps,
         "runs": scenario.runs,
         "tolerance": scenario.tolerance,
+        "prediction_error_is_relative": plan.binding.source.explodes,
         "algorithms": figures,
         "faults": [fault.model_dump(include={"name", "kind", "start", "stop"}) for fault, _ in plan.faults],
         "conditions": [condition._asdict() for condition in stated_conditions(plan)],
@@ -154,6 +155,7 @@ def _stalls(plan: Plan, data: xr.Dataset) -> Iterator[str]:
             first, last = ((data["mean_estimate"].values[place, [0, -1]] - best) ** 2).sum(axis=1)
         if first > last > 0.1 * first and data["step"][-1] >= 100:
             stalled.append(name)
+    stalled = [name for name in stalled if not plan.algorithms[name].centralized] or stalled
     if stalled:
         yield (
             f"{' and '.join(stalled)} ended far from the answer. The paper's gain μ/r shrinks with every sample, so on "
@@ -167,16 +169,17 @@ def _verdict(summary: Summary) -> str:
         return str(summary["problems"][0])
     every = summary["algorithms"]
     ours = {name: found for name, found in every.items() if not found["centralized"]} or every
-    for key, what in (
-        ("angle_max", "an angle to the minor component of at most {:.3g} rad"),
-        ("mse_max", "an mse of {:.3g} at its worst sensor"),
-        ("prediction_error", "a mean squared prediction error of {:.3g}"),
-        ("disagreement", "a disagreement of {:.3g}"),
-    ):
+    worst = "the worst sensor's" if summary["sensors"] > 1 else "the"
+    measures = {
+        "angle_max": f"{worst} angle to the minor component, in radians,",
+        "mse_max": f"{worst} mse",
+        "prediction_error": "the mean squared prediction error",
+        "disagreement": "the disagreement",
+    }
+    for key, what in measures.items():
         if ranked := sorted((found[key], name) for name, found in ours.items() if np.isfinite(found.get(key, np.nan))):
-            (least, best), (most, worst) = ranked[0], ranked[-1]
-            lead = f"{best} has {what.format(least)}"
-            rest = f", the lowest; {worst} has {most:.3g}" if len(ranked) > 1 else ""
+            ends = [f"{value:.3g} with {name}" for value, name in dict.fromkeys([ranked[0], ranked[-1]])]
+            span = f"ranges from {' to '.join(ends)}" if len(ranked) > 2 else f"is {' and '.join(ends)}"
             met = "; the expectation is met" if any("expectation" in found for found in every.values()) else ""
-            return f"After {counted(summary['steps'], 'step')}, {lead}{rest}{met}."
+            return f"After {counted(summary['steps'], 'step')}, {what} {span}{met}."
     return f"Finished {counted(summary['steps'], 'step')}."

@@ -12,6 +12,7 @@ from netemu.core.model import Probability
 from netemu.core.random import Stream
 from netemu.network.graph import Graph, numbered
 from netemu.network.proximity import within_radius
+from netemu.network.regular import regular_links
 from netemu.network.topology import Topology
 
 
@@ -85,11 +86,14 @@ class Random(Sized):
 
     seed: NonNegativeInt | None = None
 
+    def own(self, seed: int) -> int:
+        return seed if self.seed is None else self.seed
+
     def from_networkx(self, generator: str, *arguments: float, seed: int) -> Graph:
         import networkx as nx
 
         try:
-            graph = getattr(nx, generator)(*arguments, seed=seed if self.seed is None else self.seed)
+            graph = getattr(nx, generator)(*arguments, seed=self.own(seed))
         except nx.NetworkXError as error:
             raise BadInput(f"there is no such graph: {error}") from None
         ends = np.fromiter(itertools.chain.from_iterable(graph.edges), np.int64)
@@ -107,7 +111,7 @@ class Geometric(Random):
         return self.sensors * min(1, math.pi * min(1, self.radius) ** 2)
 
     def build(self, seed: int) -> Graph:
-        stream = Stream(seed if self.seed is None else self.seed, "positions", np.arange(self.sensors), range(1))
+        stream = Stream(self.own(seed), "positions", np.arange(self.sensors), range(1))
         positions = stream.uniform(range(1), 2)[0, :, :, 0]
         return numbered(self.sensors, *within_radius(positions, self.radius), positions)
 
@@ -163,7 +167,7 @@ class RandomRegular(OfDegree):
     def build(self, seed: int) -> Graph:
         if self.degree * self.sensors % 2:
             raise BadInput("sensors × degree must be even", "degree")
-        return self.from_networkx("random_regular_graph", self.degree, self.sensors, seed=seed)
+        return numbered(self.sensors, *regular_links(self.sensors, self.degree, self.own(seed)))
 
 
 def _circle(points: int) -> np.ndarray:

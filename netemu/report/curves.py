@@ -25,6 +25,11 @@ class Series(NamedTuple):
     data: xr.Dataset  # of one algorithm
     figures: dict[str, Any]
 
+    @property
+    def pen(self) -> dict[str, Any]:
+        """A reference is drawn wide and behind, so that an algorithm which matches it still shows."""
+        return {"color": self.colour, **({"linewidth": 2.4, "zorder": 1.5} if self.figures["centralized"] else {})}
+
     def has(self, variable: str) -> bool:
         return variable in self.data and bool(np.isfinite(self.data[variable].values[:2]).any())
 
@@ -68,6 +73,8 @@ def curve_charts(results: dict[str, Stored]) -> Iterator[Chart]:
             logarithmic(axes.xaxis)
         if name not in ("norm", "delivery"):
             logarithmic(axes.yaxis)
+        if name == "delivery":
+            axes.set_ylim(0, 110)
         if name == "norm":
             drawn = np.concatenate([v for line in lines for key, v in line.values.items() if "2" not in key])
             low, high = np.nanmin(drawn), min(np.nanmax(drawn), 3)
@@ -85,7 +92,7 @@ def curve_charts(results: dict[str, Stored]) -> Iterator[Chart]:
     yield from chart(
         "error",
         "Error",
-        f"‖θᵢ − θ‖², averaged over runs, at the worst sensor and at the best.{banded}",
+        f"‖θᵢ − θ‖², averaged over runs{'' if alone else ', at the worst sensor and at the best'}.{banded}",
         "mse",
         [_extremes(one, "mse", "worst_error") for one in scored],
     )
@@ -140,12 +147,12 @@ def _draw(axes: Axes, lines: Sequence[Line], x: str) -> tuple[list[tuple[Any, st
     entries, tables = [], []
     for line in lines:
         for values, style in zip(line.values.values(), LINES, strict=False):
-            axes.plot(line.x, values, style, color=line.series.colour, marker="." if len(line.x) < 3 else "")
+            axes.plot(line.x, values, style, marker="." if len(line.x) < 3 else "", **line.series.pen)
         table = pd.DataFrame({"algorithm": line.series.name, x: line.x, **line.values})
         if line.band is not None:
             axes.fill_between(line.x, *line.band, color=line.series.colour, alpha=0.16, linewidth=0)
             table["5% of runs"], table["95% of runs"] = line.band
-        entries.append((Line2D([], [], color=line.series.colour), line.series.name))
+        entries.append((Line2D([], [], **line.series.pen), line.series.name))
         tables.append(table)
     if len(names := max((list(line.values) for line in lines), key=len)) > 1:
         entries += [
@@ -191,8 +198,8 @@ def _norm(series: Series) -> Line:
     data = _thinned(series)
     steps, values = data["step"].values, {"mean ‖w‖": data["norm"].values.mean(axis=1)}
     if bounds := series.figures.get("bounds"):
-        values["Theorem 1: below"] = np.full(len(steps), bounds["upper"])
-        values["Theorem 2: above"] = bounds["start"] * bounds["shrink"] ** steps
+        values["upper bound (Theorem 1)"] = np.full(len(steps), bounds["upper"])
+        values["lower bound (Theorem 2)"] = bounds["start"] * bounds["shrink"] ** steps
     return Line(series, steps, values)
 
 

@@ -22,7 +22,7 @@ from netemu.report.tables import write_csv
 
 # Okabe and Ito's colours, which colour-blind readers can tell apart, and then some more.
 COLOURS = ["#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#882255", "#999933", "#332288"]
-GREYS = ["#000000", "#888888", "#555555"]
+GREYS = ["#333333", "#a5a5a5", "#707070"]
 STYLE: Any = {
     "text.parse_math": False,  # users' names may hold dollar signs
     "text.usetex": False,

@@ -8,6 +8,7 @@ import xarray as xr
 from matplotlib.lines import Line2D
 
 from netemu.analysis.stored import Stored
+from netemu.report.curves import all_series
 from netemu.report.drawing import COLOURS, Chart, canvas, legend, logarithmic, short
 
 DIAGNOSTICS = {
@@ -24,7 +25,7 @@ def extra_charts(result: Stored) -> Iterator[Chart]:
     if ours:
         yield _gap(data["gap"].sel(algorithm=ours))
     if "theta" not in data and "angle" not in data:
-        yield _estimates(data)
+        yield _estimates(result)
     if "probe" in data.dims:
         yield _diagnostics(data)
 
@@ -44,15 +45,15 @@ def _gap(gap: xr.DataArray) -> Chart:
     return Chart("gap", "Cost of decentralisation", caption, figure, numbers)
 
 
-def _estimates(data: xr.Dataset) -> Chart:
+def _estimates(result: Stored) -> Chart:
+    data, series = result.data, all_series({"": result})
     shown = data["mean_estimate"].isel(parameter=slice(6), step=slice(None, None, 1 + data.sizes["step"] // 1000))
     count = shown.sizes["parameter"]
     rows = -(-count // 2)
     figure, panels = canvas(min(2, count), rows, 0.9 + 1.7 * rows)
     names = shown["regressor"].values if "regressor" in shown.coords else shown["parameter"].values
     for axes, name, values in zip(panels, names, shown.values.transpose(2, 1, 0), strict=False):
-        axes.set_prop_cycle(color=COLOURS)
-        lines = axes.plot(shown["step"], values)
+        lines = [axes.plot(shown["step"], line, **one.pen)[0] for one, line in zip(series, values.T, strict=True)]
         axes.set(title=short(name), xlabel="step")
         if np.isfinite(values).any():  # the first few estimates can be wild
             low, high = np.nanpercentile(values, [1, 99])

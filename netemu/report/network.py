@@ -78,7 +78,7 @@ def _histograms(name: str, measure: str, errors: Array, loss: Array) -> Chart:
     for axes, (label, (counted, values)) in zip(panels, shown.items(), strict=True):
         low, high = values.min(), values.max()
         wide = 0 < 20 * low < high
-        bins = np.geomspace(low, high, 41) if wide else np.linspace(low, max(high, low * (1 + 1e-6) + 1e-300), 41)
+        bins = np.geomspace(low, high, 25) if wide else np.linspace(low, max(high, low * (1 + 1e-6) + 1e-300), 25)
         counts, edges = np.histogram(values, bins)
         axes.stairs(counts, edges, fill=True, color=COLOURS[0])
         axes.set(xlabel=label, ylabel=counted)

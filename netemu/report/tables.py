@@ -62,13 +62,13 @@ def result_tables(summary: Summary) -> list[Rows]:
     def sending(cell: Callable[[Summary], str]) -> Callable[[Summary], str]:
         return lambda found: cell(found) if found["messages_sent"] else "–"
 
+    several = summary["sensors"] > 1
     figures = {
-        "largest mse": plain("mse_max"),
-        "smallest mse": plain("mse_min"),
-        "largest angle": plain("angle_max"),
+        "largest mse" if several else "mse": plain("mse_max"),
+        **({"smallest mse": plain("mse_min"), "disagreement": plain("disagreement")} if several else {}),
+        "largest angle" if several else "angle": plain("angle_max"),
         "mean ‖w‖": plain("norm_mean"),
-        "disagreement": plain("disagreement"),
-        "prediction error": plain("prediction_error"),
+        f"{'relative ' * summary['prediction_error_is_relative']}prediction error": plain("prediction_error"),
         "sent": sending(plain("bytes_sent", show=size)),
         "rate δ": plain("fitted_rate"),
         "stopped at step": plain("failure", "step"),
@@ -85,7 +85,7 @@ def result_tables(summary: Summary) -> list[Rows]:
         table(f"Steps to a tolerance of {number(summary['tolerance'])}, median over runs", milestones),
         table("Cost of decentralisation: ‖θᵢ − θ_centre‖² at the worst sensor", each("gap", "{}")),
     ]
-    if summary["faults"]:
+    if any(found["messages_dropped"] for found in algorithms.values()):
         traffic = {"sent": plain("messages_sent"), "delivered": plain("messages_delivered")}
         traffic |= each("messages_dropped", "dropped by {}")
         tables.append(table("Messages in a run", {name: sending(cell) for name, cell in traffic.items()}))

@@ -45,7 +45,9 @@ class Terminal:
             table.add_column(_inert(name), justify="left" if place < found.text_columns else "right", overflow="fold")
         for row in found.rows:
             table.add_row(*map(_inert, row))
-        self._out.print(table)
+        with self._out.capture() as padded:
+            self._out.print(table)
+        print(re.sub(r" +\n", "\n", padded.get()), end="")
 
     def outcome(self, summary: dict[str, Any], tables: Iterable[Rows]) -> None:
         self.finish()

@@ -1,0 +1,56 @@
+"""What the benchmarks share."""
+
+import json
+import os
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+from typing import Any, NamedTuple
+
+HERE = Path(__file__).parent
+BENCH = HERE / "bench.yaml"
+BIN = Path(sys.executable).parent
+
+
+class Timed(NamedTuple):
+    seconds: float
+    gigabytes: float  # the process's peak
+    output: str
+
+    @property
+    def summary(self) -> dict[str, Any]:
+        return json.loads(self.output)
+
+    @property
+    def run_seconds(self) -> float:
+        return self.summary["timing"]["run_seconds"]
+
+
+def timed(*command: object, env: dict[str, str] | None = None) -> Timed:
+    began = time.perf_counter()
+    process = subprocess.Popen(list(map(str, command)), stdout=subprocess.PIPE, text=True, env=env)
+    output = process.stdout.read() if process.stdout else ""
+    _, status, usage = os.wait4(process.pid, 0)
+    if status:
+        sys.exit(f"{command} failed")
+    return Timed(time.perf_counter() - began, usage.ru_maxrss * 1024 / 1e9, output)
+
+
+def netemu(command: str, scenario: Path, *options: object, **changes: object) -> Timed:
+    """The command, with its output in a scratch folder."""
+    settings = [word for key, value in changes.items() for word in ("--set", f"{key}={json.dumps(value)}")]
+    with tempfile.TemporaryDirectory() as scratch:
+        out = [] if command == "check" else ["--out", scratch]
+        return timed(BIN / "netemu", command, scenario, "--json", *out, *options, *settings)
+
+
+def row(*cells: object) -> None:
+    print("|", " | ".join(f"{cell:.3g}" if isinstance(cell, float) else str(cell) for cell in cells), "|", flush=True)
+
+
+def header(*names: str) -> None:
+    print()
+    row(*names)
+    row(*["---"] * len(names))
