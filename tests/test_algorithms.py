@@ -1,7 +1,7 @@
 import numpy as np
 import padasip
 import pytest
-from helpers import SMALL, STATEFUL, SocketEngine, advanced, assert_same, drawn, emulate, log_of, planned, run
+from helpers import SMALL, STATEFUL, SocketEngine, advanced, assert_same, drawn, emulate, log_of, planned, refusal, run
 
 from netemu.analysis.dataset import dataset
 from netemu.runtime.engine import LocalEngine
@@ -148,12 +148,36 @@ def test_diffusion_ls_keeps_what_it_knew_of_a_direction_that_falls_silent():
 def test_those_that_cannot_follow_exploding_signals_say_so():
     signals = {"kind": "state-space", "theta": [1, 2], "transition": 1.2, "observes": "one-coordinate"}
     kinds = [kind for kind, model in ALGORITHMS.items() if not model.finds_minor_component]
+    assert "cannot follow exploding signals" in refusal(signals=signals, algorithms=["moller"])
     with pytest.warns(RuntimeWarning, match="cannot follow"):
         result = run({**SMALL, "steps": 2100, "signals": signals, "algorithms": kinds})
     for kind in kinds:
         follows = ALGORITHMS[kind].takes_exponents
         assert ("failure" in result.summary["algorithms"][kind]) != follows
         assert np.isfinite(result.data["estimate"].sel(algorithm=kind)).any() == follows
+
+
+@pytest.mark.parametrize("unseen", [0, 1])
+def test_centralized_ls_keeps_what_a_crashed_sensor_taught_while_the_others_explode(unseen):
+    signals = {
+        "kind": "state-space",
+        "theta": [1, 2, 3, 4][: 3 + unseen],
+        "transition": 3,
+        "observes": "one-coordinate",
+    }
+    faults = [{"kind": "crash", "sensors": [1], "start": 30}]
+    data = emulate(steps=1500, signals=signals, faults=faults, algorithms=["centralized-ls"], **{"network.sensors": 3})
+    np.testing.assert_allclose(data["estimate"][0, 0, 0], [1, 2, 3, 0][: 3 + unseen], atol=1e-12)
+
+
+@pytest.mark.parametrize("transition", [[[1.2, 0], [0, 0.5]], [[1.2, 0], [0.3, 1.1]]])
+def test_least_squares_stops_before_rounding_drowns_a_slower_mode(transition):
+    signals = {"kind": "state-space", "theta": [1.1, 2.3], "transition": transition}
+    with pytest.warns(RuntimeWarning, match="cannot follow"):
+        result = run({**SMALL, "steps": 600, "signals": signals, "algorithms": ["centralized-ls", "diffusion-ls"]})
+    assert len(result.problems) == 2
+    assert np.isfinite(result.data["mse"].sel(step=40)).all()
+    assert result.data["mse"].sel(step=slice(40, None)).max() < 1e-11
 
 
 def test_the_papers_rule_on_stationary_data_is_explained():

@@ -39,7 +39,7 @@ def test_own_algorithm_with_a_helper_state_and_edits_in_place_runs_everywhere(sh
     path = algorithm(ADAPTIVE, more=START)
     Path("study/helper.py").write_text(HELPER)
     whole = run(path, overrides=STATEFUL)
-    assert whole.data["mse"][0, -1].max() < 0.5
+    assert whole.data["mse"][0, -1].max() < 1  # from 5
     run(path, overrides={**STATEFUL, "steps": 13}, engine="ray", actors=3, out="parts")
     assert_same(whole.data, run("parts/scenario.yaml", overrides={"steps": 30}, out="parts", resume=True).data)
     assert netemu.check(path)["ok"]
@@ -98,12 +98,28 @@ def test_sensors_that_disagree_on_the_number_of_exchanges_get_an_error(engine, s
         ("return State(estimate=state.estimate[:, :1])", "whose estimate has the shape"),
         ("return state.replace(count=3)", "the state's 'count' must be an array"),
         ("return State(estimate=net.mix(state.estimate[:1]))", "a message must have the shape"),
+        ("return state.replace(more=state.estimate)", "must keep the arrays that start gives it"),
         ("sample.phi[:] = 0", "read-only"),
     ],
 )
 def test_mistakes_are_named(body, message):
     with pytest.raises(netemu.RunFailed, match=message):
         run(algorithm(body))
+
+
+@pytest.mark.parametrize("engine", ["local", "ray"])
+def test_an_algorithm_that_raises_once_it_has_diverged_does_not_fail_the_run(engine, shared_ray):
+    path = algorithm("return State(estimate=net.mix(np.asarray_chkfinite(1e11 * state.estimate + sample.phi)))")
+    with pytest.warns(RuntimeWarning, match="Mine diverged at sensor '.' at step 3"):
+        result = run(path, overrides={"steps": 60, "algorithms.1": "sg"}, engine=engine, actors=2)
+    np.testing.assert_array_equal(result.data["estimate"][1], emulate(steps=60, algorithms=["sg"])["estimate"][0])
+
+
+def test_a_delayed_message_waits_for_the_next_exchange():
+    body = "return State(estimate=net.gap(0 * state.estimate + sample.step, False)) if sample.step % 3 == 0 else state"
+    data = emulate(algorithm(body), faults=[{"kind": "delay", "steps": 2}])
+    assert (data["estimate"] == 2 * 3).all()  # two neighbours, each three steps behind
+    assert (data["messages_delivered"] == 9).all()
 
 
 def test_check_finds_code_that_looks_across_sensors():

@@ -65,6 +65,11 @@ def dated(form):
         CLEAN.replace("time,sensor,value", " Time, SENSOR ,Value "),
         CLEAN.replace("\n", "\n\n,,\n"),
         CLEAN.replace(",", " , "),
+        dated("%d/%m/%Y %H:%M").replace(" 00:00", ""),
+        dated("%m/%d/%Y %I:%M%p").replace("PM", "pm").replace("AM", "am"),
+        dated("%Y-%m-%d %H-%M"),
+        dated("%Y-%m-%d %H:%M UTC+01:00").replace("02:00 UTC+01", "03:00 UTC+02"),
+        LOG.to_csv(index=False, sep=" ", decimal=",", date_format="%Y-%m-%dT%H:%M"),
         CLEAN.replace(",-", ",\u2212"),
         "Readings, by sensor and time\n\n" + CLEAN,
         CLEAN + "2024-03-13 00:00:00,007,n/a\n",
@@ -118,6 +123,11 @@ def test_every_layout_and_format():
         ),
         ("time;sensor;value\n1;7;1,234\n2;7;5\n", "'1,234' may be a decimal or have thousands"),
         ("time;sensor;value\n1;7;1.234\n2;7;5\n", "'1.234' may be a decimal or have thousands"),
+        ('time,sensor,value,note\n0,7,1,"a\n1,7,2,b\n2,7,3,"c\n', "line 2: a quote opens here"),
+        ("time,sensor,other,value\n0,7,1,2\n1,7,3\n", "line 3: fewer cells than the header's 4"),
+        (CLEAN.replace("-1.5", "\uff11"), "is not a number"),
+        (CLEAN + "01/02/2024 00:00:00,7,1\n", "line 16, column 'time'"),
+        ("time,sensor,value\n23:59,7,1\n00:00,7,2\n", "seem to pass midnight"),
         (CLEAN.replace("value", "valeu"), "has no column 'value'; did you mean 'valeu'?"),
         (CLEAN.replace(",NA,", ",N/A,"), "line 4: the network has no sensor 'N/A'"),
         (CLEAN + CLEAN.splitlines()[2], "line 16: sensor '7' has a reading for this step already (log.csv, line 3)"),
@@ -133,6 +143,27 @@ def test_every_layout_and_format():
 )
 def test_logs_that_are_wrong_or_ambiguous(text, message):
     assert message in refusal(scenario(text))
+
+
+@pytest.mark.parametrize(
+    ("keys", "message"),
+    [
+        ({"time_format": "%Y-%m-%d %H:%m:%S"}, "time_format: is not a format"),
+        ({"time_format": "%Y-%m-%d %H:%M %p"}, "the hour must be %I"),
+        ({"interval": "1M"}, "a length with a unit"),
+    ],
+)
+def test_stated_clocks_that_are_wrong(keys, message):
+    assert message in refusal(scenario(CLEAN, **keys))
+
+
+def test_decimal_marks_do_not_leak_between_columns_and_hold_for_missing_values():
+    assert "'21.375' may be a decimal" in refusal(scenario("time;sensor;x;value\n0;7;21.375;1,5\n", regressors=["x"]))
+    assert_clean(
+        LOG.to_csv(index=False, sep=";", decimal=",") + "2024-03-13 00:00:00;007;-999,00\n", missing=["-999,0"]
+    )
+    more = pd.concat([LOG, pd.DataFrame([(TIMES[2], "007", -999.9)], columns=LOG.columns)])
+    assert_clean(more.astype({"value": "float32"}).set_index("time", drop=False), missing=[-999.9])
 
 
 def test_a_log_that_is_not_utf8_says_so():

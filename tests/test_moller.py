@@ -47,6 +47,21 @@ def test_the_default_step_converges_at_any_scale(scale):
     assert abs(data["norm"] - 1).max() < 0.05
 
 
+def test_the_default_decay_waits_for_a_narrow_gap_and_a_short_run_is_pointed_out():
+    scenario = {
+        "network": {"kind": "ring", "sensors": 5},
+        "signals": {"kind": "gaussian", "covariance": np.diag([1, 2, 100])},
+        "algorithms": ["moller"],
+    }
+    assert emulate(scenario, steps=60_000)["angle"][0, -1].max() < 0.03
+    assert any("steps to settle" in note for note in run({**scenario, "steps": 100}).summary["notes"])
+
+
+def test_the_minor_component_of_a_slow_state_space_model_is_exact():
+    signals = {"kind": "state-space", "theta": [1, 1], "transition": [[0.95, 0], [0, 0.96]]}
+    assert emulate(signals=signals, algorithms=["moller"])["minor_component"].values.tolist() == [1, 0]
+
+
 def test_total_least_squares_removes_the_bias_of_least_squares():
     error = np.sqrt(emulate(SCENARIOS / "total-least-squares.yaml", runs=10)["mse"].isel(step=-1))
     assert error.sel(algorithm="total-least-squares").max() < 0.02

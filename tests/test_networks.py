@@ -111,7 +111,11 @@ ROWS = CLEAN.partition("\n")[2]
         ROWS.replace(",", " ").replace("\n", " {}\n"),
         "length,target,source\n" + "".join(f"9.5,{a},{b}\n" for a, b in EDGES[::-1]),
         "source;target;length\n" + "".join(f"{a};{b};9,5\n" for a, b in EDGES),
-        "".join(f"{a} {b} 9,5\n" for a, b in EDGES),
+        "from to length\n" + "".join(f"{a} {b} 9,5\n" for a, b in EDGES),
+        "".join(f"{a} {b} {{'weight': 1, 'c': 2}}\n" for a, b in EDGES) + "#3 4\n",
+        ROWS.replace(",", " -> "),
+        "link_id,from_node,to_node\n" + "".join(f"{n},{a},{b}\n" for n, (a, b) in enumerate(EDGES)),
+        "# links from gateway to node\n" * 100 + CLEAN + '# a, b, c, "d\n',
         "".join(f'"{a}","{b}"\n' for a, b in EDGES),
     ],
 )
@@ -130,6 +134,10 @@ def test_edge_tables_as_people_save_them(text):
         (CLEAN + "9,8,7\n", "line 6: more cells than the header has"),
         (CLEAN + CLEAN, "line 6: the header stands here again"),
         ("0,1,1\n1,0,0\n1,0,0\n", "state kind: adjacency"),
+        ("Exported,2024\n" + ROWS, "may be a header or a link"),
+        ("Main Hall 1,2\nMain Hall 2,3\n", "by commas, or by spaces with decimal commas"),
+        ("branch,u,v\n7,1,2\n8,1,3\n", "name the two ends"),
+        ("source,target\n1,2.0\n2,3.0\n", "both '2.0' and '2'"),
         ("a\nb\n", "a link needs two sensors"),
         ("source,target\n", "has no rows"),
         ("", "has no rows"),
@@ -174,8 +182,40 @@ def test_adjacency_matrices(index, header, names):
     assert links(plan) == pairs((graph if index or header else nx.path_graph(4)).edges)
 
 
+@pytest.mark.parametrize("text", ["1 2 0,5\n2 3 0,5\n", "1 2\t0.5\n2 3\t0.5\n"])
+def test_numbers_parted_by_spaces(text):
+    assert links(from_text(text)) == pairs(["12", "23"])
+
+
+def test_ids_are_not_guessed_at():
+    shuffled = nx.to_pandas_adjacency(nx.path_graph("abc")).loc[list("bac")]
+    assert links(planned(network={"kind": "adjacency", "path": shuffled})) == pairs(["ab", "bc"])
+    assert links(from_text(",station,x,y\n0,a,0,0\n1,b,0,1\n", "positions", radius=1)) == pairs(["ab"])
+    for text, keys, message in [
+        ("0,1,2,3\n1,0,1,0\n2,1,0,1\n3,0,1,0\n", {"kind": "adjacency"}, "leave this corner empty"),
+        ("0.5 1 2\n3.5 1 2\n", {"kind": "positions", "radius": 1}, "look like coordinates"),
+        ("floor,room,x,y\n1,a,0,0\n", {"kind": "positions", "radius": 1}, "network.sensor: is required"),
+    ]:
+        Path("table.csv").write_text(text)
+        assert message in refusal(network={"path": "table.csv", **keys})
+
+
+def test_ids_that_look_alike():
+    assert "'LAB', 'lab'" in from_text("from,to\nlab,a\nLAB,a\n").notes[0]
+    assert links(from_text(",A,B\na,0,1\nb,1,0\n", "adjacency")) == pairs(["ab"])
+    assert "in two ways" in refusal(network={"kind": "edges", "edges": [["\u00fc", "u\u0308"]]})
+
+
+def test_graph_files_neither_lose_nor_invent():
+    gml = "graph [ node [ id 0 ] node [ id 1 ] edge [ source 0 target 1 w 1e-01 ] ]"
+    assert from_text(gml, name="g.gml", weights={"column": "w"}).weights.tolist() == [0.1, 0.1]
+    Path("g.graphml").write_text('<graphml><graph><node id="a"/><edge source="a" target="B"/></graph></graphml>')
+    assert "a node that is not listed" in refusal(network={"kind": "file", "path": "g.graphml"})
+    assert from_text(CLEAN.replace("ü", "u\u0308")).graph.sensor("Küche") == 3
+
+
 def test_positions_in_metres_and_degrees():
-    assert links(from_text("a 0 0\nb 3 4\nc 3 9,5\n", "positions", radius=5)) == pairs(["ab"])
+    assert links(from_text("a 0 0\nb 3 4\nc 3 9.5\n", "positions", radius=5)) == pairs(["ab"])
     assert links(from_text("id,x,y\na,0,0\nb,3,4\nc,3,9.5\n", "positions", nearest=1)) == pairs(["ab", "bc"])
     # At 60° north a degree of longitude is 55.6 km, across the date line too.
     globe = {"latitude": "lat", "longitude": "lon"}

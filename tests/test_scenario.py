@@ -54,6 +54,7 @@ algorithms:
         ("kind: ring", "knd: ring", ":2: network.knd: unknown key; did you mean 'kind'?"),
         (", sensors: 4", "", ":2: network.sensors: is required"),
         ("ring, sensors: 4", "file, path: nowhere.csv", ":2: network.path: there is no file"),
+        ("[1, 2]", "[0,5, 1,5]", ":5: signals.theta: write decimals with a point"),
         ("[1, 2]", "[1, x]", ":5: signals.theta.1: should be a number"),
         ("1e-3", "[1, 2]", ":6: signals.noise.std: lists 2 levels for 4 sensors"),
         ("1e-3", "[1, 2, -3, 4]", ":6: signals.noise.std.2: should be greater than or equal to 0"),

@@ -64,6 +64,17 @@ def test_which_failure_matters_most(each, weakest):
     assert errors[next(iter(weakest))] == pytest.approx(1)
 
 
+def test_only_judged_algorithms_decide_a_threshold_and_only_those_that_talk_rank_links():
+    expect = {"tolerance": 10, "algorithms": ["diffusion-lms"]}
+    scenario = {**SMALL, "algorithms": ["lms", "diffusion-lms"], "expect": expect}
+    options = {"engine": "local", "report": False}
+    swept = netemu.sweep(scenario, {"algorithms.0.mu": [0.1, 100]}, **options).summary
+    assert (swept["verdict"], swept["diverged"]) == ("The expectation is met at every value of algorithms.0.mu.", 1)
+    assert netemu.sweep({**scenario, "expect": None}, each="link", **options).summary["algorithm"] == "diffusion-lms"
+    mixed = netemu.sweep(SCENARIOS / "recorded.yaml", {"signals.theta": [[0, 0.8, 1.5], None]}, **options).data
+    assert np.isfinite(mixed["final_error"]).all("algorithm").values.tolist() == [True, False]
+
+
 def test_an_interrupted_sweep_resumes():
     arguments = (
         "sweep",

@@ -75,6 +75,10 @@ class Facts(Protocol):
     @property
     def power(self) -> Power: ...
     @property
+    def pooled(self) -> Array:
+        """The mean of (φ, y)(φ, y)ᵀ over the network."""
+
+    @property
     def given_matrix(self) -> Array | None: ...
 
 

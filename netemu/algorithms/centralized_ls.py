@@ -7,8 +7,8 @@ import numpy as np
 
 from netemu.algorithms.base import Algorithm, Neighbours
 from netemu.core.arrays import Array, Sample, State
-from netemu.core.compiled import In3, Out2, Out3, kernel
-from netemu.core.scaled import aligned
+from netemu.core.compiled import In3, Ints2, Ints3, Out2, Out3, OutFlags2, OutInts2, kernel
+from netemu.core.scaled import EPSILON, TRUSTED
 
 # A direction counts as seen when it is this large beside its own column.
 RANK_TOLERANCE = 1e-11
@@ -17,6 +17,7 @@ RANK_TOLERANCE = 1e-11
 class CentralizedLS(Algorithm):
     """Keeps the triangle [R | Qᵀy] of a QR factorisation, as the normal equations lose half the digits.
 
+    Each row has its own exponent, or what a crashed sensor taught would underflow beside the others' growth.
     While some direction is unseen, the estimate is the solution of least norm.
     """
 
@@ -26,17 +27,33 @@ class CentralizedLS(Algorithm):
 
     def start(self, estimate: Array) -> State:
         _, m, runs = estimate.shape
-        return State(estimate=estimate, triangle=np.zeros((1, m, m + 1, runs)), exponent=np.zeros((1, 1, runs), int))
+        return State(estimate=estimate, triangle=np.zeros((1, m, m + 1, runs)), exponent=np.zeros((1, m, runs), int))
 
     def step(self, state: State, sample: Sample, net: Neighbours) -> State:
-        phi, y, exponent = aligned(sample.phi, sample.y, sample.exponent, state.exponent)
-        triangle = state.triangle[0] * np.ldexp(1.0, state.exponent - exponent)
-        estimate = np.empty(state.estimate.shape[1:])
-        _update(phi, y, triangle, estimate)
-        if (short := np.isnan(estimate[0])).any():
-            short &= np.isfinite(triangle).all(axis=(0, 1))
-            estimate[:, short] = _least_norm(triangle[:, :, short].transpose(2, 0, 1)).T
-        return State(estimate=estimate[None], triangle=triangle[None], exponent=exponent)
+        triangle, exponent = state.triangle[0].copy(), state.exponent[0].copy()
+        exploding = sample.exponent is not None
+        _rotate_in(
+            sample.phi,
+            sample.y,
+            np.zeros(sample.y.shape, int) if sample.exponent is None else sample.exponent,
+            triangle,
+            exponent,
+        )
+        estimate, seen = np.empty(exponent.shape), np.empty(exponent.shape, bool)
+        _solve(triangle, exponent, exploding, estimate, seen)
+        if (short := ~seen.all(axis=0) & np.isfinite(estimate).all(axis=0)).any():
+            rows = triangle[:, :, short].transpose(2, 0, 1)
+            estimate[:, short] = _least_norm(
+                _alike(rows, exponent[:, short].T, seen[:, short].T) if exploding else rows
+            ).T
+        return State(estimate=estimate[None], triangle=triangle[None], exponent=exponent[None])
+
+
+def _alike(rows: Array, exponent: Array, seen: Array) -> Array:
+    """On one exponent, with no row that carries a direction left to vanish: it is solved exactly at any weight."""
+    own = np.frexp(np.abs(rows).max(axis=2))[1]
+    below = exponent + own - (exponent + own).max(axis=1, keepdims=True)
+    return np.ldexp(rows, (np.where(seen, below.clip(-20), below) - own)[:, :, None])
 
 
 def _least_norm(triangles: Array) -> Array:
@@ -49,30 +66,58 @@ def _least_norm(triangles: Array) -> Array:
 
 
 @kernel
-def _update(phi: In3, y: In3, triangle: Out3, estimate: Out2) -> None:
-    """Rotates each sample into the triangle, then solves. A run short of rank gets NaN."""
+def _rotate_in(phi: In3, y: In3, scales: Ints3, triangle: Out3, exponent: OutInts2) -> None:
+    """Givens rotations. Of two rows, the upper leaves with the larger exponent and the lower with the smaller."""
     sensors, m, runs = phi.shape
-    row, cos, sin = np.empty((m + 1, runs)), np.empty(runs), np.empty(runs)
+    row, scale, turn = np.empty((m + 1, runs)), np.empty(runs, np.int64), np.empty((4, runs))
     for i in range(sensors):
-        for c in range(m + 1):
-            for r in range(runs):
-                row[c, r] = phi[i, c, r] if c < m else y[i, 0, r]
+        for r in range(runs):
+            row[m, r], scale[r] = y[i, 0, r], scales[i, 0, r]
         for c in range(m):
             for r in range(runs):
-                length = math.sqrt(triangle[c, c, r] ** 2 + row[c, r] ** 2)
-                cos[r] = triangle[c, c, r] / length if length else 1.0
-                sin[r] = row[c, r] / length if length else 0.0
-            for later in range(c, m + 1):
+                row[c, r] = phi[i, c, r]
+        for c in range(m):
+            needed = False
+            for r in range(runs):
+                a, b, ahead = triangle[c, c, r], row[c, r], scale[r] - exponent[c, r]
+                needed |= b != 0
+                if a == 0 or b == 0:  # an empty row takes the sample as it is
+                    taken = b != 0
+                    turn[0, r], turn[1, r], turn[2, r], turn[3, r] = not taken, taken, not taken, 0.0
+                    exponent[c, r] += ahead * taken
+                    continue
+                heavy_a = math.ldexp(a, -2 * ahead) if ahead > 0 else a
+                heavy_b = math.ldexp(b, 2 * ahead) if ahead < 0 else b
+                inverse = 1 / math.sqrt(a * heavy_a + b * heavy_b)
+                turn[0, r], turn[1, r] = heavy_a * inverse, heavy_b * inverse
+                turn[2, r], turn[3, r] = a * inverse, b * inverse
+                if ahead > 0:
+                    exponent[c, r], scale[r] = scale[r], exponent[c, r]
+            for later in range(c, m + 1 if needed else c):
                 for r in range(runs):
                     upper, lower = triangle[c, later, r], row[later, r]
-                    triangle[c, later, r] = cos[r] * upper + sin[r] * lower
-                    row[later, r] = cos[r] * lower - sin[r] * upper
+                    triangle[c, later, r] = turn[0, r] * upper + turn[1, r] * lower
+                    row[later, r] = turn[2, r] * lower - turn[3, r] * upper
+
+
+@kernel
+def _solve(triangle: In3, exponent: Ints2, exploding: bool, estimate: Out2, seen: OutFlags2) -> None:
+    """An unseen direction gets 0. One that an exploding signal's rounding has drowned gets NaN."""
+    m, runs = estimate.shape
     for r in range(runs):
+        doubt, largest = 0.0, 1.0
         for c in range(m - 1, -1, -1):
-            rest, column = triangle[c, m, r], 0.0
-            for other in range(m):
-                column += triangle[other, c, r] ** 2
-                if other > c:
-                    rest -= triangle[c, other, r] * estimate[other, r]
-            seen = abs(triangle[c, c, r]) > RANK_TOLERANCE * math.sqrt(column)
-            estimate[c, r] = rest / triangle[c, c, r] if seen else np.nan
+            pivot, rest, column, output = abs(triangle[c, c, r]), triangle[c, m, r], 0.0, 0.0
+            for other in range(c + 1, m):
+                rest -= triangle[c, other, r] * estimate[other, r]
+            for other in range(c):
+                if triangle[other, c, r] != 0:
+                    factor = math.ldexp(1.0, exponent[other, r] - exponent[c, r]) if exploding else 1.0
+                    column = max(column, factor * abs(triangle[other, c, r]))
+                    output = max(output, factor * abs(triangle[other, m, r]))
+            seen[c, r] = pivot > RANK_TOLERANCE * column
+            estimate[c, r] = rest / triangle[c, c, r] if seen[c, r] else 0.0 * rest
+            largest = max(largest, abs(estimate[c, r]))
+            doubt = max(doubt, EPSILON * output / pivot if seen[c, r] else 0.0)
+        if exploding and doubt > TRUSTED * largest:
+            estimate[0, r] = np.nan

@@ -9,7 +9,7 @@ from netemu.algorithms.base import Algorithm, Neighbours
 from netemu.core.arrays import Array, Sample, State
 from netemu.core.compiled import In3, Out3, inline, kernel
 from netemu.core.model import Forgetting
-from netemu.core.scaled import FLOOR
+from netemu.core.scaled import EPSILON, FLOOR, TRUSTED
 
 
 class DiffusionLS(Algorithm):
@@ -35,7 +35,7 @@ class DiffusionLS(Algorithm):
         for _ in range(self.exchanges):
             equations = net.mix(equations)
         estimate = state.estimate.copy()
-        _solve(equations, estimate)
+        _solve(equations, sample.exponent is not None, estimate)
         return State(estimate=estimate, equations=equations)
 
 
@@ -61,21 +61,29 @@ def _take_in(old: In3, phi: In3, y: In3, forgetting: float, new: Out3) -> None:
 
 
 @kernel
-def _solve(equations: In3, estimate: Out3) -> None:
-    """Adds H⁻¹(b − Hθ) to θ, by LDLᵀ. Where rounding has left H no information, θ stays as it is."""
+def _solve(equations: In3, exploding: bool, estimate: Out3) -> None:
+    """Adds H⁻¹(b − Hθ) to θ, by LDLᵀ. Where rounding has left H no information, θ stays as it is.
+
+    If it is an exploding signal that has drowned the information, θ becomes NaN, which stops the algorithm.
+    """
     sensors, m, runs = estimate.shape
-    work, inverse = np.empty((m + 1, m)), np.empty(m)
+    work, inverse, rounding = np.empty((m + 1, m)), np.empty(m), np.empty(m)
     for i in range(sensors):
         for r in range(runs):
+            largest = 1.0
             for row in range(m):
-                residual = equations[i, _at(m, row), r]
+                residual, size = equations[i, _at(m, row), r], 0.0
                 for c in range(m):
                     work[row, c] = equations[i, _at(max(row, c), min(row, c)), r]
                     residual -= work[row, c] * estimate[i, c, r]
-                work[m, row] = residual
+                    size += abs(work[row, c] * estimate[i, c, r])
+                work[m, row], rounding[row] = residual, EPSILON * size
+                largest = max(largest, abs(estimate[i, row, r]))
             for c in range(m):
                 informed = work[c, c] > max(1e-12 * equations[i, _at(c, c), r], 1e-50 * FLOOR)
                 inverse[c] = 1 / work[c, c] if informed else 0.0
+                if exploding and rounding[c] > TRUSTED * largest * work[c, c]:
+                    inverse[c] = np.nan
                 for row in range(c + 1, m + 1):
                     factor = work[row, c] * inverse[c]
                     for later in range(c + 1, min(row + 1, m)):

@@ -1,5 +1,6 @@
 """Möller's rule, as in "Convergence Analysis of Möller Algorithm for Estimating Minor Component"."""
 
+import math
 from typing import ClassVar, Literal, Self
 
 import numpy as np
@@ -10,6 +11,10 @@ from netemu.core.arrays import Array, Sample, State
 from netemu.core.errors import BadInput
 from netemu.core.random import Stream
 from netemu.core.sums import dot, transform
+
+
+def _tidy(value: float) -> float:
+    return float(f"{value:.2g}")
 
 
 class MinorRule(Algorithm):
@@ -31,18 +36,25 @@ class MinorRule(Algorithm):
         """Of R, at the sensor where it is largest."""
         return float((facts.power.mean @ self.scales(facts.parameters) ** 2).max())
 
+    def gap(self, facts: Facts) -> float:
+        """Between R's two smallest eigenvalues. w turns toward the answer in about 1 / (η gap) steps."""
+        scales, moment = self.scales(facts.parameters), facts.given_matrix
+        if moment is None:
+            moment = (facts.pooled * np.outer(scales, scales))[np.ix_(scales > 0, scales > 0)]
+        values = np.linalg.eigvalsh(moment)
+        return max(float(values[1] - values[0]), 1e-12 * values[-1], 1e-250) if len(values) > 1 else math.inf
+
     def settle(self, facts: Facts) -> Self:
-        decay: float | str
+        eta, decay = self.eta, self.decay_steps
         if facts.given_matrix is not None:
-            eta, decay = 0.2 / max(np.linalg.eigvalsh(facts.given_matrix)[-1], 1e-300), "never"
-        elif self.eta is None:
+            eta, decay = eta or _tidy(0.2 / max(np.linalg.eigvalsh(facts.given_matrix)[-1], 1e-300)), decay or "never"
+        if eta is None:
             # The second bound keeps one outlying sample from throwing w off.
             peak = facts.power.peak @ self.scales(facts.parameters) ** 2
-            eta, decay = min(0.02 / self.trace(facts), 0.5 / peak) if peak else 0.02, 1000.0
-        else:
-            eta, decay = self.eta, 1000.0
-        defaults = {"eta": self.eta or float(f"{eta:.3g}"), "decay_steps": self.decay_steps or decay}
-        return super().settle(facts).model_copy(update=defaults)
+            eta = _tidy(min(0.02 / self.trace(facts), 0.5 / peak)) if peak else 0.02
+        # A quicker decay would freeze w before it has turned.
+        decay = decay or _tidy(np.clip(2 / eta / self.gap(facts), 1000, 1e15))
+        return super().settle(facts).model_copy(update={"eta": eta, "decay_steps": decay})
 
     def cautions(self, facts: Facts) -> list[str]:
         assert self.eta is not None

@@ -16,7 +16,7 @@ from netemu.analysis.dataset import FORMAT_VERSION
 from netemu.core.arrays import Array
 from netemu.core.errors import counted
 from netemu.runtime.clock import Snapshot
-from netemu.runtime.scoring import Failure
+from netemu.runtime.scoring import FAILURES, Failure
 from netemu.scenario.plan import Plan
 
 Summary = dict[str, Any]
@@ -29,7 +29,7 @@ def summarise(plan: Plan, snapshot: Snapshot, data: xr.Dataset) -> Summary:
     for name, row in zip(figures, failures, strict=True):
         if row[0] >= 0:
             failure = Failure(*row)
-            sensor, cause = plan.graph.labels[failure.sensor], "overflow" if failure.overflow else "diverged"
+            sensor, cause = plan.graph.labels[failure.sensor], FAILURES[failure.cause]
             figures[name]["failure"] = {"cause": cause, "sensor": sensor, "step": failure.step, "run": failure.run}
     return {
         "format_version": FORMAT_VERSION,
@@ -97,11 +97,9 @@ def _figures(plan: Plan, name: str, data: xr.Dataset) -> Summary:
         figures["steps_to_regain"] = dict(
             zip(data["fault"].values, map(_over_runs, data["steps_to_regain"].values), strict=True)
         )
-    if expect and "meets_expectation" in data:
-        everyone = all(other.centralized for other in plan.scenario.algorithms)
-        if name in expect.algorithms if expect.algorithms else everyone or not algorithm.centralized:
-            share = data["meets_expectation"].values.mean()
-            figures["expectation"] = {"share_of_runs": share, "met": share >= expect.share_of_runs}
+    if expect and "meets_expectation" in data and name in plan.judged:
+        share = data["meets_expectation"].values.mean()
+        figures["expectation"] = {"share_of_runs": share, "met": share >= expect.share_of_runs}
     if bounds := theorem_bounds(plan, algorithm):
         figures["bounds"] = bounds
     return figures
@@ -114,23 +112,19 @@ def _over_runs(steps: Array) -> Summary:
 
 
 def _problems(plan: Plan, done: int, figures: dict[str, Summary]) -> Iterator[str]:
-    scenario = plan.scenario
+    scenario, limit = plan.scenario, plan.scenario.diverge_above
     if done < plan.steps:
         yield f"Stopped at step {done:,} of {plan.steps:,}; --resume goes on from there."
     for name, found in figures.items():
         if failure := found.get("failure"):
             at = "the fusion centre" if found["centralized"] else f"sensor {failure['sensor']!r}"
             where = f"at {at} at step {failure['step']:,}" + (f" in run {failure['run']}" if scenario.runs > 1 else "")
-            if failure["cause"] == "diverged":
-                hint = (
-                    " It cannot follow exploding signals."
-                    if plan.binding.source.explodes and not plan.algorithms[name].takes_exponents
-                    else ""
-                )
-                why = f"its estimate passed {scenario.diverge_above:g} or was not finite"
-                yield f"{name} diverged {where}: {why}.{hint}"
-            else:
-                yield f"{name} stopped {where}: the signal has outgrown float64, and it cannot follow."
+            hint = " It cannot follow these exploding signals." if plan.binding.source.explodes else ""
+            yield {
+                "diverged": f"{name} diverged {where}: its estimate passed {limit:g} or was not finite.{hint}",
+                "overflow": f"{name} stopped {where}: the signal has outgrown float64, and it cannot follow.",
+                "lost its plant": f"{name} stopped {where}: the algorithm whose samples it shares has failed.",
+            }[failure["cause"]]
         elif scenario.expect and not found.get("expectation", {"met": True})["met"]:
             expect, share = scenario.expect, found["expectation"]["share_of_runs"]
             what = "the worst sensor's squared error" if plan.measure(name) == "worst_error" else "the disagreement"

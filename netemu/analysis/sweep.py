@@ -1,84 +1,130 @@
-"""Joins a sweep's points into one dataset, and says what they show."""
+"""What a sweep's points show: where an expectation stops being met, and which failure matters most."""
 
 import math
 from collections.abc import Iterator, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import xarray as xr
 
-from netemu.analysis.summary import Summary
+from netemu.analysis.dataset import FORMAT_VERSION, dataset
+from netemu.analysis.diagnostics import diagnose
+from netemu.analysis.stacking import joined, trimmed
+from netemu.analysis.summary import Summary, finite, provenance, summarise
+from netemu.core.arrays import Array
 from netemu.core.errors import counted
+from netemu.runtime.clock import Snapshot
+from netemu.runtime.memory import channels
+from netemu.scenario.plan import Plan
 
 NO_FAILURE = "(none)"
-# A variable with more values than this over all points is left out.
-KEPT_VALUES = 50_000_000
-# Points may differ in these and still be laid side by side.
-ALIGNED = ("algorithm", "step", "fault", "cause")
 
 
-def trimmed(data: xr.Dataset, points: int) -> xr.Dataset:
-    return data.drop_vars([name for name, values in data.data_vars.items() if values.size * points > KEPT_VALUES])
+class Point(NamedTuple):
+    values: dict[str, Any]
+    plan: Plan
+    crashed: int | None = None  # the sensor that is left out of the score
 
 
-def joined(points: Sequence[xr.Dataset | None], axes: dict[str, list[Any]]) -> xr.Dataset:
-    """With a dimension for each varied key. Points are in the order of their product; None is one that failed."""
-    done = [point for point in points if point is not None]
-    if not done:
-        return xr.Dataset(coords=axes)
-    first, shape = done[0], [len(values) for values in axes.values()]
-    uneven = {
-        dim
-        for point in done
-        for name in ("sensor", "run", "parameter", "reference", "sender", "receiver")
-        if name in first.coords and not (name in point.coords and np.array_equal(point[name], first[name]))
-        for dim in first[name].dims
-    }
-    union = {
-        dim: list(dict.fromkeys(value for point in done if dim in point.coords for value in point[dim].values.tolist()))
-        for dim in ALIGNED
-    }
-    union["step"].sort()
-    places = {dim: {value: place for place, value in enumerate(values)} for dim, values in union.items()}
-    stacked: dict[Any, tuple[tuple, np.ndarray]] = {}
-    for number, point in enumerate(points):
-        for name, values in point.data_vars.items() if point is not None else ():
-            if uneven & set(values.dims):
-                continue
-            if name not in stacked:
-                sizes = [len(union[dim]) if dim in union else size for dim, size in values.sizes.items()]
-                stacked[name] = (*axes, *values.dims), np.full((len(points), *sizes), np.nan)
-            if "cause" in values.dims:  # a cause that a point lacks dropped nothing there
-                values = values.reindex(cause=union["cause"], fill_value=0)
-            at: list[Any] = [
-                [places[dim][v] for v in values[dim].values.tolist()] if dim in places else range(size)
-                for dim, size in values.sizes.items()
-            ]
-            stacked[name][1][number, *np.ix_(*at)] = values.values
-    variables = {name: (dims, values.reshape(*shape, *values.shape[1:])) for name, (dims, values) in stacked.items()}
-    coords = {
-        name: values for name, values in first.coords.items() if name not in union and not uneven & set(values.dims)
-    }
-    coords |= {dim: np.array(values, int if dim == "step" else str) for dim, values in union.items()}
-    return xr.Dataset(variables, {**coords, **axes}, first.attrs)
+class Findings:
+    """Takes the points in order. With `each`, the first is the network with no failure."""
+
+    def __init__(self, axes: dict[str, list[Any]], first: Plan, each: str | None) -> None:
+        self._axes, self._first, self._each = axes, first, each
+        self._lead = next((name for name in first.judged if channels(first)[name]), first.judged[0])
+        self._scored = first.measure(self._lead) == "worst_error"
+        self._measure = "largest mse" if self._scored else "squared shift of the estimates" if each else "disagreement"
+        self._datasets: list[xr.Dataset | None] = []
+        self._rows: list[Summary] = []
+        self._problems: list[str] = []
+        self._notes = list(first.notes)
+        self._intact: Array | float = math.nan
+
+    def add_failed(self, point: Point, error: str) -> None:
+        failed = {name: {"error": math.nan, "status": "failed"} for name in point.plan.algorithms}
+        self._rows.append({"values": point.values, "passed": None, "algorithms": failed})
+        self._datasets.append(None)
+        self._problems.append(f"The point {', '.join(f'{k}={v}' for k, v in point.values.items())} failed: {error}")
+
+    def add(self, point: Point, snapshot: Snapshot) -> None:
+        plan, data = point.plan, dataset(point.plan, snapshot)
+        statuses = {name: _status(found) for name, found in summarise(plan, snapshot, data)["algorithms"].items()}
+        passed = all(statuses[name] in ("done", "met") for name in plan.judged)
+        if not self._rows:
+            self._intact = data["estimate"].values
+        errors = self._errors(data, point.crashed)
+        figures = {
+            name: {"error": error, "status": statuses[name]} for name, error in zip(statuses, errors, strict=True)
+        }
+        self._rows.append({"values": point.values, "passed": passed, "algorithms": figures})
+        data = data.assign(diagnose(plan, data)[0]) if plan.scenario.diagnostics else data
+        points = math.prod(map(len, self._axes.values()))
+        self._datasets.append(trimmed(data.assign(final_error=("algorithm", errors), passed=passed), points))
+        self._notes = [note for note in self._notes if note in plan.notes]  # those that hold at every point
+
+    def _errors(self, data: xr.Dataset, crashed: int | None) -> Array:
+        """For each algorithm. With no true θ, a failure is measured by how far it moves the estimates."""
+        if self._scored:
+            by_sensor = data["mse"].values[:, -1] if "mse" in data else np.nan * data["estimate"].values[:, 0, :, 0]
+        elif self._each:
+            by_sensor = ((data["estimate"].values - self._intact) ** 2).sum(axis=3).mean(axis=1)
+        else:
+            return data["disagreement"].values[:, -1].mean(axis=1)
+        return np.delete(by_sensor, [] if crashed is None else crashed, axis=1).max(axis=1)
+
+    def conclude(self) -> tuple[xr.Dataset, Summary]:
+        rows, scenario = self._rows, self._first.scenario
+        diverged = sum(any(found["status"] == "diverged" for found in row["algorithms"].values()) for row in rows)
+        turns = list(_thresholds(rows, list(self._axes))) if scenario.expect and not self._each else []
+        said = [turn["text"] for turn in turns]
+        if self._each:  # the worst first, and a divergence before any number
+            rows = sorted(rows, key=lambda row: -np.nan_to_num(row["algorithms"][self._lead]["error"], nan=np.inf))
+            said = [self._weakest(rows)]
+        said.append(f"Of {counted(len(rows), 'point')}, {diverged:,} diverged and {len(self._problems):,} failed.")
+        summary = {
+            "format_version": FORMAT_VERSION,
+            "ok": not self._problems,
+            "verdict": said[0],
+            "name": scenario.name,
+            "description": scenario.description,
+            "problems": self._problems[:3],
+            "notes": [*self._notes, *said[1:]],
+            "keys": list(self._axes),
+            "each": self._each,
+            "algorithm": self._lead,
+            "measure": self._measure,
+            "diverged": diverged,
+            "thresholds": turns,
+            "points": rows,
+            **provenance(self._first),
+        }
+        return joined(self._datasets, self._axes), finite(summary)
+
+    def _weakest(self, ranked: list[Summary]) -> str:
+        errors = {next(iter(row["values"].values())): row["algorithms"][self._lead]["error"] for row in ranked}
+        intact, (name, error) = errors.pop(NO_FAILURE), next(iter(errors.items()))
+        if math.isnan(intact):
+            return f"{self._lead} does not finish even with no failure, so there is nothing to rank."
+        if error <= intact:
+            return f"No single {self._each} failure makes {self._lead} any worse."
+        effect = (
+            "does not finish"
+            if math.isnan(error)
+            else f"ends with a {self._measure} of {error:.3g}, against {intact:.3g}"
+        )
+        return f"Of {counted(len(errors), str(self._each))}, {name} matters most: without it {self._lead} {effect}."
 
 
-def point_figures(summary: Summary, errors: Sequence[float]) -> dict[str, Summary]:
-    def status(found: Summary) -> str:
-        if "failure" in found:
-            return "diverged"
-        return "done" if "expectation" not in found else "met" if found["expectation"]["met"] else "missed"
-
-    return {
-        name: {"error": error, "status": status(found)}
-        for (name, found), error in zip(summary["algorithms"].items(), errors, strict=True)
-    }
+def _status(found: Summary) -> str:
+    if "failure" in found:
+        return "diverged"
+    return "done" if "expectation" not in found else "met" if found["expectation"]["met"] else "missed"
 
 
-def thresholds(points: Sequence[Summary], keys: Sequence[str]) -> Iterator[Summary]:
+def _thresholds(points: Sequence[Summary], keys: Sequence[str]) -> Iterator[Summary]:
     """Along the first key, for each setting of the others: where passing first turns to failing, or back."""
     lines: dict[str, list[Summary]] = {}
-    for point in points:
+    for point in (point for point in points if point["passed"] is not None):
         lines.setdefault(", ".join(f"{key}={point['values'][key]}" for key in keys[1:]), []).append(point)
     for others, line in lines.items():
         if not any(isinstance(point["values"][keys[0]], str) for point in line):
@@ -96,22 +142,3 @@ def thresholds(points: Sequence[Summary], keys: Sequence[str]) -> Iterator[Summa
             if passes[0] in passes[turn:]:
                 text += f", and again at {values[passes.index(passes[0], turn)]}"
         yield {**found, "text": f"{text}{f' (with {others})' if others else ''}."}
-
-
-def ranked(points: list[Summary], algorithm: str) -> list[Summary]:
-    """The worst first, and a divergence before any number."""
-
-    def badness(point: Summary) -> float:
-        error = point["algorithms"][algorithm]["error"]
-        return math.inf if math.isnan(error) else error
-
-    return sorted(points, key=badness, reverse=True)
-
-
-def weakest(points: list[Summary], algorithm: str, each: str, measure: str) -> str:
-    """`points` are ranked."""
-    errors = {next(iter(point["values"].values())): point["algorithms"][algorithm]["error"] for point in points}
-    intact = errors.pop(NO_FAILURE)
-    name, error = next(iter(errors.items()))
-    effect = "does not finish" if math.isnan(error) else f"ends with a {measure} of {error:.3g}, against {intact:.3g}"
-    return f"Of {counted(len(errors), each)}, {name} matters most: without it {algorithm} {effect}."

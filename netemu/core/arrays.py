@@ -22,7 +22,7 @@ class Sample(NamedTuple):
     phi: Array
     y: Array
     step: int
-    # The true values are these times 2**exponent. None means 0.
+    # For an exploding signal, the true values are these times 2**exponent.
     exponent: Array | None = None
     # The `matrix` signal's R, as (sensor, row, column, run).
     matrix: Array | None = None
@@ -45,7 +45,7 @@ class Samples:
         if self.exponent is None:
             return self
         phi, y = np.ldexp(self.phi, self.exponent), np.ldexp(self.y, self.exponent)
-        return replace(self, phi=phi, y=y, exponent=None)
+        return replace(self, phi=phi, y=y, exponent=np.zeros_like(self.exponent))
 
     def without(self, silent: Array) -> Self:
         """The same, with no sample where `silent` (step, sensor) holds."""

@@ -13,6 +13,10 @@ from netemu.core.compiled import In2, Ints2, Out2, OutInts1, kernel
 
 # Forgetting stops here, short of the denormals in which an estimate would jump.
 FLOOR = 1e-200
+# Where one mode outgrows another, rounding in y drowns the slower. Least squares stops once that could move its
+# estimate by this share.
+TRUSTED = 1e-7
+EPSILON = 2.0**-52
 _UNSCALED = np.zeros((0, 0), np.int64)
 
 
@@ -45,12 +49,3 @@ def _accumulate(energy: In2, exponent: Ints2, forgetting: float, r: Out2, own: O
                 r[0, t], own[t] = past[s, t] + energy[s, t], exponent[s, t]
             else:
                 r[0, t] = old + math.ldexp(energy[s, t], 2 * ahead)
-
-
-def aligned(phi: Array, y: Array, exponent: Array | None, least: Array) -> tuple[Array, Array, Array]:
-    """One step's samples of all sensors on one exponent for each run: their largest, or `least`."""
-    if exponent is None:
-        return phi, y, least
-    common = np.maximum(exponent.max(axis=0, keepdims=True), least)
-    factor = np.ldexp(1.0, exponent - common)
-    return phi * factor, y * factor, common

@@ -57,7 +57,7 @@ class Input:
         """The files that a path with {sensor} in it stands for."""
         before, found, after = str(self.path).partition(EACH_SENSOR)
         paths = sorted(glob.glob(f"{glob.escape(before)}*{glob.escape(after)}")) if found else []
-        return {path[len(before) : len(path) - len(after)]: Input(Path(path)) for path in paths}
+        return {path[len(before) : len(path) - len(after)]: Input(Path(path)) for path in filter(os.path.isfile, paths)}
 
     @cached_property
     def digest(self) -> str:
@@ -75,9 +75,11 @@ def locate(given: Any, folder: Path) -> Input:
         return given
     if not isinstance(given, str | os.PathLike):
         return _stored(given)
-    file = Input(Path(os.path.realpath(folder / Path(given).expanduser())))
-    if not file.by_sensor and not file.path.is_file():
-        beside = os.listdir(file.path.parent) if file.path.parent.is_dir() else []
+    file = Input(Path(os.path.realpath(folder / os.path.expanduser(given))))
+    if os.path.isdir(file.path):
+        raise BadInput(f"{file.path} is a folder; name a file, or for a file for each sensor write {EACH_SENSOR}.csv")
+    if not file.by_sensor and not os.path.isfile(file.path):
+        beside = os.listdir(file.path.parent) if os.path.isdir(file.path.parent) else []
         hint = suggestion(file.name, beside)
         raise BadInput(f"there is no file {file.path}" + (f"; {hint}" if hint.endswith("?") else ""))
     if not file.by_sensor and not os.access(file.path, os.R_OK):
@@ -93,15 +95,21 @@ def _stored(data: Any) -> Input:
         if len({str(node) for node in data}) < len(data):
             raise BadInput("two nodes of the graph have the same id when written as text")
         linked = nx.node_link_data(nx.relabel_nodes(data, str), edges="edges")
-        content, suffix = json.dumps(linked, default=_plain).encode(), ".json"
+        content, suffix = json.dumps(linked, default=_plain, skipkeys=True).encode(), ".json"
     else:
         try:
             frame = pd.DataFrame(data)
-            named = any(frame.index.names) or isinstance(frame.index, pd.DatetimeIndex)
-            frame = frame.reset_index(drop=not named).rename(columns=str)
+            # An index is data unless it only numbers the rows, or repeats a column.
+            ids = any(frame.index.names) or frame.index.dtype.kind not in "iu"
+            ids = ids or (
+                len(frame) == frame.shape[1]
+                and set(frame.index) == set(frame.columns)
+                and not frame.index.equals(frame.columns)
+            )
+            frame = frame.reset_index(drop=not ids or frame.index.name in frame.columns).rename(columns=str)
             mixed = frame.columns[frame.dtypes == "object"]
             content, suffix = frame.astype(dict.fromkeys(mixed, "str")).to_parquet(), ".parquet"
-        except (ValueError, TypeError) as error:
+        except (ValueError, TypeError, NotImplementedError) as error:
             reason = re.sub(r"\s+", " ", str(error))
             raise BadInput(f"should be a path, a graph, a DataFrame or arrays ({reason})") from None
     return Input(Path(f"data-{hashlib.sha256(content).hexdigest()[:8]}{suffix}"), content)

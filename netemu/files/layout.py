@@ -1,20 +1,24 @@
 """Finds a text table's separator and header from its first lines."""
 
 import csv
+import itertools
 import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
+
+from netemu.core.errors import BadInput
 
 SPACES = " "
 SEPARATORS = ("\t", ";", "|", ",")
+NUMERIC = r"[+-]?[\d.,]+([eE][+-]?\d+)?"
 
 
 class Layout(NamedTuple):
     separator: str
     skipped: int  # lines above the table
     width: int
-    headed: bool  # whether its first line holds one of the names looked for
+    named: int  # columns in its header, or 0 if no line has the names looked for
 
 
 def folded(name: str) -> str:
@@ -22,57 +26,71 @@ def folded(name: str) -> str:
     return re.sub(r"[\s_-]+", " ", name.strip().removeprefix("#")).strip().casefold()
 
 
-def find_layout(lines: Sequence[str], names: Sequence[Sequence[str]]) -> Layout:
-    """`names` holds the headers to look for; the line with most of one of them is the header."""
-    filled = [n for n, line in enumerate(lines) if line.strip(' \t\r\n;,|"')]
-    content = [n for n in filled if not is_comment(lines[n])] or filled
-    cells = {sep: {n: _split(lines[n], sep) for n in filled} for sep in (*SEPARATORS, SPACES)}
+def is_blank(line: str) -> bool:
+    return not line.strip(' \t\n;,|"')
+
+
+def is_comment(line: str, separator: str = "") -> bool:
+    """In a CSV file, #3 can be an id."""
+    return re.match(r"\s*[#%]" + ("" if separator == SPACES else r"(\s|#|%|$)"), line) is not None
+
+
+def is_number(cell: str) -> bool:
+    return re.fullmatch(NUMERIC, cell) is not None
+
+
+def find_layout(name: str, text: Iterable[str], headers: Sequence[Sequence[str]]) -> Layout:
+    """The header is the line with most of the names in one of `headers`."""
+    lines: dict[int, str] = {}
+    content: list[int] = []
+    for n, line in enumerate(itertools.islice(text, 10_000)):
+        if not is_blank(line):
+            lines[n] = re.sub(r" \{.*\}$", "", line)
+            content += [] if is_comment(line) else [n]
+        if len(content) == 60:
+            break
+    if not content:
+        raise BadInput(f"{name} has no rows")
+    cells = {sep: {n: _split(line, sep) for n, line in lines.items()} for sep in (*SEPARATORS, SPACES)}
+    # For each separator: the commonest number of cells, and how many lines have it.
+    usual = {sep: Counter(len(cells[sep][n]) for n in reversed(content)).most_common(1)[0] for sep in cells}
+    splitting = [sep for sep in SEPARATORS if usual[sep][0] > 1]
+    likeliest = max(splitting, key=lambda sep: usual[sep][1], default=SPACES)
 
     def matched(separator: str, n: int) -> tuple[float, bool]:
+        fits = len(cells[separator][n]) == usual[separator][0]
+        if not fits and (n not in content or (separator == SPACES and likeliest != SPACES)):
+            return 0, False  # a sentence that happens to hold the names
         found = {folded(cell) for cell in cells[separator][n]}
-        shares = [sum(folded(name) in found for name in header) / len(header) for header in names]
-        return max(shares, default=0), len(cells[separator][n]) == usual(separator)[0]
+        return max((sum(folded(one) in found for one in names) / len(names) for names in headers), default=0), fits
 
-    def usual(separator: str) -> tuple[int, int]:
-        """The commonest number of cells, and how many lines have it."""
-        widths = Counter(len(cells[separator][n]) for n in reversed(content))
-        return max(widths.items(), key=lambda item: item[1])
-
-    splitting = [sep for sep in SEPARATORS if usual(sep)[0] > 1]
-    if "," in splitting and _commas_are_decimal([lines[n] for n in content]):
-        splitting.remove(",")
-    separator = max(splitting, key=lambda sep: usual(sep)[1], default=SPACES)
-    candidates = [(sep, n) for sep in (separator, *SEPARATORS) for n in filled]
-    best = max(candidates, key=lambda candidate: matched(*candidate))
-    headed = matched(*best)[0] > 0.5
-    if headed:
-        separator, first = best
+    separator, first = max(itertools.product((likeliest, *cells), lines), key=lambda pair: matched(*pair))
+    if matched(separator, first)[0] > 0.5:
+        named = max(place for place, cell in enumerate(cells[separator][first], 1) if cell)
     else:
-        wide = min(2, usual(separator)[0])
-        full = [n for n in content if sum(map(bool, cells[separator][n])) >= wide]
-        fitting = [n for n in full if separator != SPACES or _like_data(cells[SPACES][n], usual(SPACES)[0])]
+        separator, named = _unless_spaces(name, likeliest, [cells[likeliest][n] for n in content[-3:]]), 0
+        rows, width = cells[separator], usual[separator][0]
+        full = [n for n in content if sum(map(bool, rows[n])) >= min(2, width) and not is_comment(lines[n], separator)]
+        # Split at spaces, a title has cells too, but seldom the table's number of them, or numbers.
+        fitting = [n for n in full if separator != SPACES or len(rows[n]) == width or all(map(is_number, rows[n][:2]))]
         first = (fitting or full or content)[0]
-    width = max(len(cells[separator][n]) for n in [first, *content] if n >= first)
-    return Layout(separator, first, width, headed)
-
-
-def is_comment(line: str) -> bool:
-    return re.match(r"\s*[#%](\s|#|%|$)", line) is not None
+    return Layout(separator, first, max(len(cells[separator][n]) for n in [first, *content] if n >= first), named)
 
 
 def _split(line: str, separator: str) -> list[str]:
+    line = line.lstrip("#% ") if is_comment(line) else line
     if separator == SPACES:
         line = line.replace("\t", " ").strip()
     return [cell.strip() for cell in next(csv.reader([line], delimiter=separator, skipinitialspace=True))]
 
 
-def _like_data(cells: Sequence[str], width: int) -> bool:
-    """Split at spaces, a title has cells too, but seldom the table's number of them or one that is a number."""
-    return len(cells) == width or (len(cells) > 1 and all(re.fullmatch(r"[\d.,+-]+", c) for c in cells[:2]))
-
-
-def _commas_are_decimal(lines: Sequence[str]) -> bool:
-    """As in `1 2 0,5`."""
-    return all(re.fullmatch(r"([^\s,]+\s+)+(-?\d+(,\d+)?\s*)+", line.strip()) for line in lines[-3:]) and all(
-        len(line.split()) > 2 for line in lines[-3:]
-    )
+def _unless_spaces(name: str, separator: str, rows: list[list[str]]) -> str:
+    """With no header to go by, the comma in `1 2 0,5` is a decimal mark, and in `Main Hall 1,2` it may not be."""
+    words = [row[0].split() for row in rows]
+    if separator in ",\t" and all(len(some) > 1 and all(map(is_number, some)) for some in words):
+        return SPACES
+    if separator == "," and all(
+        len(row[0].split()) > 1 and re.fullmatch(r".* -?\d+,\d+( -?\d+(,\d+)?)*", ",".join(row)) for row in rows
+    ):
+        raise BadInput(f"{name} may be parted by commas, or by spaces with decimal commas; give it a header")
+    return separator

@@ -1,5 +1,6 @@
 """Turns a table's cells into numbers, with one decimal mark for the whole file."""
 
+import re
 from collections.abc import Sequence
 from typing import Literal
 
@@ -12,7 +13,7 @@ from netemu.files.table import Table
 
 Decimal = Literal[".", ","]
 MISSING = ("", "na", "n/a", "#n/a", "nan", "null", "none")
-NUMBER = r"[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?"
+NUMBER = r"[+-]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][+-]?[0-9]+)?"
 # Squares of anything larger overflow.
 LARGEST = 1e140
 
@@ -33,9 +34,9 @@ def read_numbers(
     decimal = decimal or _decimal_mark(table, {columns[place]: cells for place, cells in texts.items()})
     for place, cells in texts.items():
         out[:, place] = _parse(table, columns[place], cells, decimal, missing is not None)
-    for mark in missing or ():
-        if pd.Series([mark]).str.fullmatch(NUMBER)[0]:
-            out[out == float(mark)] = np.nan
+    for mark in (mark.replace(",", ".") if decimal == "," else mark for mark in missing or ()):
+        if re.fullmatch(NUMBER, mark):
+            out[(out == float(mark)) | (out == float(np.float32(float(mark))))] = np.nan
     wrong = np.abs(out) > LARGEST if missing is not None else ~(np.abs(out) <= LARGEST)
     if wrong.any():
         row, place = np.argwhere(wrong)[0]
@@ -56,24 +57,29 @@ def _decimal_mark(table: Table, texts: dict[int, pd.Series]) -> Decimal:
                 columns[column] = found
     if not holding[","] and table.separator != ";":
         return "."
+
+    def settles(mark: Decimal, cells: pd.Series) -> bool:
+        last = cells.str.fullmatch(rf"[^{mark}]*[{mark}]\d*([eE][+-]?\d+)?")
+        return bool((last & ~cells.str.fullmatch(_grouped(mark))).any())
+
+    settled = (m for m, columns in holding.items() if any(settles(m, texts[c][at]) for c, at in columns.items()))
+    decimal = next(settled, None)
+    if decimal == "." and table.separator == ",":
+        return decimal
+    # Another column's decimal mark does not prove that this one's 21.375 has thousands.
     for mark, columns in holding.items():
         for column, found in columns.items():
-            cells = texts[column][found]
-            last = cells.str.fullmatch(rf"[^{mark}]*[{mark}]\d*([eE][+-]?\d+)?")
-            if (last & ~cells.str.fullmatch(_grouped(mark))).any():
-                return mark
-    for columns in holding.values():
-        for column, found in columns.items():
             value = texts[column].iloc[row := np.argmax(found)]
-            if pd.Series([value]).str.fullmatch(_grouped(".,"))[0]:
+            alone = decimal is None or (mark != decimal and column not in holding[decimal])
+            if alone and re.fullmatch(_grouped(mark), value):
                 message = f'{value!r} may be a decimal or have thousands; state decimal: "." or decimal: ","'
                 raise table.error(row, column, message)
-    return "."
+    return decimal or "."
 
 
 def _parse(table: Table, column: int, cells: pd.Series, decimal: Decimal, may_miss: bool) -> Array:
     plain = cells
-    odd = ~cells.str.fullmatch(NUMBER if decimal == "." else r"[+-]?\d+") & cells.notna()
+    odd = ~cells.str.fullmatch(NUMBER if decimal == "." else "[+-]?[0-9]+") & cells.notna()
     if odd.any():
         group = ("," if decimal == "." else ".") + " '\u00a0\u202f"
         plain = cells.str.replace("\u2212", "-").str.replace(r"^(?i:true)$", "1", regex=True)

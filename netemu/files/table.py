@@ -2,8 +2,6 @@
 
 import csv
 import io
-import itertools
-import re
 import zlib
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
@@ -15,8 +13,11 @@ from netemu.core.arrays import Array
 from netemu.core.errors import BadInput, counted, suggestion
 from netemu.core.limits import within_limit
 from netemu.files.inputs import Input
-from netemu.files.layout import SPACES, find_layout, folded, is_comment
+from netemu.files.layout import find_layout, folded
+from netemu.files.text_rows import TOO_MANY, split_rows
 
+# What pandas calls the column that it writes for a frame's index.
+INDEX_NAMES = ("", "index", "Unnamed: 0")
 SIZE = "bytes in a table, unpacked"
 
 
@@ -39,7 +40,8 @@ class Table:
         header = self.first_row()
         table = replace(self, frame=self.frame.iloc[1:], lines=self.lines[1:], header=header)
         for column in range(max(n for n, name in enumerate(header) if name) + 1, len(header)):
-            table.refuse_filled(column)
+            if (filled := (table.frame[column] != "").to_numpy()).any():
+                raise table.error(np.argmax(filled), None, TOO_MANY)
         if (again := (table.frame[0] == header[0]).to_numpy()).any() and header[0]:
             rows = np.flatnonzero(again)
             if (same := (table.frame.iloc[rows] == header).all(axis=1).to_numpy()).any():
@@ -70,19 +72,15 @@ class Table:
     def labels(self, column: int) -> tuple[Array, Array]:
         """Each row's place among the column's distinct ids, and those ids."""
         cells = self.frame[column]
-        codes, distinct = pd.factorize(cells, use_na_sentinel=False)
+        codes, distinct = pd.factorize(cells.astype("str") if cells.dtype == object else cells, use_na_sentinel=False)
+        labels = pd.Series(distinct).astype("str").fillna("")
         if cells.dtype.kind == "f":  # whole numbers in an array of floats
-            distinct = [f"{value:.0f}" if value % 1 == 0 else value for value in distinct]
-        labels = pd.Series(distinct, dtype="str").fillna("")
+            labels = labels.str.removesuffix(".0")
         if (blank := (labels == "").to_numpy()).any():
             raise self.error(np.argmax(blank[codes]), column, "the sensor's id is empty")
         if (broken := labels.str.contains(r"[\x00-\x1f]").to_numpy()).any():
             raise self.error(np.argmax(broken[codes]), column, "the id holds a control character")
         return codes, labels.to_numpy(object)
-
-    def refuse_filled(self, column: int) -> None:
-        if (filled := (self.frame[column] != "").to_numpy()).any():
-            raise self.error(np.argmax(filled), None, _TOO_MANY)
 
     def where(self, row: int | np.integer) -> str:
         return f"{self.name}, {'line' if self.separator else 'row'} {self.lines[row]}"
@@ -94,10 +92,7 @@ class Table:
         return BadInput(f"{self.where(row)}, column {name}: {message}")
 
 
-_TOO_MANY = "more cells than the header has; a value with the separator in it needs quotes"
-
-
-def read_table(file: Input, headers: Sequence[Sequence[str]] = ()) -> Table:
+def read_table(file: Input, headers: Sequence[Sequence[str]] = (), may_be_empty: bool = False) -> Table:
     """The table has a header if a line near the top holds most of the names in one of `headers`."""
     try:
         within_limit(SIZE, file.size)
@@ -108,7 +103,7 @@ def read_table(file: Input, headers: Sequence[Sequence[str]] = ()) -> Table:
         raise BadInput(f"{file.name} is not UTF-8 text; save it as CSV UTF-8") from None
     except (OSError, EOFError, ValueError, zlib.error, csv.Error) as error:
         raise BadInput(f"{file.name} cannot be read: {str(error).strip()}") from None
-    if not len(table):
+    if not len(table) and not may_be_empty:
         raise BadInput(f"{file.name} has no rows")
     return table
 
@@ -128,48 +123,12 @@ def _read_parquet(file: Input) -> Table:
 
 def _read_text(file: Input, headers: Sequence[Sequence[str]]) -> Table:
     with io.TextIOWrapper(file.open(), encoding="utf-8-sig") as text:
-        top = list(itertools.islice(text, 60))
-        if not any(line.strip(' \t\n;,|"') for line in top):
-            raise BadInput(f"{file.name} has no rows")
-        layout = find_layout(top, headers)
+        layout, pieces = find_layout(file.name, text, headers), []
         text.seek(0)
-        above = [line for line in itertools.islice(text, layout.skipped) if line.strip(' \t\n;,|"')]
-        chunks = []
-        try:
-            # pandas can cut an overlong row short in silence; the spare column catches it.
-            for chunk in pd.read_csv(
-                text,
-                sep=r"\s+" if layout.separator == SPACES else layout.separator,
-                header=None,
-                names=range(layout.width + 1),
-                dtype="str",
-                na_filter=False,
-                skip_blank_lines=False,
-                skipinitialspace=layout.separator != "\t",
-                chunksize=1 + 1_000_000 // layout.width,
-            ):
-                within_limit(SIZE, text.buffer.tell())
-                chunks.append(chunk.apply(lambda cells: cells.str.strip()))
-        except pd.errors.ParserError as error:
-            if found := re.search(r"in line (\d+)", str(error)):
-                raise BadInput(f"{file.name}, line {int(found[1]) + layout.skipped}: {_TOO_MANY}") from None
-            raise
-    frame = pd.concat(chunks, ignore_index=True)
-    del chunks
-    comment = np.zeros(len(frame), bool)
-    marked = np.flatnonzero(frame[0].str.startswith(("#", "%")))
-    comment[marked] = [is_comment(cell) for cell in frame[0].iloc[marked]]
-    comment[0] = False
-    kept = (frame != "").any(axis=1).to_numpy() & ~comment
-    notes = []
-    if passed := len(above) + int(comment.sum()):
-        notes.append(f"{file.name}: passed over {counted(passed, 'line')} of title or comment.")
-    lines = np.flatnonzero(kept) + layout.skipped + 1
-    table = Table(file.name, frame if kept.all() else frame[kept], lines, None, layout.separator, notes)
-    table.refuse_filled(layout.width)
-    table = replace(table, frame=table.frame.drop(columns=layout.width))
-    if not layout.headed:
-        return table
-    if layout.separator == SPACES and table.first_row()[0] == "#":  # a header written as a comment
-        return replace(table, frame=table.frame.iloc[1:], lines=lines[1:], header=table.first_row()[1:])
-    return table.with_header()
+        for piece in split_rows(file.name, text, layout):
+            within_limit(SIZE, text.buffer.tell())
+            pieces.append(piece)
+    frames, lines, passed = zip(*pieces, strict=True)
+    notes = [f"{file.name}: passed over {counted(sum(passed), 'line')} of title or comment."] if any(passed) else []
+    table = Table(file.name, pd.concat(frames, ignore_index=True), np.concatenate(lines), None, layout.separator, notes)
+    return table.with_header() if layout.named else table

@@ -1,5 +1,6 @@
 """Turns a table's time columns into counter values or dates."""
 
+import re
 import warnings
 from collections.abc import Sequence
 
@@ -8,6 +9,7 @@ import pandas as pd
 from pandas.tseries.api import guess_datetime_format
 
 from netemu.core.arrays import Array
+from netemu.core.errors import BadInput
 from netemu.files.numbers import Decimal, read_numbers
 from netemu.files.table import Table
 
@@ -15,15 +17,29 @@ UNIX = {"unix": 1e6, "unix-ms": 1e3}
 COMPACT = r"(19|20)\d\d(0[1-9]|1[0-2])[0-3]\d(\d\d){0,3}"
 CLOCK = ("%Y", "%m", "%d", "%H", "%M", "%S")
 ZONE = r"\d:\d\d(?::\d\d(?:[.,]\d+)?)?\s*(?:Z|UTC|GMT|[+-]\d\d(?::?\d\d)?)$"
+# Spellings that pandas would refuse or misread, and what they mean.
+RESPELLED = [
+    (r"(?:UTC|GMT)([+-]\d\d:?\d\d)(?: [(].*)?$", r"\1"),
+    (r"(\d) ?am$", r"\1 AM"),
+    (r"(\d) ?pm$", r"\1 PM"),
+    (r"([ T]\d\d)-(\d\d)-(\d\d)$", r"\1:\2:\3"),
+    (r"([ T]\d\d)-(\d\d)$", r"\1:\2"),
+    (r"^(\d+[-/.]\d+[-/.]\d+ \d\d?)$", r"\1:00"),
+]
 
 
 def read_times(table: Table, columns: Sequence[int], spelling: str | None, decimal: Decimal | None) -> Array:
     """Floats for a counter, and datetime64[us] in UTC for dates."""
     cells = table.frame[columns[0]]
-    if len(columns) == 1 and cells.dtype.kind == "M":
-        return _complete(table, columns[0], pd.to_datetime(cells, utc=True), "is not a time")
+    if len(columns) == 1 and cells.dtype.kind in "Mm":
+        dates = pd.to_datetime(cells + pd.Timestamp(0) if cells.dtype.kind == "m" else cells, utc=True)
+        return _complete(table, columns[0], dates, "is not a time")
     if spelling in UNIX:
-        ticks = read_numbers(table, columns[:1], decimal)[:, 0] * UNIX[spelling]
+        if len(columns) > 1:
+            raise BadInput(f"must be one column for the format {spelling}", "time")
+        ticks = read_numbers(table, columns, decimal)[:, 0] * UNIX[spelling]
+        for row in np.flatnonzero(np.abs(ticks) > 1e17):
+            raise table.error(row, columns[0], f"{cells.iloc[row]} is thousands of years away in {spelling} time")
         return ticks.round().astype("datetime64[us]")
     cells = cells.astype("str").fillna("")
     for column in columns[1:]:
@@ -33,23 +49,32 @@ def read_times(table: Table, columns: Sequence[int], spelling: str | None, decim
     numeric = texts.str.fullmatch(r"[+-]?[\d,]*\.?[\d,]+([eE][+-]?\d+)?")
     if spelling is None and numeric.mean() >= 0.5 and not texts.str.fullmatch(COMPACT).all():
         return read_numbers(table, columns[:1], decimal)[:, 0]
+    for pattern, plain in () if spelling else RESPELLED:
+        texts = texts.str.replace(pattern, plain, regex=True)
     zoned = texts.str.contains(ZONE).to_numpy()
     if zoned.any() and not zoned.all() and (texts != "").all():
         row = np.argmax(zoned[codes] != zoned[codes[0]])
         raise table.error(row, columns[0], "some times have a time zone and some have none")
-    readings = {form: _dates(texts, form) for form in ([spelling] if spelling else _spellings(texts))}
+    readings = (
+        {spelling: _stated(texts, spelling)}
+        if spelling
+        else {form: _guessed(texts, form) for form in _spellings(texts)}
+    )
     best = max(readings, key=lambda form: readings[form].count())
     for form, dates in readings.items():
         if dates.notna().all() and (differ := (dates != readings[best]).to_numpy()).any():
             row = np.argmax(differ[codes])
             message = f"{cells.iloc[row]!r} can be read two ways; state time_format: {best!r} or {form!r}"
             raise table.error(row, columns[0], message)
+    if best.startswith("%H") and not spelling and readings[best].sort_values().diff().max() > pd.Timedelta("12h"):
+        raise table.error(0, columns[0], "the times seem to pass midnight, but have no date; add a column with it")
     problem = f"does not match {spelling!r}" if spelling else "is not a time like the rest; state time_format"
     return _complete(table, columns[0], readings[best].iloc[codes], problem, cells)
 
 
 def _spellings(texts: pd.Series) -> list[str]:
     """The formats that these texts could be in. None lets the order of day and month vary by row."""
+    texts = texts.sort_values()  # so that the order of rows cannot sway the sample
     sample = texts.iloc[:: max(1, len(texts) // 20)]
     if sample.str.fullmatch(COMPACT).all():
         return ["".join(CLOCK[: len(sample.iloc[0]) // 2 - 1])]
@@ -57,16 +82,28 @@ def _spellings(texts: pd.Series) -> list[str]:
         return [" ".join(CLOCK[: len(sample.iloc[0].split())])]
     if sample.str.fullmatch(r"\d\d?:\d\d(:\d\d(\.\d+)?)?").all():
         return ["%H:%M", "%H:%M:%S", "%H:%M:%S.%f"]
-    if (
-        sample.str.contains(r"(?i)jan|feb|ma[ry]|apr|ju[nl]|aug|sep|oct|nov|dec") & sample.str.contains(r"\d{4}")
-    ).all():
-        return ["mixed"]
-    if sample.str.match(r"\d{4}([-/.])\d\d?[-/.]\d").mean() >= 0.5:
-        return ["mixed" if _dates(sample, "ISO8601").isna().any() else "ISO8601"]
     with warnings.catch_warnings(action="ignore"):
         guesses = {guess_datetime_format(text, dayfirst=first) for text in sample for first in (True, False)}
-    # With dots the day comes first everywhere.
-    return sorted(form for form in guesses if form and "%Y" in form and "%m.%d" not in form) or ["ISO8601"]
+    # After the year comes the month, and with dots the day comes first, everywhere.
+    usable = {form for form in guesses if form and "%Y" in form and not re.search(r"^%Y.?%d|^%m\.%d", form)}
+    return ["ISO8601", *sorted(usable)]
+
+
+def _stated(texts: pd.Series, form: str) -> pd.Series:
+    if "%p" in form and "%I" not in form:
+        raise BadInput("with %p for AM and PM, the hour must be %I", "time_format")
+    try:
+        return _dates(texts, form)
+    except (ValueError, re.error) as error:
+        raise BadInput(f"is not a format such as %Y-%m-%d %H:%M:%S ({error})", "time_format") from None
+
+
+def _guessed(texts: pd.Series, form: str) -> pd.Series:
+    """A spreadsheet writes midnight as the date alone."""
+    dates = _dates(texts, form)
+    if dates.isna().any() and (day := re.sub(r"[ T,]+%[HI].*", "", form)) != form:
+        return dates.astype("datetime64[us, UTC]").fillna(_dates(texts[dates.isna()], day))
+    return dates
 
 
 def _dates(texts: pd.Series, form: str) -> pd.Series:

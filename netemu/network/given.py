@@ -53,14 +53,14 @@ class GraphFile(FromFile):
     sensors: list[Label] = Field(default_factory=list)
 
     def read(self) -> Graph:
-        from netemu.network import graph_formats, readers
+        from netemu.network.readers import edges, graph_formats
 
         if self.path.suffix in graph_formats.FORMATS:
             return graph_formats.read_graph(self.path, self.weight_column, self.sensors)
         if (self.source is None) != (self.target is None):
             raise BadInput("state both source and target, or neither", "source" if self.source else "target")
         ends = (self.source, self.target) if self.source and self.target else None
-        return readers.read_edges(self.path, ends, self.header, self.weight_column, self.decimal, self.sensors)
+        return edges.read_edges(self.path, ends, self.header, self.weight_column, self.decimal, self.sensors)
 
 
 class Adjacency(FromFile):
@@ -69,7 +69,7 @@ class Adjacency(FromFile):
     kind: Literal["adjacency"] = "adjacency"
 
     def read(self) -> Graph:
-        from netemu.network.readers import read_adjacency
+        from netemu.network.readers.matrix import read_adjacency
 
         return read_adjacency(self.path, self.decimal)
 
@@ -91,12 +91,12 @@ class Positions(FromFile):
     def _consistent(self) -> "Positions":
         if (self.radius is None) == (self.nearest is None):
             raise BadInput("state one of radius and nearest")
-        if (self.latitude is None) != (self.longitude is None) or (self.latitude and (self.x or self.y)):
-            raise BadInput("state x and y, or latitude and longitude")
+        if (self.latitude is None) != (self.longitude is None) or (self.latitude and (self.x or self.y or self.z)):
+            raise BadInput("state x, y and perhaps z, or latitude and longitude")
         return self
 
     def read(self) -> Graph:
-        from netemu.network.readers import read_positions
+        from netemu.network.readers.positions import read_positions
 
         flat = {"x": self.x or "x", "y": self.y or "y", **({"z": self.z} if self.z else {})}
         axes = {"latitude": self.latitude, "longitude": self.longitude or ""} if self.latitude else flat
@@ -114,7 +114,7 @@ class Survey(FromFile):
     directions: Literal["both", "either"] = "both"
 
     def read(self) -> Graph:
-        from netemu.network.readers import read_survey
+        from netemu.network.readers.survey import read_survey
 
         columns = {"sender": self.sender, "receiver": self.receiver, "delivery": self.delivery}
         return read_survey(self.path, columns, self.threshold, self.directions == "both", self.decimal)

@@ -5,11 +5,12 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
+from unicodedata import normalize
 
 import numpy as np
 
 from netemu.core.arrays import Array
-from netemu.core.errors import BadInput, counted, suggestion
+from netemu.core.errors import BadInput, counted, some, suggestion
 from netemu.core.limits import within_limit
 
 
@@ -51,14 +52,17 @@ class Graph:
         return np.concatenate([[0], np.cumsum(self.degree)])
 
     @cached_property
-    def places(self) -> dict[str, int]:
-        return {label: place for place, label in enumerate(self.labels)}
+    def _places(self) -> dict[str, int]:
+        return {normalize("NFC", label): place for place, label in enumerate(self.labels)}
+
+    def find(self, label: str) -> int:
+        """Its place, or −1. macOS writes ü as two characters, and means the same sensor."""
+        return self._places.get(normalize("NFC", label), -1)
 
     def sensor(self, label: str, *key: str | int) -> int:
-        if label not in self.places:
-            hint = suggestion(label, self.labels[:5000])
-            raise BadInput(f"the network has no sensor {label!r}; {hint}", *key)
-        return self.places[label]
+        if (place := self.find(label)) < 0:
+            raise BadInput(f"the network has no sensor {label!r}; {suggestion(label, self.labels[:5000])}", *key)
+        return place
 
     def chosen(self, labels: Sequence[str], *key: str | int) -> Array:
         """A flag for each sensor."""
@@ -103,12 +107,26 @@ def labelled(labels: Sequence[str] | Array, a: Array, b: Array, source: str) -> 
     order = natural_order(labels)
     place = np.argsort(order)
     graph = Graph(np.array(labels, object)[order], _both_ways(len(labels), place[a], place[b]))
+    _refuse_lookalikes(graph.labels, source, graph.notes)
     loops = int(np.count_nonzero(a == b))
     if merged := len(a) - loops - len(graph.links) // 2:
         graph.notes.append(f"{source}: merged {counted(merged, 'parallel link')}.")
     if loops:
         graph.notes.append(f"{source}: dropped {counted(loops, 'self-loop')}.")
     return graph, place
+
+
+def _refuse_lookalikes(labels: Array, source: str, notes: list[str]) -> None:
+    """Ids that cannot be told apart are an error. Those that differ by case or a stray point are pointed out."""
+    seen: dict[str, str] = {}
+    alike = []
+    for label in (label for label in labels if not (label.isascii() and label.isdigit())):
+        if (other := seen.setdefault(normalize("NFKC", label).casefold().strip(". "), label)) != label:
+            if normalize("NFC", other) == normalize("NFC", label):
+                raise BadInput(f"{source} writes the id {label!r} in two ways, {other!a} and {label!a}")
+            alike += [other, label]
+    if alike:
+        notes.append(f"{source}: these ids look alike, and are taken as different sensors: {some(alike, 6)}.")
 
 
 def _both_ways(sensors: int, a: Array, b: Array) -> Links:

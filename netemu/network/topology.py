@@ -72,7 +72,7 @@ def _stated(own: OwnWeights, graph: Graph) -> Array:
         return graph.stated_weights
     labels, matrix = None, np.array(own.matrix)
     if own.path is not None:
-        from netemu.network.readers import read_matrix
+        from netemu.network.readers.matrix import read_matrix
 
         labels, matrix = read_matrix(own.path, None)
     if matrix.shape != (len(graph), len(graph)):

@@ -17,7 +17,7 @@ from netemu.runtime.engine import ActorLost, Engine
 from netemu.runtime.placement import join
 from netemu.runtime.record import Record
 from netemu.runtime.scoring import GROUP
-from netemu.runtime.spec import Saved
+from netemu.runtime.spec import Overran, Saved
 from netemu.scenario.plan import Plan
 
 # A window is long enough to hide its barrier, short enough to answer Ctrl-C, and bounded in what it reports.
@@ -49,6 +49,7 @@ class Clock:
         self._say, self._keep_messages, self._giving_up = say, keep_messages, giving_up
         self.recoveries: list[str] = []
         self._loaded = False
+        self._pauses: set[int] = set()  # steps at which a window must end
         self._pace = int(np.clip(4_000_000 // np.prod(plan.facts.site.shape), 1, 64))
         self._recovering(lambda: None)
 
@@ -87,6 +88,12 @@ class Clock:
                 if not self._loaded:
                     self._load()
                 return work()
+            except Overran as error:
+                if error.diverged_at in self._pauses:
+                    raise
+                self._pauses.add(error.diverged_at)
+                self._loaded = False
+                self.engine.repair()
             except ActorLost as loss:
                 allowed, back = self.plan.scenario.recovery.restarts, self.last_snapshot.step
                 if self._giving_up():
@@ -108,7 +115,9 @@ class Clock:
         stated = self.plan.scenario.clock.window
         length = min(self._pace if stated == "auto" else stated, self._longest())
         resets = [fault.resets_at or 0 for fault, _ in self.plan.faults if isinstance(fault, Crash)]
-        window = range(self.step, min(target, self.step + length, *(step for step in resets if step > self.step)))
+        window = range(
+            self.step, min(target, self.step + length, *(step for step in (*resets, *self._pauses) if step > self.step))
+        )
         began, stopped = time.perf_counter(), frozenset(self._record.failures)
         reports = self.engine.call("advance", window, stopped)
         central = self._centre.advance(window, stopped, self.engine.specs, reports)

@@ -38,10 +38,12 @@ class Mailbox(NamedTuple):
         deaf: Array,
         bits: Array,
         hold_steps: int,
+        catching_up: bool,
     ) -> tuple[Array, Array, Array]:
         """Posts these steps' messages. Returns what is there to read, where nothing is, and the arrivals.
 
-        The arrivals are (step, link, 2): messages and bits, summed over the runs.
+        The arrivals are (step, link, 2): messages and bits, summed over the runs. `catching_up` is for a channel
+        that was not used at the step before, and also lands what fell due meanwhile.
         """
         links, components, runs = self.latest.shape
         if source.shape[2] != components:
@@ -50,7 +52,7 @@ class Mailbox(NamedTuple):
         missing = np.zeros(shape, bool) if lost is None else lost.copy()
         lags = np.zeros((len(steps), links, 1), np.int64) if lags is None else np.ascontiguousarray(lags)
         read, arrived = np.empty((len(steps), *self.latest.shape)), np.zeros((len(steps), links, 2), np.int64)
-        _pass_on(steps.start, source, rows, lags, deaf, bits, hold_steps, *self, missing, read, arrived)
+        _pass_on(steps.start, source, rows, lags, deaf, bits, hold_steps, catching_up, *self, missing, read, arrived)
         return read, missing, arrived
 
 
@@ -63,6 +65,7 @@ def _pass_on(
     deaf: Flags2,
     bits: Ints2,
     hold_steps: int,
+    catching_up: bool,
     flying: Out4,
     stamps: OutInts4,
     latest: Out3,
@@ -73,42 +76,42 @@ def _pass_on(
 ) -> None:
     """`missing` comes in as the messages that are lost."""
     links, slots, components, runs = flying.shape
-    fresh, landed = np.empty(runs, np.bool_), np.empty(runs, np.bool_)
+    fresh = np.empty(runs, np.bool_)
     for s in range(len(source)):
         now = start + s + 1
         here = now % max(slots, 1)
         for e in range(links):
+            for slot in range(slots) if catching_up and s == 0 else range(here, min(here + 1, slots)):
+                for r in range(runs):
+                    if not 0 < stamps[e, slot, DUE, r] <= now:
+                        continue
+                    arrived[s, e, 0] += stamps[e, slot, COUNT, r]
+                    arrived[s, e, 1] += stamps[e, slot, BITS, r]
+                    stamps[e, slot, DUE, r] = stamps[e, slot, COUNT, r] = stamps[e, slot, BITS, r] = 0
+                    if stamps[e, slot, SENT, r] > latest_stamps[e, LATEST_SENT, r] and not deaf[s, e]:
+                        latest_stamps[e, LATEST_SENT, r] = stamps[e, slot, SENT, r]
+                        latest_stamps[e, LATEST_HEARD, r] = now
+                        for c in range(components):
+                            latest[e, c, r] = flying[e, slot, c, r]
             row = rows[e]
             for r in range(runs):
-                lag, sent = lags[s, e, r if lags.shape[2] > 1 else 0], 0
-                if not missing[s, e, r] and lag:
+                lag, posted = lags[s, e, r if lags.shape[2] > 1 else 0], not missing[s, e, r]
+                if posted and lag:
                     slot = here + lag - (slots if here + lag >= slots else 0)
-                    if stamps[e, slot, DUE, r] != now + lag:
-                        stamps[e, slot, DUE, r], stamps[e, slot, COUNT, r], stamps[e, slot, BITS, r] = now + lag, 0, 0
-                    stamps[e, slot, SENT, r] = now
+                    stamps[e, slot, DUE, r], stamps[e, slot, SENT, r] = now + lag, now
                     stamps[e, slot, COUNT, r] += 1
                     stamps[e, slot, BITS, r] += bits[s, e]
                     for c in range(components):
                         flying[e, slot, c, r] = source[s, row, c, r]
-                if slots and stamps[e, here, DUE, r] == now:
-                    arrived[s, e, 0] += stamps[e, here, COUNT, r]
-                    arrived[s, e, 1] += stamps[e, here, BITS, r]
-                    sent = stamps[e, here, SENT, r]
-                if not missing[s, e, r] and not lag:
+                elif posted:
                     arrived[s, e, 0] += 1
                     arrived[s, e, 1] += bits[s, e]
-                    sent = now
-                newest = sent > latest_stamps[e, LATEST_SENT, r] and not deaf[s, e]
-                fresh[r], landed[r] = newest and sent == now, newest and sent < now
-                if newest:
-                    latest_stamps[e, LATEST_SENT, r], latest_stamps[e, LATEST_HEARD, r] = sent, now
+                fresh[r] = posted and not lag and not deaf[s, e]
+                if fresh[r]:
+                    latest_stamps[e, LATEST_SENT, r] = latest_stamps[e, LATEST_HEARD, r] = now
                 heard = latest_stamps[e, LATEST_HEARD, r]
                 missing[s, e, r] = deaf[s, e] or heard == 0 or now - heard > hold_steps
             for c in range(components):
-                if slots:
-                    for r in range(runs):
-                        early, old = flying[e, here, c, r], latest[e, c, r]
-                        latest[e, c, r] = early if landed[r] else old
                 for r in range(runs):
                     new, old = source[s, row, c, r], latest[e, c, r]
                     read[s, e, c, r] = latest[e, c, r] = new if fresh[r] else old

@@ -36,6 +36,7 @@ class BlockNeighbours:
         self._hold_steps = spec.rules.hold_steps if spec.rules.on_loss == "hold" else 0
         self._mailed = bool(self._hold_steps or medium.longest_delay)
         self._mailboxes: dict[int, Mailbox] = {}
+        self._next_step: dict[int, int] = {}  # by channel
         self._keeps_messages = spec.rules.keep_messages
         self._seen: Saved = {}  # the last step's messages, for a live network
 
@@ -128,8 +129,9 @@ class BlockNeighbours:
         deaf, lags = medium.deaf(steps), None if fate.lags is None else fate.lags[at]
         bits = np.full(deaf.shape, components) * (medium.bits if isinstance(medium.bits, int) else medium.bits[at])
         read, missing, arrived = self._mailboxes[channel].pass_on(
-            steps, source, rows, lost, lags, deaf, bits, self._hold_steps
+            steps, source, rows, lost, lags, deaf, bits, self._hold_steps, self._next_step.get(channel) != steps.start
         )
+        self._next_step[channel] = steps.stop
         self._traffic.land(steps, arrived, deaf)
         return read, missing
 

@@ -7,7 +7,7 @@ import numpy as np
 from netemu.core.arrays import Array
 from netemu.runtime.block import Report
 from netemu.runtime.curves import Curves
-from netemu.runtime.scoring import Failure, Scores
+from netemu.runtime.scoring import FAILURES, Failure, Scores
 from netemu.runtime.spec import BlockSpec, Saved, prefixed, within
 from netemu.runtime.traffic import ENTRIES
 from netemu.scenario.plan import Plan
@@ -92,8 +92,8 @@ class Record:
         self.totals["failures"][place] = min(found)
         if place == 0 and self._plan.binding.source.closed_loop:  # the references lose their plant with it
             for other, algorithm in enumerate(self._plan.scenario.algorithms):
-                if algorithm.centralized and other not in self.failures:
-                    self.totals["failures"][other] = min(found)
+                if algorithm.centralized and self.failures.get(other, min(found)) >= min(found):
+                    self.totals["failures"][other] = min(found)._replace(cause=FAILURES.index("lost its plant"))
 
     def _add_traffic(self, steps: int, specs: Sequence[BlockSpec], reports: Sequence[Report]) -> Array:
         """Returns the running totals at each step."""

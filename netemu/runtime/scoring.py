@@ -15,13 +15,16 @@ GROUP = 32
 OVERFLOW = 1e300
 
 
+FAILURES = ("diverged", "overflow", "lost its plant")
+
+
 class Failure(NamedTuple):
     """Where an algorithm's first estimate diverged, or its first sample overflowed."""
 
     step: int
     sensor: int
     run: int
-    overflow: int
+    cause: int  # in FAILURES
 
 
 @dataclass
@@ -50,21 +53,15 @@ class Scores:
         )
 
     def add(
-        self,
-        history: Array,
-        samples: Samples,
-        theta: Array | None,
-        unit: Array | None,
-        diverge_above: float,
-        minor: Array | None,
+        self, history: Array, samples: Samples, theta: Array | None, diverge_above: float, minor: Array | None
     ) -> None:
         """`history` has the estimates before the batch and after each step.
 
-        With `unit`, the number 1 in the samples' scale squared, prediction errors are relative to 1 + ‖φ‖².
+        For an exploding signal, prediction errors are relative to 1 + ‖φ‖²; `unit` is that 1 in the samples' scale.
         """
         steps, shape = samples.steps, self.mean.shape[1:]
         theta = np.zeros((len(steps), *shape)) + (0 if theta is None else theta)
-        unit = np.zeros((0, 0, 0, 0)) if unit is None else unit
+        unit = np.zeros((0, 0, 0, 0)) if samples.exponent is None else np.ldexp(1.0, -2 * samples.exponent)
         if steps.start == 0:
             blank = np.zeros_like(samples.phi[:1]), np.zeros_like(samples.y[:1])
             self._rows(0, history[[0, 0]], *blank, theta[:1], unit[:1], diverge_above, minor)

@@ -77,6 +77,12 @@ class Blame:
             ) from error
 
 
+class Overran(RunFailed):
+    """An algorithm raised after it had diverged, as it was stepped on to the window's end."""
+
+    diverged_at = 0
+
+
 def within(saved: Saved, prefix: str) -> Saved:
     return {name.removeprefix(prefix): values for name, values in saved.items() if name.startswith(prefix)}
 

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from netemu.algorithms.distributed_sg import DistributedSG
+from netemu.algorithms.moller import MinorRule
 from netemu.algorithms.total_least_squares import TotalLeastSquares
 from netemu.core.arrays import Array
 from netemu.core.errors import some
@@ -32,6 +33,13 @@ def cautions(scenario: Scenario, facts: Facts, weights: Array, faults: list[tupl
         if isinstance(algorithm, TotalLeastSquares) and algorithm.output_std is None and _unequal_noise(facts):
             remedy = "state regressor_std and output_std"
             yield f"{algorithm.name}: φ and y are not equally noisy, so it is biased; {remedy}."
+        if isinstance(algorithm, MinorRule) and algorithm.eta:
+            needed = 3 / algorithm.eta / algorithm.gap(facts)
+            if needed > (scenario.steps or 0):
+                yield (
+                    f"{algorithm.name} needs some {needed:.2g} steps to settle, as R's two smallest eigenvalues are "
+                    "close beside the size of its step. Regressors and outputs of like scale help."
+                )
         if algorithm.finds_minor_component and not algorithm.centralized and facts.parameters > 1:
             values = np.linalg.eigvalsh(facts.correlation)
             if values[1] - values[0] <= 1e-9 * values[-1]:

@@ -70,7 +70,7 @@ class Document:
         except BadInput as error:
             key = error.key
             if any(key[: len(changed)] == changed or changed[: len(key)] == key != () for changed in self.overridden):
-                error.place = error.place or f"{self.name} (as overridden)".strip()
+                error.place = error.place or (self.name and f"{self.name} (as overridden)")
             while key and key not in self.lines:
                 key = key[:-1]
             error.place = error.place or (f"{self.name}:{self.lines.get(key, 1)}" if self.name else "")

@@ -1,5 +1,6 @@
 """A scenario made ready to run: its files read, its defaults settled and everything checked."""
 
+import math
 import os
 from collections import Counter
 from collections.abc import Callable
@@ -11,9 +12,9 @@ import numpy as np
 
 from netemu.algorithms.base import Algorithm
 from netemu.core.arrays import Array
-from netemu.core.errors import BadInput, suggestion, under
+from netemu.core.errors import BadInput, NetemuError, suggestion, under
 from netemu.core.limits import within_limit
-from netemu.files.code import Code
+from netemu.files.code import Code, users_traceback
 from netemu.files.inputs import Input
 from netemu.network.faults.base import Fault, Reach
 from netemu.network.faults.loss import PacketLoss
@@ -49,6 +50,12 @@ class Plan:
     def codes(self) -> list[Code]:
         return [origin.code for origin in self.origins.values()]
 
+    @property
+    def judged(self) -> list[str]:
+        """The algorithms that an expectation is about."""
+        stated = self.scenario.expect.algorithms if self.scenario.expect else None
+        return stated or [name for name, a in self.algorithms.items() if not a.centralized] or list(self.algorithms)
+
     def measure(self, name: str) -> str:
         """The variable that a tolerance bounds, for this algorithm."""
         scored = self.binding.source.true_theta or self.algorithms[name].finds_minor_component
@@ -61,6 +68,9 @@ class Plan:
         for model, entry in zip(models, [data["signals"], *data["algorithms"]], strict=True):
             if origin := self.origins.get(type(model)):
                 stated = model.model_dump(mode="json", include=model.model_fields_set, context={"spell": spell})
+                # A default that a scenario cannot state, such as infinity, is left to the class.
+                for key in [key for key, value in entry.items() if value in (None, math.inf, -math.inf)]:
+                    del entry[key]
                 entry.update(stated, kind="custom", path=spell(origin.file), **{"class": type(model).__name__})
         return data
 
@@ -149,7 +159,14 @@ def _settled(scenario: Scenario, binding: Binding, facts: Facts) -> list[Algorit
                 raise BadInput(f"{name} has no estimate of θ to control the plant with")
             if source.closed_loop and algorithm.centralized and not place:
                 raise BadInput("in closed loop the first algorithm drives the plant, so it cannot be centralized")
-            settled[name] = algorithm.settle(facts).model_copy(update={"name": name})
+            if source.explodes and algorithm.finds_minor_component:
+                raise BadInput(f"{name} cannot follow exploding signals, which have no fixed minor component")
+            try:
+                settled[name] = algorithm.settle(facts).model_copy(update={"name": name})
+            except NetemuError:
+                raise
+            except Exception as error:
+                raise BadInput(f"{name} fails with these parameters:\n{users_traceback(error)}") from None
     return list(settled.values())
 
 

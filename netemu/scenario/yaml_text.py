@@ -1,6 +1,7 @@
 """YAML 1.2 to plain data and back, keeping each key's line and each number's spelling."""
 
 import io
+import itertools
 import re
 from typing import Any
 
@@ -38,11 +39,16 @@ class Reader:
             self._refuse_deep(text)
             node = self._yaml.compose(text)
             return None if node is None else self._plain(node, ())
-        except YAMLError as error:
+        except (YAMLError, AssertionError) as error:  # ruamel asserts the version of a %YAML line
             mark = getattr(error, "problem_mark", None)
             self.line = mark.line + 1 if mark else self.line
-            problem = getattr(error, "problem", None) or "it is not UTF-8 text"
+            problem = getattr(error, "problem", None) or (
+                "it is not UTF-8 text" if isinstance(error, YAMLError) else "unknown version"
+            )
             hint = "; YAML indents with spaces, not tabs" if "'\\t'" in problem else ""
+            hint = hint or (
+                "; put text with % or {braces} in quotes" if re.search("'%'|<scalar>|'[{]'", problem) else ""
+            )
             raise BadInput(f"this is not valid YAML: {problem}{hint}") from None
 
     def _refuse_deep(self, text: bytes | str) -> None:
@@ -65,6 +71,8 @@ class Reader:
         if isinstance(node, ScalarNode):
             return self._scalar(node, key)
         if not isinstance(node, MappingNode):
+            if _has_decimal_commas(node.value):
+                raise BadInput("write decimals with a point, as in [0.5, 1.5]", *key)
             return [self._plain(item, (*key, place)) for place, item in enumerate(node.value)]
         merged, mapping = {}, {}
         for name, value in node.value:
@@ -92,6 +100,14 @@ class Reader:
             value = (TypedInt if kind == "int" else TypedFloat)(value)
             value.text = node.value
         return value
+
+
+def _has_decimal_commas(items: list[Node]) -> bool:
+    """As in [0,5, 1,5], where every other comma has a space after it."""
+    if len(items) < 4 or len(items) % 2 or not all(str(item.tag).endswith(":int") for item in items):
+        return False
+    tight = [after.start_mark.index - before.end_mark.index == 1 for before, after in itertools.pairwise(items)]
+    return all(tight[::2]) and not any(tight[1::2])
 
 
 def write_yaml(data: Any) -> str:

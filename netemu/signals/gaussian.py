@@ -73,11 +73,8 @@ class Gaussian(Signal):
         return state, white
 
     def second_moment(self, site: Site) -> Array:
-        measures = ~site.own["relays"][:, None]
-        masks = site.own.get("observes", np.ones((1, site.parameters, 1)))[:, :, 0] * measures
-        blur = np.mean(site.own.get("regressor_noise", np.zeros((1, 1, 1)))[:, 0] ** 2 * measures)
-        identity = np.eye(site.parameters)
-        return np.array(self.covariance or identity) * (masks.T @ masks) / len(masks) + blur * identity
+        masks = site.own.get("observes", np.ones((1, site.parameters, 1)))[:, :, 0] * ~site.own["relays"][:, None]
+        return np.array(self.covariance or np.eye(site.parameters)) * (masks.T @ masks) / len(masks) + self.blur(site)
 
 
 class Autoregressive(Gaussian):

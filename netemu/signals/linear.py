@@ -112,6 +112,11 @@ class Signal(Source):
         state = state.replace(**{name: value for name, value in kept.items() if name.startswith("_")})
         return Drawn(state, samples.without(site.own["relays"][None]), theta if self.theta else None)
 
+    def blur(self, site: Site) -> Array:
+        """What noise on the regressors adds to their second moment."""
+        levels = site.own.get("regressor_noise", np.zeros(1)).ravel()
+        return np.mean(levels**2 * ~site.own["relays"]) * np.eye(site.parameters)
+
     def _noise(self, name: str, components: int, kept: dict[str, Array], site: Site, steps: range) -> Array:
         shape = len(site.sensors), components, len(site.runs)
         if (noise := getattr(self, name)) is None:

@@ -39,7 +39,8 @@ def on_steps(time: Array, interval: float | str | None, notes: list[str]) -> Arr
 
 def _duration(interval: float | str) -> np.timedelta64:
     try:
-        if isinstance(interval, str) and re.search("[a-zA-Z]", interval):
+        # A capital M may mean months, which have no one length.
+        if isinstance(interval, str) and re.search("[a-zA-Z]", interval) and not re.search(r"\d ?M$", interval):
             length = pd.Timedelta(re.sub(r"(?<=\d) ?d$", "D", interval.lower())).to_timedelta64()
             if length > np.timedelta64(0):
                 return length

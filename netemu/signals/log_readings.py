@@ -11,7 +11,7 @@ from netemu.core.limits import within_limit
 from netemu.files.inputs import Input
 from netemu.files.layout import folded
 from netemu.files.numbers import read_numbers
-from netemu.files.table import SIZE, read_table
+from netemu.files.table import INDEX_NAMES, SIZE, read_table
 from netemu.files.times import read_times
 from netemu.signals.recorded import Recorded
 
@@ -36,14 +36,16 @@ def read_readings(log: Recorded) -> Readings:
         return _read(log, log.path, None)
     within_limit(SIZE, sum(file.size for file in files.values()))
     parts = [_read(log, file, label) for label, file in files.items()]
-    if len({part.time.dtype for part in parts}) > 1:
+    if not (times := [part.time for part in parts if len(part.time)]):
+        raise BadInput(f"no file that matches {log.path.name} has a row")
+    if len({time.dtype for time in times}) > 1:
         raise BadInput("some files count their time and others date it", "time")
     first = np.cumsum([0, *(len(part.time) for part in parts)])
     sensor = np.repeat(np.arange(len(parts)), np.diff(first))
     return Readings(
         list(files),
         sensor,
-        np.concatenate([part.time for part in parts]),
+        np.concatenate(times),
         np.concatenate([part.values for part in parts]),
         lambda row: parts[sensor[row]].where(row - first[sensor[row]]),
         [note for part in parts for note in part.notes][:5],
@@ -53,9 +55,9 @@ def read_readings(log: Recorded) -> Readings:
 def _read(log: Recorded, file: Input, label: str | None) -> Readings:
     columns, wide = columns_of(log), log.layout == "wide"
     names = log.time if wide else [*log.time, *columns, *([] if label else [log.sensor])]
-    table = read_table(file, [names]).with_header()
-    if not len(table):
-        raise BadInput(f"{file.name} has no rows")
+    table = read_table(file, [names], may_be_empty=label is not None).with_header()
+    if label is not None and not len(table):
+        return Readings([label], np.zeros(0, int), np.zeros(0), np.zeros((0, len(columns))), table.where, [])
     clock = [table.column(name, "time") for name in log.time]
     if wide:
         for name, key in columns.items():
@@ -63,6 +65,7 @@ def _read(log: Recorded, file: Input, label: str | None) -> Readings:
                 raise BadInput("a wide log holds one quantity, which is called 'value'", *key)
         header = table.header or []
         used = [n for n, name in enumerate(header) if n not in clock and (name or (table.frame[n] != "").any())]
+        used = used[1:] if used[:1] == [0] and header[0] in INDEX_NAMES else used
         labels = [header[column] for column in used]
         if len(set(labels)) < len(labels):
             twice = next(name for name in labels if labels.count(name) > 1)

@@ -20,7 +20,8 @@ def bind_log(log: Recorded, graph: Graph, steps: int | None) -> Binding:
     readings = read_readings(log)
     notes, outcome = readings.notes, np.full(len(readings.time), UNKNOWN, np.int8)
     sensor = _sensors(log, readings, graph)
-    rows = np.flatnonzero(sensor >= 0)
+    if not len(rows := np.flatnonzero(sensor >= 0)):
+        raise BadInput(f"{log.path.name} has no reading from a sensor of the network")
     slot = on_steps(readings.time[rows], log.interval, notes) * len(graph) + sensor[rows]
     span = int(slot.max()) // len(graph) + 1
     outcome[rows] = REPEATED
@@ -57,7 +58,7 @@ def bind_log(log: Recorded, graph: Graph, steps: int | None) -> Binding:
 
 def _sensors(log: Recorded, readings: Readings, graph: Graph) -> Array:
     """Each reading's place in the network, or −1."""
-    places = np.array([graph.places.get(label, -1) for label in readings.labels], int)
+    places = np.array([graph.find(label) for label in readings.labels], int)
     sensor = places[readings.sensor]
     if (places < 0).all() or ((places < 0).any() and log.unknown_sensors == "error"):
         unknown = sorted(label for label, place in zip(readings.labels, places, strict=True) if place < 0)
@@ -117,7 +118,8 @@ def _shaped(term: Term, raw: Array) -> Array:
 
 
 def _ledger(readings: Readings, outcome: Array, graph: Graph) -> Ledger:
-    labels = [*readings.labels, *set(graph.labels).difference(readings.labels)]
+    unlogged = np.setdiff1d(np.arange(len(graph)), [graph.find(label) for label in readings.labels])
+    labels = [*readings.labels, *graph.labels[unlogged]]
     cells = np.bincount(readings.sensor * len(OUTCOMES) + outcome, minlength=len(labels) * len(OUTCOMES))
     order = natural_order(labels)
     return Ledger([labels[place] for place in order], OUTCOMES, cells.reshape(len(labels), -1)[order])

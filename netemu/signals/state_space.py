@@ -65,6 +65,15 @@ class StateSpace(Signal):
             raise BadInput(f"lists {len(given)} matrices; it needs one shape for each of {sensors} sensors", key)
         return np.array(given, float)
 
+    def second_moment(self, site: Site) -> Array | None:
+        a, b, c = (site.own[key] for key in ("transition", "input", "observation"))
+        if np.abs(np.linalg.eigvals(a)).max() > 1 - 1e-9:
+            return None
+        covariance = b @ b.mT
+        for _ in range(40):  # each round doubles the steps summed
+            covariance, a = covariance + a @ covariance @ a.mT, a @ a
+        return ((c @ covariance @ c.mT) * ~site.own["relays"][:, None, None]).mean(axis=0) + self.blur(site)
+
     def start(self, site: Site) -> State:
         sensors, _, runs = site.shape
         order = site.own["transition"].shape[1]

@@ -178,4 +178,7 @@ def _references(plan: Plan) -> dict[str, Any]:
         wanted.append({"kind": "centralized-eigenvector"})
     present = {name for algorithm in algorithms for name in (algorithm.kind, algorithm.name)}
     lacking = [reference for reference in wanted if reference["kind"] not in present]
-    return {f"algorithms.{place}": reference for place, reference in enumerate(lacking, len(algorithms))}
+    changes: dict[str, Any] = {f"algorithms.{place}": added for place, added in enumerate(lacking, len(algorithms))}
+    if plan.scenario.expect:  # what is added is not to be judged
+        changes["expect.algorithms"] = plan.judged
+    return changes

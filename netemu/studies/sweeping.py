@@ -8,14 +8,12 @@ from collections.abc import Mapping, Sequence
 from contextlib import closing, suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
-import xarray as xr
 
-from netemu.analysis import sweep as analysis
-from netemu.analysis.dataset import FORMAT_VERSION, dataset
-from netemu.analysis.summary import Summary, finite, provenance, summarise
+from netemu.analysis.dataset import FORMAT_VERSION
+from netemu.analysis.sweep import NO_FAILURE, Findings, Point
 from netemu.core.errors import BadInput, RunFailed, counted
 from netemu.core.limits import within_limit
 from netemu.files.atomic import staged
@@ -40,12 +38,6 @@ def sweep(scenario: ScenarioLike, vary: Mapping[str, Sequence[Any]] | None = Non
     The other options are those of `run`, without `actors`.
     """
     return blocking(Sweep(scenario, vary or {}, **options).carry_out)
-
-
-class Point(NamedTuple):
-    values: dict[str, Any]
-    plan: Plan
-    crashed: int | None = None  # the sensor that is left out of the score
 
 
 @dataclass
@@ -75,9 +67,15 @@ class Sweep:
         with claimed(self.out, f"{plans[0].scenario.name}-sweep", self.resume) as folder:
             with document.locating():
                 _open(folder, {"vary": axes, **plans[0].identity()})
-            errors = self._run(plans, folder, stop)
-            result = self._result(folder, axes, points, errors)
-            result.summary["timing"] = {"total_seconds": time.perf_counter() - began}
+            errors, findings = self._run(plans, folder, stop), Findings(axes, plans[0], self.each)
+            for number, point in enumerate(points):
+                if number in errors:
+                    findings.add_failed(point, errors[number])
+                else:
+                    findings.add(point, checkpoint.read_checkpoint(_place(folder, number), point.plan))
+            data, summary = findings.conclude()
+            summary["timing"] = {"total_seconds": time.perf_counter() - began}
+            result = Result(data, summary, write_yaml(plans[0].saved(folder)), folder)
             result.store(plans[0], self.report, "sweep.nc")
             return result
 
@@ -110,7 +108,7 @@ class Sweep:
         else:
             pairs = labels[np.column_stack([links.receiver, links.sender])[links.receiver < links.sender]].tolist()
             faults = {f"{a} – {b}": ({"kind": "outage", "links": [[a, b]]}, None) for a, b in pairs}
-        points = [Point({key: analysis.NO_FAILURE}, intact)]
+        points = [Point({key: NO_FAILURE}, intact)]
         for name, (fault, crashed) in faults.items():
             added = {f"faults.{len(intact.scenario.faults)}": {**fault, "name": "the one failure"}}
             points.append(Point({key: name}, make_plan(document.changed(added), intact), crashed))
@@ -141,70 +139,6 @@ class Sweep:
                 f"stopped after {done - len(errors):,} of {len(plans):,} points; --out {folder} --resume goes on"
             )
         return errors
-
-    def _result(self, folder: Path, axes: dict[str, list[Any]], points: list[Point], errors: dict[int, str]) -> Result:
-        first = points[0].plan
-        datasets: list[xr.Dataset | None] = []
-        rows: list[Summary] = []
-        lead = next((name for name, a in first.algorithms.items() if not a.centralized), next(iter(first.algorithms)))
-        scored = first.measure(lead) == "worst_error"
-        measure = "largest mse" if scored else "squared shift of the estimates" if self.each else "disagreement"
-        notes = dict.fromkeys(first.notes)
-        for number, (values, plan, crashed) in enumerate(points):
-            if number in errors:
-                failed = {name: {"error": math.nan, "status": "failed"} for name in plan.algorithms}
-                rows.append({"values": values, "passed": False, "algorithms": failed})
-                datasets.append(None)
-                continue
-            snapshot = checkpoint.read_checkpoint(_place(folder, number), plan)
-            data = dataset(plan, snapshot)
-            summary = summarise(plan, snapshot, data)
-            notes = {note: None for note in notes if note in plan.notes}  # those that hold at every point
-            error = _final_error(data, scored, (datasets[0] if datasets else data) if self.each else None, crashed)
-            figures = analysis.point_figures(summary, error.tolist())
-            rows.append({"values": values, "passed": not summary["problems"], "algorithms": figures})
-            data = data.assign(final_error=("algorithm", error), passed=not summary["problems"])
-            datasets.append(analysis.trimmed(data, len(points)) if datasets or not self.each else data)
-        if datasets[0] is not None:
-            datasets[0] = analysis.trimmed(datasets[0], len(points))
-        diverged = sum(any(found["status"] == "diverged" for found in row["algorithms"].values()) for row in rows)
-        turns = list(analysis.thresholds(rows, list(axes))) if first.scenario.expect and not self.each else []
-        if self.each:
-            rows = analysis.ranked(rows, lead)
-        findings = [analysis.weakest(rows, lead, self.each, measure)] if self.each else [turn["text"] for turn in turns]
-        findings.append(f"{counted(len(points), 'point')} ran, and {diverged:,} diverged.")
-        problems = [
-            f"The point {points[number].values} failed: {error}" for number, error in sorted(errors.items())[:3]
-        ]
-        summary: Summary = {  # type: ignore[no-redef]
-            "format_version": FORMAT_VERSION,
-            "ok": not problems,
-            "verdict": findings[0],
-            "name": first.scenario.name,
-            "description": first.scenario.description,
-            "problems": problems,
-            "notes": [*notes, *findings[1:]],
-            "keys": list(axes),
-            "each": self.each,
-            "algorithm": lead,
-            "measure": measure,
-            "diverged": diverged,
-            "thresholds": turns,
-            "points": rows,
-            **provenance(first),
-        }
-        return Result(analysis.joined(datasets, axes), finite(summary), write_yaml(first.saved(folder)), folder)
-
-
-def _final_error(data: xr.Dataset, scored: bool, intact: xr.Dataset | None, crashed: int | None) -> np.ndarray:
-    """For each algorithm. With no true θ, a failure is measured by how far it moves the estimates."""
-    if scored:
-        by_sensor = data["mse"].values[:, -1]
-    elif intact is not None:
-        by_sensor = ((data["estimate"].values - intact["estimate"].values) ** 2).sum(axis=3).mean(axis=1)
-    else:
-        return data["disagreement"].values[:, -1].mean(axis=1)
-    return np.delete(by_sensor, [] if crashed is None else crashed, axis=1).max(axis=1)
 
 
 def _coordinates(key: str, values: Sequence[Any]) -> list[Any]:

@@ -1,9 +1,10 @@
 """Networks from GraphML, GML and node-link JSON."""
 
+import io
 import json
 import re
 from collections.abc import Sequence
-from xml.etree.ElementTree import ParseError
+from xml.etree.ElementTree import fromstring
 
 import networkx as nx
 import numpy as np
@@ -13,12 +14,13 @@ from netemu.core.errors import BadInput, suggestion
 from netemu.core.limits import within_limit
 from netemu.files.inputs import Input
 from netemu.network.graph import Graph, labelled
-from netemu.network.readers import lay_weights
+from netemu.network.readers.edges import lay_weights
 
 
 def _gml(content: bytes) -> nx.Graph:
     # networkx refuses parallel links unless the file declares them, and repeated labels always.
     text = re.sub(r"\bmultigraph\s+[01]", "", content.decode("utf-8-sig"))
+    text = re.sub(r"(?<=\s)([+-]?\d+)([eE][+-]?\d+)(?=[\s\]])", r"\1.0\2", text)  # it would read 1e-01 as 1
     graph = nx.parse_gml(re.sub(r"\bgraph\s*\[", "graph [ multigraph 1 ", text, count=1), label=None)
     labels = {node: str(label) for node, label in graph.nodes(data="label") if label is not None}
     return nx.relabel_nodes(graph, labels) if len(set(labels.values())) == len(graph) else graph
@@ -29,16 +31,31 @@ def _node_link(content: bytes) -> nx.Graph:
     key = "edges" if "edges" in data else "links"
     links = [{name: value for name, value in link.items() if name != "key"} for link in data[key]]
     graph = nx.node_link_graph({**data, key: links, "multigraph": True}, edges=key)
-    if len(graph) > len(data["nodes"]):
-        raise ValueError("a link names a node that is not listed")
+    return _as_declared(
+        graph, len(data["nodes"]), len({json.dumps(node.get("id", n)) for n, node in enumerate(data["nodes"])})
+    )
+
+
+def _graphml(content: bytes) -> nx.Graph:
+    ids = [node.get("id") for node in fromstring(content).iterfind(".//{*}node")]
+    graph = nx.read_graphml(io.BytesIO(content), force_multigraph=True)
+    for _, data in graph.nodes(data=True):
+        data.update(graph.graph.get("node_default", {}) | data)
+    for *_, data in graph.edges(data=True):
+        data.update(graph.graph.get("edge_default", {}) | data)
+    return _as_declared(graph, len(ids), len(set(ids)))
+
+
+def _as_declared(graph: nx.Graph, listed: int, distinct: int) -> nx.Graph:
+    """networkx merges, invents and passes over nodes in silence."""
+    if distinct < listed:
+        raise ValueError("two nodes have the same id")
+    if len(graph) != listed:
+        raise ValueError("a link names a node that is not listed" if len(graph) > listed else "it holds several graphs")
     return graph
 
 
-FORMATS = {
-    ".gml": _gml,
-    ".graphml": lambda content: nx.parse_graphml(content, force_multigraph=True),
-    ".json": _node_link,
-}
+FORMATS = {".gml": _gml, ".graphml": _graphml, ".xml": _graphml, ".json": _node_link}
 
 
 def read_graph(file: Input, weight: str | None, more_sensors: Sequence[str]) -> Graph:
@@ -46,17 +63,7 @@ def read_graph(file: Input, weight: str | None, more_sensors: Sequence[str]) -> 
     try:
         with file.open() as stream:
             parsed = FORMATS[file.suffix](stream.read())
-    except (
-        nx.NetworkXError,
-        ParseError,
-        ValueError,
-        KeyError,
-        TypeError,
-        AttributeError,
-        OSError,
-        EOFError,
-        RecursionError,
-    ) as error:
+    except Exception as error:  # networkx meets a damaged file with almost any kind
         reason = f"it lacks {error}" if isinstance(error, KeyError) else error
         raise BadInput(f"{file.name} cannot be read as a graph: {reason}") from None
     parsed.add_nodes_from(set(more_sensors) - set(map(str, parsed)))
@@ -70,6 +77,8 @@ def read_graph(file: Input, weight: str | None, more_sensors: Sequence[str]) -> 
     if parsed.is_directed():
         graph.notes.append(f"{file.name} is directed; its links go both ways here.")
     if weight is not None:
+        if any(edge[2] is None for edge in edges):
+            raise BadInput(f"not every link of {file.name} has {weight!r}", "weights", "column")
         lay_weights(graph, place[a], place[b], _numbers([edge[2] for edge in edges], weight))
     nodes = [data for _, data in parsed.nodes(data=True)]
     known = {str(name) for data in nodes for name in data}

@@ -1,0 +1,58 @@
+"""Lays the datasets of a sweep's points side by side."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import xarray as xr
+
+# A variable with more values than this over all points is left out.
+KEPT_VALUES = 50_000_000
+# Points may differ in these and still be laid side by side.
+ALIGNED = ("algorithm", "step", "fault", "cause")
+
+
+def trimmed(data: xr.Dataset, points: int) -> xr.Dataset:
+    return data.drop_vars([name for name, values in data.data_vars.items() if values.size * points > KEPT_VALUES])
+
+
+def joined(points: Sequence[xr.Dataset | None], axes: dict[str, list[Any]]) -> xr.Dataset:
+    """With a dimension for each varied key. Points are in the order of their product; None is one that failed."""
+    done = [point for point in points if point is not None]
+    if not done:
+        return xr.Dataset(coords=axes)
+    first, shape = done[0], [len(values) for values in axes.values()]
+    uneven = {
+        dim
+        for point in done
+        for name in ("sensor", "run", "parameter", "reference", "probe", "sender", "receiver")
+        if name in first.coords and not (name in point.coords and np.array_equal(point[name], first[name]))
+        for dim in first[name].dims
+    }
+    union = {
+        dim: list(dict.fromkeys(value for point in done if dim in point.coords for value in point[dim].values.tolist()))
+        for dim in ALIGNED
+    }
+    union["step"].sort()
+    places = {dim: {value: place for place, value in enumerate(values)} for dim, values in union.items()}
+    stacked: dict[Any, tuple[tuple, np.ndarray]] = {}
+    for number, point in enumerate(points):
+        for name, values in point.data_vars.items() if point is not None else ():
+            if uneven & set(values.dims):
+                continue
+            if name not in stacked:
+                sizes = [len(union[dim]) if dim in union else size for dim, size in values.sizes.items()]
+                stacked[name] = (*axes, *values.dims), np.full((len(points), *sizes), np.nan)
+            if "cause" in values.dims:  # a cause that a point lacks dropped nothing there
+                values = values.reindex(cause=union["cause"], fill_value=0)
+            at: list[Any] = [
+                [places[dim][v] for v in values[dim].values.tolist()] if dim in places else range(size)
+                for dim, size in values.sizes.items()
+            ]
+            stacked[name][1][number, *np.ix_(*at)] = values.values
+    variables = {name: (dims, values.reshape(*shape, *values.shape[1:])) for name, (dims, values) in stacked.items()}
+    coords = {
+        name: values for name, values in first.coords.items() if name not in union and not uneven & set(values.dims)
+    }
+    coords |= {dim: np.array(values, int if dim == "step" else str) for dim, values in union.items()}
+    return xr.Dataset(variables, {**coords, **axes}, first.attrs)
