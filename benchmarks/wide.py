@@ -22,7 +22,7 @@ from measure import header, row
 import netemu
 from netemu.scenario.kinds import ALGORITHMS
 
-USUAL = {"sensors": 50, "steps": 200, "runs": 10, "parameters": 4}
+USUAL = {"sensors": 100, "steps": 400, "runs": 20, "parameters": 4}
 FAULTS = {
     "link-failure": {"probability": 0.2, "mean_burst": 5},
     "packet-loss": {"probability": 0.2},

@@ -1,5 +1,7 @@
 """The `netemu` command. Each command imports what it needs when it runs, which keeps --help quick."""
 
+import atexit
+import gc
 import json
 import sys
 from collections.abc import Iterator
@@ -195,6 +197,8 @@ def _pairs(texts: list[str] | None, option: str = "--set", form: str = "{}") -> 
 
 
 def main() -> None:
+    gc.set_threshold(100_000)  # importing makes many objects and little garbage
+    atexit.register(gc.freeze)  # and at exit there is no point in collecting
     for stream in sys.stdout, sys.stderr:
         stream.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
     app(prog_name="netemu")

@@ -1,5 +1,6 @@
 """What runs in each Ray actor. Errors are returned and not raised, so that Ray does not wrap them."""
 
+import gc
 import os
 import pickle
 import threading
@@ -27,6 +28,7 @@ class BlockActor:
     """One thread works, and another answers `pulse` and `interrupt` meanwhile."""
 
     def __init__(self) -> None:
+        gc.set_threshold(100_000)  # loading the kernels makes many objects and little garbage
         self._working = threading.Lock()
         self._door: Door | None = None
         self._wire: SocketWire | None = None
