@@ -87,4 +87,4 @@ row(
     "28 sensors, 1,000 steps, local, with its report",
     *sorted(netemu("run", BENCH, "--engine", "local") for _ in range(3))[1][:2],
 )
-row("`netemu --help`", *sorted(timed(BIN / "netemu", "--help") for _ in range(3))[1][:2])
+row("`netemu --help`", *sorted(timed(BIN / "netemu", "--help") for _ in range(3))[1][:1], "")

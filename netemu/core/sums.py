@@ -9,15 +9,16 @@ from netemu.core.arrays import Array
 from netemu.core.compiled import Flags3, In1, In3, In4, Ints1, Out3, Out4, inline, kernel, prefetch
 
 U = np.uint64  # an unsigned index spares numba the test for a negative one
+FLOAT = np.dtype(float)
 AHEAD = 8  # sensors
 NOTHING_LOST = np.zeros((0, 0, 0), bool)
 
 
 def dot(a: Array, b: Array) -> Array:
     """Σ a·b over components: (..., component, run) to (..., 1, run)."""
-    if a.shape != b.shape:
-        a, b = np.broadcast_arrays(a, b)
-    a, b, shape = np.ascontiguousarray(a, float), np.ascontiguousarray(b, float), a.shape
+    if (shape := a.shape) != b.shape:
+        return dot(*np.broadcast_arrays(a, b))
+    a, b = np.ascontiguousarray(a, FLOAT), np.ascontiguousarray(b, FLOAT)
     if len(shape) != 3:
         flat = (-1, *shape[-2:])
         return dot(a.reshape(flat), b.reshape(flat)).reshape(*shape[:-2], 1, shape[-1])

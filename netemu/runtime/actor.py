@@ -3,8 +3,10 @@
 import gc
 import os
 import pickle
-import threading
+import sys
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from typing import Any, NamedTuple
 
 import ray
@@ -29,7 +31,7 @@ class BlockActor:
 
     def __init__(self) -> None:
         gc.set_threshold(100_000)  # loading the kernels makes many objects and little garbage
-        self._working = threading.Lock()
+        self._worker = ThreadPoolExecutor(1)
         self._door: Door | None = None
         self._wire: SocketWire | None = None
         self._who = "an actor"
@@ -59,9 +61,12 @@ class BlockActor:
 
         return self._guarded(unpack)
 
-    def connect(self, neighbours: dict[int, tuple[str, int]]) -> RunFailed | None:
+    def connect(self, neighbours: dict[int, tuple[str, int]], place: int, crowd: int) -> RunFailed | None:
+        """It is number `place` of the `crowd` of actors on its node."""
+
         def wire_up() -> None:
             assert self._door
+            _take_seat(place, crowd)
             self._wire = SocketWire(self._spec, self._door.connect(neighbours))
             self._block, self._saved = Block(self._spec, self._wire, self._saved), {}
 
@@ -79,9 +84,21 @@ class BlockActor:
             self._wire.interrupt()
 
     def _guarded(self, work: Callable[[], Any]) -> Any:
-        with self._working:
+        def attempt() -> Any:
             try:
                 return work()
             except Exception as error:
                 self.interrupt()  # or the neighbours would wait for ever
                 return error if isinstance(error, RunFailed) else RunFailed(f"{self._who}:\n{users_traceback(error)}")
+
+        return self._worker.submit(attempt).result()
+
+
+def _take_seat(place: int, crowd: int) -> None:
+    """Where many actors share each core, neighbours keep to one core and do not preempt each other."""
+    if sys.platform == "linux":
+        cores = sorted(os.sched_getaffinity(os.getpid()))
+        crowded = crowd >= 4 * len(cores)
+        with suppress(OSError):  # a container may forbid it
+            os.sched_setaffinity(0, [cores[place * len(cores) // crowd]] if crowded else cores)
+            os.sched_setscheduler(0, os.SCHED_BATCH if crowded else os.SCHED_OTHER, os.sched_param(0))

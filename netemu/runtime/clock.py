@@ -21,7 +21,7 @@ from netemu.runtime.spec import Overran, Saved
 from netemu.scenario.plan import Plan
 
 # A window is long enough to hide its barrier, short enough to answer Ctrl-C, and bounded in what it reports.
-WINDOW_SECONDS = 1.0
+WINDOW_SECONDS = 1.5
 REPORT_VALUES = 8_000_000
 
 T = TypeVar("T")
@@ -113,7 +113,8 @@ class Clock:
 
     def _window(self, target: int) -> None:
         stated = self.plan.scenario.clock.window
-        length = min(self._pace if stated == "auto" else stated, self._longest())
+        paced = target - self.step if target - self.step < 2 * self._pace else self._pace  # leaving no stub
+        length = min(paced if stated == "auto" else stated, self._longest())
         resets = [fault.resets_at or 0 for fault, _ in self.plan.faults if isinstance(fault, Crash)]
         window = range(
             self.step, min(target, self.step + length, *(step for step in (*resets, *self._pauses) if step > self.step))

@@ -77,7 +77,7 @@ def embedded_ray() -> Iterator[None]:
                 log_to_driver=False,
                 logging_level=logging.CRITICAL,
                 _temp_dir=f"{folder}/r",
-                _system_config={"enable_metrics_collection": False},
+                _system_config={"enable_metrics_collection": False, "task_events_report_interval_ms": 0},
             )
         # The rest of Ray dies with the driver, but the raylet's agents would linger for minutes.
         for child in psutil.Process(worker.global_worker.node.all_processes["raylet"][0].process.pid).children():

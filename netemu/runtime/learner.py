@@ -46,7 +46,7 @@ class Learner:
         scores.add(history, samples, theta, self._rules.diverge_above, self._minor)
 
     def _steps(self, samples: Samples, net: Any, history: Array) -> None:
-        step, state, blame = self.algorithm.step, self.state, self._blame
+        step, state, blame, shape = self.algorithm.step, self.state, self._blame, self._shape
         names = set(vars(state))
         memory, prepared = self.algorithm.prepare(self._memory, samples, net)
         optional = (repeat(None) if values is None else values for values in (samples.exponent, samples.matrix))
@@ -54,8 +54,8 @@ class Learner:
         for place, sample in enumerate(map(Sample, samples.phi, samples.y, samples.steps, *optional, each)):
             net.place, net.exchanges, blame.step = place, 0, sample.step
             state = step(state, sample, net)
-            if not isinstance(state, State) or state.estimate.shape != self._shape:
-                raise ValueError(f"step must return a netemu.State whose estimate has the shape {self._shape}")
+            if not isinstance(state, State) or state.estimate.shape != shape:
+                raise ValueError(f"step must return a netemu.State whose estimate has the shape {shape}")
             history[place + 1] = state.estimate
         self.state, self._memory = self._checked(state), self._checked(memory)
         if set(vars(state)) != names:  # a reset could not restore it

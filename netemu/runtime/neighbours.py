@@ -7,7 +7,7 @@ import numpy as np
 
 from netemu.algorithms.base import Inbox
 from netemu.core.arrays import Array
-from netemu.core.sums import NOTHING_LOST, pull
+from netemu.core.sums import FLOAT, NOTHING_LOST, pull
 from netemu.runtime.mailbox import LATEST_HEARD, Mailbox
 from netemu.runtime.medium import Fate, Medium
 from netemu.runtime.spec import BlockSpec, Saved, prefixed, within
@@ -24,6 +24,9 @@ class _Route(NamedTuple):
     flat: tuple[int, int, int, int]  # (step, sensor, component, run)
     fate: Fate
     widths: list[int]  # the numbers in a message at each step, or 0
+
+
+_NO_ROUTE = _Route((-1,), (0, 0, 0, 0), Fate(), [])
 
 
 class BlockNeighbours:
@@ -43,6 +46,7 @@ class BlockNeighbours:
     def begin(self, traffic: Traffic) -> None:
         """Starts the medium's batch, with `prepare`."""
         self._traffic, self._steps = traffic, self._medium.steps
+        self._untouched = not (self._medium.distorts or self._mailed or self._keeps_messages)
         self._routes: dict[int, _Route] = {}
         self._uncounted: tuple[Fate, list[list[int]]] | None = None
         self.place, self.exchanges = PREPARING, 0
@@ -77,28 +81,34 @@ class BlockNeighbours:
     def _exchange(self, value: Array) -> tuple[Array, Array, Array, Array]:
         """The own values, an array with the messages, each link's row in it, and the messages that are missing."""
         place, channel = self.place, self.exchanges
-        self.exchanges += 1
+        self.exchanges = channel + 1
         if place == PREPARING:
-            channel, at = -1 - channel, slice(0, None)
-            route = self._route(channel, value.shape, (len(self._steps), self._sensors))
-            self._count(route.fate, [route.flat[2]] * len(self._steps))
+            channel = -1 - channel
+            _, flat, fate, _ = self._route(channel, value.shape, (len(self._steps), self._sensors))
+            self._count(fate, [flat[2]] * len(self._steps))
+            place = 0
         else:
-            at = slice(place, place + 1)
-            if channel not in self._routes or (route := self._routes[channel]).shape != value.shape:
-                route = self._routes[channel] = self._route(channel, value.shape, (self._sensors,))
-            route.widths[place] = route.flat[2]
-        own = np.ascontiguousarray(value, float).reshape(route.flat)
-        source, rows = self._wire.swap(own, self._steps.start + at.start, self._algorithm, channel), self._spec.rows
-        lost = None if route.fate.lost is None else route.fate.lost[at]
+            shape, flat, fate, widths = self._routes.get(channel, _NO_ROUTE)
+            if shape != value.shape:
+                _, flat, fate, widths = self._routes[channel] = self._route(channel, value.shape, (self._sensors,))
+            widths[place] = flat[2]
+        own = np.ascontiguousarray(value, FLOAT).reshape(flat)
+        source = self._wire.swap(own, self._steps[place], self._algorithm, channel)
+        if fate.lost is None and self._untouched:
+            return own, source, self._spec.rows, NOTHING_LOST
+        return own, *self._received(source, channel, slice(place, place + flat[0]), fate)
+
+    def _received(self, source: Array, channel: int, at: slice, fate: Fate) -> tuple[Array, Array, Array]:
+        rows, lost = self._spec.rows, None if fate.lost is None else fate.lost[at]
         if self._medium.distorts:
             source, rows = self._medium.distort(source[:, rows], self._steps[at], channel), np.arange(len(rows))
         if self._mailed:
-            source, lost = self._mail(channel, self._steps[at], at, source, rows, lost, route.fate)
+            source, lost = self._mail(channel, self._steps[at], at, source, rows, lost, fate)
             rows = np.arange(len(rows))
         if self._keeps_messages:
             heard = np.ones((len(rows), self._runs), bool) if lost is None else ~lost[-1]
             self._seen |= {f"{channel}/value": source[-1, rows], f"{channel}/heard": heard}
-        return own, source, rows, NOTHING_LOST if lost is None else lost
+        return source, rows, NOTHING_LOST if lost is None else lost
 
     def _route(self, channel: int, shape: tuple[int, ...], lead: tuple[int, ...]) -> _Route:
         if shape[: len(lead)] != lead or len(shape) < len(lead) + 2 or shape[-1] != self._runs or 0 in shape:

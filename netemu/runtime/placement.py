@@ -16,7 +16,7 @@ from netemu.scenario.plan import Plan
 # A batch's arrays should stay in the processor's cache.
 BATCH_VALUES = 350_000
 LONGEST_BATCH = 512
-TILE_VALUES = 40_000
+TILE_VALUES = 70_000
 THREAD_VALUES = 50_000  # less work than this in a step does not pay for a thread
 
 

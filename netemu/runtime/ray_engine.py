@@ -18,7 +18,7 @@ from netemu.runtime.memory import ACTOR_BYTES, data_bytes, gigabytes
 from netemu.runtime.nodes import Node, listed_nodes, ready_nodes
 from netemu.runtime.placement import cut, share
 from netemu.runtime.session import ray_session
-from netemu.runtime.spec import Saved
+from netemu.runtime.spec import BlockSpec, Saved
 from netemu.runtime.wire import PeerLost
 from netemu.scenario.plan import Plan
 
@@ -67,13 +67,17 @@ class RayEngine:
         secret = secrets.token_bytes(32)
         parcels = (pickle.dumps((spec, share(saved, spec)), protocol=4) for spec in self.specs)
         self._gather([actor.load.remote(plan.codes, next(parcels), secret) for actor in self._actors])
-        neighbours = ({peer.block: self._addresses[peer.block][:2] for peer in spec.peers} for spec in self.specs)
         try:
-            self._gather([actor.connect.remote(next(neighbours)) for actor in self._actors])
+            self._gather([self._connect(spec) for spec in self.specs])
         except PeerLost as error:
             self._gather([actor.pulse.remote() for actor in self._actors])  # a death meanwhile is no firewall
             remedy = "Allow TCP between the nodes: on all ports, or on a range set as NETEMU_PORTS on each"
             raise RunFailed(f"{error}. {remedy}") from None
+
+    def _connect(self, spec: BlockSpec) -> Any:
+        neighbours, home = {p.block: self._addresses[p.block][:2] for p in spec.peers}, self._homes[spec.number]
+        seat = self._homes[: spec.number].count(home), self._homes.count(home)
+        return self._handles[spec.number].connect.remote(neighbours, *seat)
 
     def call(self, method: str, *arguments: Any) -> list[Any]:
         try:
