@@ -1,6 +1,7 @@
 """Turns a log's readings into samples, and accounts for every reading."""
 
 import numpy as np
+import pyarrow
 
 from netemu.core.arrays import Array
 from netemu.core.errors import BadInput, counted, some, suggestion, under
@@ -18,6 +19,7 @@ KEPT, UNKNOWN, REPEATED, NO_VALUE, NO_LAG, TOO_LATE = range(len(OUTCOMES))
 
 def bind_log(log: Recorded, graph: Graph, steps: int | None) -> Binding:
     readings = read_readings(log)
+    pyarrow.default_memory_pool().release_unused()  # Arrow would keep the text's memory, which NumPy cannot use
     notes, outcome = readings.notes, np.full(len(readings.time), UNKNOWN, np.int8)
     sensor = _sensors(log, readings, graph)
     if not len(rows := np.flatnonzero(sensor >= 0)):
