@@ -1,6 +1,6 @@
 """Steps a second across three test hosts with link delay, against the model in docs/performance.md.
 
-Needs root, and Debian's iproute2, vde-switch and vde-wirefilter. About four minutes.
+Needs root, and Debian's iproute2, vde-switch and vde-wirefilter. About two minutes.
 """
 
 import json

@@ -13,7 +13,8 @@ if TYPE_CHECKING:
     from netemu.core.sums import dot  # noqa: F401
     from netemu.signals.linear import Now, Signal  # noqa: F401
     from netemu.studies.checking import check  # noqa: F401
-    from netemu.studies.live import AsyncLive, Live  # noqa: F401
+    from netemu.studies.live import Live  # noqa: F401
+    from netemu.studies.live_async import AsyncLive  # noqa: F401
     from netemu.studies.result import Result, load, redraw  # noqa: F401
     from netemu.studies.running import compare, run, run_async  # noqa: F401
     from netemu.studies.sweeping import sweep  # noqa: F401
@@ -25,7 +26,8 @@ _HOMES = {
     "core.sums": ["dot"],
     "signals.linear": ["Now", "Signal"],
     "studies.checking": ["check"],
-    "studies.live": ["AsyncLive", "Live"],
+    "studies.live": ["Live"],
+    "studies.live_async": ["AsyncLive"],
     "studies.result": ["Result", "load", "redraw"],
     "studies.running": ["compare", "run", "run_async"],
     "studies.sweeping": ["sweep"],

@@ -20,6 +20,7 @@ from netemu.runtime.block import Block
 from netemu.runtime.clock import START, Clock
 from netemu.runtime.engine import LocalEngine
 from netemu.runtime.placement import cut, share
+from netemu.runtime.sampler import Sampler
 from netemu.runtime.wire import SocketWire
 from netemu.scenario.document import Document
 from netemu.scenario.plan import make_plan
@@ -178,7 +179,6 @@ def log_of(phi, y, **more):
 
 def drawn(scenario=SMALL, **changes):
     """All samples, and θ."""
-    from netemu.runtime.sampler import Sampler
 
     plan = planned(scenario, **changes)
     return Sampler(cut(plan, 1, [range(plan.scenario.runs)])[0]).draw(range(plan.steps))

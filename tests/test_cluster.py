@@ -9,6 +9,7 @@ import time
 import jsonschema
 import pytest
 import ray
+import yaml
 from helpers import ROOT, SCENARIOS, SMALL, STATEFUL, assert_same, checkpoint_step, emulate, until
 from hosts import DEPLOY, Cluster, namespaces_work
 from ruamel.yaml import YAML
@@ -151,8 +152,6 @@ def test_the_rayjob_fits_kuberays_schema(public_data):
             return schema
         strict = {"additionalProperties": False} if schema.get("type") == "object" and "properties" in schema else {}
         return {**strict, **{key: closed(value) for key, value in schema.items()}}
-
-    import yaml
 
     definition = yaml.load((public_data / "kuberay/ray.io_rayjobs.yaml").read_text(), yaml.CSafeLoader)
     (version,) = [version for version in definition["spec"]["versions"] if version["name"] == "v1"]

@@ -3,7 +3,7 @@ from textwrap import dedent, indent
 
 import numpy as np
 import pytest
-from helpers import SMALL, STATEFUL, assert_same, command, emulate, refusal, run, written
+from helpers import SMALL, STATEFUL, assert_same, command, drawn, emulate, refusal, run, written
 
 import netemu
 
@@ -51,7 +51,6 @@ def test_own_algorithm_with_a_helper_state_and_edits_in_place_runs_everywhere(sh
 
 def test_the_median_is_numpys():
     path = algorithm("return State(estimate=net.gather(sample.phi).median(sample.phi))")
-    from helpers import drawn
 
     changes = {
         "network": {"kind": "star", "sensors": 5},

@@ -1,11 +1,13 @@
 import itertools
 import math
+from dataclasses import replace
 
 import numpy as np
 import pytest
-from helpers import SMALL, drawn, emulate, log_of, planned, refusal, run
+from helpers import SMALL, advanced, drawn, emulate, log_of, planned, refusal, run
 
 import netemu
+from netemu.analysis.dataset import dataset
 from netemu.runtime.medium import Medium
 from netemu.runtime.placement import cut
 
@@ -167,11 +169,6 @@ def test_a_fault_on_no_link_is_refused_and_one_that_cannot_fire_is_pointed_out()
 
 
 def test_milestones_and_expectations_are_judged_on_every_step():
-    from dataclasses import replace
-
-    from helpers import advanced
-
-    from netemu.analysis.dataset import dataset
 
     faults = [{"kind": "biased", "sensors": [0], "offset": 30, "start": 101, "stop": 102}]
     changes = {"steps": 200, "runs": 4, "algorithms": [{"kind": "diffusion-nlms", "mu": 1}], "faults": faults}

@@ -3,7 +3,7 @@
 import networkx as nx
 import numpy as np
 import pytest
-from helpers import SMALL, STATEFUL, SocketEngine, advanced, assert_same, emulate, planned, run
+from helpers import SMALL, STATEFUL, SocketEngine, advanced, assert_same, command, emulate, planned, run, written
 from hypothesis import Phase, given, settings
 from hypothesis import strategies as st
 
@@ -122,7 +122,6 @@ def test_threads_change_nothing(size):
 
 
 def test_a_broken_update_makes_compare_fail(monkeypatch):
-    from helpers import command, written
 
     arguments = "compare", written(SMALL), "--engine", "local", "--no-report"
     assert command(*arguments).exit_code == 0

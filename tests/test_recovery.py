@@ -9,6 +9,7 @@ import time
 import zipfile
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -20,11 +21,13 @@ from helpers import (
     SMALL,
     STATEFUL,
     actors_under,
+    advanced,
     alive,
     assert_same,
     checkpoint_step,
     command,
     emulate,
+    planned,
     run,
     spawn,
     until,
@@ -32,6 +35,7 @@ from helpers import (
 )
 
 import netemu
+from netemu.analysis.dataset import dataset
 from netemu.studies.control import Stop
 from netemu.studies.running import Job
 
@@ -153,11 +157,6 @@ def test_python_callers_get_their_keyboard_interrupt_once_the_results_are_saved(
 
 
 def test_a_finished_run_extends_and_thins_like_an_undisturbed_one():
-    from dataclasses import replace
-
-    from helpers import advanced, planned
-
-    from netemu.analysis.dataset import dataset
 
     short, long = (replace(planned(LONG, steps=steps, tolerance=3), recorded_values=600) for steps in (37, 150))
     extended = dataset(long, advanced(long, start=advanced(short)))

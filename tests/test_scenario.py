@@ -7,12 +7,14 @@ import sys
 import jsonschema
 import numpy as np
 import pytest
-from helpers import SCENARIOS, SMALL, command, emulate, planned, refusal, run, written
+from helpers import SCENARIOS, SMALL, advanced, command, emulate, planned, refusal, run, written
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from ruamel.yaml import YAML
 
 import netemu
+from netemu.analysis.dataset import dataset
+from netemu.analysis.summary import summarise
 
 GOOD = """\
 steps: 10
@@ -161,10 +163,6 @@ ODD = [
 @given(st.sampled_from(sorted(SCENARIOS.glob("*.yaml"))), st.integers(1, 10**6), st.sampled_from(ODD))
 @pytest.mark.filterwarnings("ignore::RuntimeWarning")
 def test_any_odd_value_is_refused_or_runs(path, place, value):
-    from helpers import advanced
-
-    from netemu.analysis.dataset import dataset
-    from netemu.analysis.summary import summarise
 
     keys = list(places(YAML(typ="safe").load(path)))[1:]
     try:

@@ -1,7 +1,10 @@
 import numpy as np
 import pytest
-from helpers import SCENARIOS, drawn, emulate, refusal
+from helpers import SCENARIOS, drawn, emulate, planned, refusal
 from scipy import signal, stats
+
+from netemu.runtime.placement import cut
+from netemu.runtime.sampler import Sampler
 
 
 def lagged(values):
@@ -67,10 +70,6 @@ def test_arx_is_the_filter_that_scipy_computes():
 
 
 def test_adaptive_control_learns_the_plant_and_then_tracks_the_reference():
-    from helpers import planned
-
-    from netemu.runtime.placement import cut
-    from netemu.runtime.sampler import Sampler
 
     learnt = emulate(SCENARIOS / "closed-loop.yaml", runs=1)["estimate"].sel(algorithm="diffusion-ls").values
     plant = Sampler(

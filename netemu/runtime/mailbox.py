@@ -5,7 +5,19 @@ from typing import NamedTuple
 import numpy as np
 
 from netemu.core.arrays import Array
-from netemu.core.compiled import Flags2, In4, Ints1, Ints2, Ints3, Out3, Out4, OutFlags3, OutInts3, OutInts4, kernel
+from netemu.core.compiled import (
+    Flags2,
+    In4,
+    Ints1,
+    Ints2,
+    Ints3,
+    Out3,
+    Out4,
+    OutFlags3,
+    OutInts3,
+    OutSmallInts4,
+    kernel,
+)
 
 # Stamps hold step + 1, so that 0 means never.
 DUE, SENT, COUNT, BITS = range(4)
@@ -23,7 +35,7 @@ class Mailbox(NamedTuple):
         slots = longest_delay + 1 if longest_delay else 0
         return cls(
             np.zeros((links, slots, components, runs)),
-            np.zeros((links, slots, 4, runs), np.int64),
+            np.zeros((links, slots, 4, runs), np.int32),
             np.zeros((links, components, runs)),
             np.zeros((links, 2, runs), np.int64),
         )
@@ -67,7 +79,7 @@ def _pass_on(
     hold_steps: int,
     catching_up: bool,
     flying: Out4,
-    stamps: OutInts4,
+    stamps: OutSmallInts4,
     latest: Out3,
     latest_stamps: OutInts3,
     missing: OutFlags3,
@@ -82,17 +94,26 @@ def _pass_on(
         here = now % max(slots, 1)
         for e in range(links):
             for slot in range(slots) if catching_up and s == 0 else range(here, min(here + 1, slots)):
+                # Selects and not branches, which random delays would keep mispredicting.
+                count = size = 0
                 for r in range(runs):
-                    if not 0 < stamps[e, slot, DUE, r] <= now:
-                        continue
-                    arrived[s, e, 0] += stamps[e, slot, COUNT, r]
-                    arrived[s, e, 1] += stamps[e, slot, BITS, r]
-                    stamps[e, slot, DUE, r] = stamps[e, slot, COUNT, r] = stamps[e, slot, BITS, r] = 0
-                    if stamps[e, slot, SENT, r] > latest_stamps[e, LATEST_SENT, r] and not deaf[s, e]:
-                        latest_stamps[e, LATEST_SENT, r] = stamps[e, slot, SENT, r]
-                        latest_stamps[e, LATEST_HEARD, r] = now
-                        for c in range(components):
-                            latest[e, c, r] = flying[e, slot, c, r]
+                    due, sent = stamps[e, slot, DUE, r], stamps[e, slot, SENT, r]
+                    lands = (due > 0) & (due <= now)
+                    count += lands * stamps[e, slot, COUNT, r]
+                    size += lands * stamps[e, slot, BITS, r]
+                    stamps[e, slot, DUE, r] *= not lands
+                    stamps[e, slot, COUNT, r] *= not lands
+                    stamps[e, slot, BITS, r] *= not lands
+                    newest, heard = latest_stamps[e, LATEST_SENT, r], latest_stamps[e, LATEST_HEARD, r]
+                    fresh[r] = lands & (sent > newest) & (not deaf[s, e])
+                    latest_stamps[e, LATEST_SENT, r] = newest + fresh[r] * (sent - newest)
+                    latest_stamps[e, LATEST_HEARD, r] = heard + fresh[r] * (now - heard)
+                arrived[s, e, 0] += count
+                arrived[s, e, 1] += size
+                for c in range(components):
+                    for r in range(runs):
+                        new, old = flying[e, slot, c, r], latest[e, c, r]
+                        latest[e, c, r] = new if fresh[r] else old
             row = rows[e]
             for r in range(runs):
                 lag, posted = lags[s, e, r if lags.shape[2] > 1 else 0], not missing[s, e, r]

@@ -28,7 +28,7 @@ class Node(NamedTuple):
 
 def source_digest() -> str:
     """Any difference in the code could be one in the numbers."""
-    files = sorted(Path(__file__).parents[1].glob("[!e]*/**/*.py"))
+    files = [file for file in sorted(Path(__file__).parents[1].rglob("*.py")) if file.parent.name != "examples"]
     return hashlib.sha256(b"".join(file.read_bytes() for file in files)).hexdigest()[:12]
 
 

@@ -19,6 +19,7 @@ from netemu.runtime.nodes import Node, listed_nodes, ready_nodes
 from netemu.runtime.placement import cut, share
 from netemu.runtime.session import ray_session
 from netemu.runtime.spec import BlockSpec, Saved
+from netemu.runtime.watch import Watch, failed
 from netemu.runtime.wire import PeerLost
 from netemu.scenario.plan import Plan
 
@@ -88,7 +89,7 @@ class RayEngine:
     def repair(self) -> None:
         asked = {n: actor.interrupt.remote() for n, actor in self._handles.items() if n not in self._silent}
         done, _ = ray.wait(list(asked.values()), num_returns=len(asked), timeout=self._deadline) if asked else ([], [])
-        lost = self._silent | {number for number, answer in asked.items() if answer not in done or _failed(answer)}
+        lost = self._silent | {number for number, answer in asked.items() if answer not in done or failed(answer)}
         for number in lost:
             ray.kill(self._handles.pop(number))
         self._silent = set()
@@ -115,7 +116,7 @@ class RayEngine:
         """Waits for all actors, however slow, as long as each has a pulse and some are at work."""
         pending = {answer: number for number, answer in enumerate(answers)}
         results: list[Any] = [None] * len(answers)
-        watch, news = _Watch(self._deadline), time.monotonic()
+        watch, news = Watch(self._deadline), time.monotonic()
         while pending:
             done, _ = ray.wait(list(pending), num_returns=len(pending), timeout=0.25)
             for answer in done:
@@ -142,40 +143,3 @@ class RayEngine:
     def _name(self, number: int) -> str:
         at = self._addresses[number] if self._addresses else None
         return f"the actor of {self.specs[number].who}" + (f" (pid {at.pid} on {at.host})" if at else "")
-
-
-class _Watch:
-    """Takes the pulse of actors that have not finished yet."""
-
-    def __init__(self, deadline: float) -> None:
-        self._deadline = deadline
-        self._last_round = self._last_change = time.monotonic()
-        self._asked: dict[int, tuple[Any, float]] = {}
-        self._pulses: dict[int, int | None] = {}
-
-    def silent(self, actors: dict[int, Any]) -> set[int]:
-        now = time.monotonic()
-        if not actors or now - self._last_round < min(2, self._deadline / 4):
-            return set()
-        self._last_round = now
-        for number, (answer, _) in list(self._asked.items()):
-            if ray.wait([answer], timeout=0)[0] and not _failed(answer):
-                del self._asked[number]
-                pulse = ray.get(answer)
-                if pulse is None or pulse != self._pulses.get(number):
-                    self._last_change = now
-                self._pulses[number] = pulse
-        overdue = {n for n, (_, since) in self._asked.items() if n in actors and now - since > self._deadline}
-        if not actors.keys() & self._asked.keys() and now - self._last_change > self._deadline:
-            raise ActorLost(f"no message has passed between the actors for {self._deadline:g} s")
-        for number in actors.keys() - self._asked.keys():
-            self._asked[number] = actors[number].pulse.remote(), now
-        return overdue
-
-
-def _failed(answer: Any) -> bool:
-    try:
-        ray.get(answer)
-    except RayError:
-        return True
-    return False

@@ -26,7 +26,7 @@ def bind_log(log: Recorded, graph: Graph, steps: int | None) -> Binding:
         raise BadInput(f"{log.path.name} has no reading from a sensor of the network")
     slot = on_steps(readings.time[rows], log.interval, notes) * len(graph) + sensor[rows]
     span = int(slot.max()) // len(graph) + 1
-    outcome[rows] = REPEATED
+    outcome[rows] = REPEATED  # for those that the next line leaves out
     rows, slot, values = _one_for_each_slot(log, readings, rows, slot)
 
     step, sensor = np.divmod(slot, len(graph))

@@ -1,5 +1,6 @@
 """`init`: the bundled scenarios."""
 
+import json
 import re
 import shutil
 from pathlib import Path
@@ -18,9 +19,7 @@ def examples() -> dict[str, str]:
 
 def copy_example(name: str, folder: Path) -> list[Path]:
     """The scenario, the files that it names, and the schema by which editors complete it."""
-    import json
-
-    from netemu.scenario.model import json_schema
+    from netemu.scenario.model import json_schema  # slow to import, and listing does not need it
 
     if name not in examples():
         raise BadInput(f"there is no example {name!r}; {suggestion(name, examples())}")

@@ -1,10 +1,9 @@
 """`run` and `compare`: a scenario from its first step, or its last checkpoint, to its folder."""
 
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from contextlib import ExitStack, closing
 from dataclasses import dataclass, field
-from pathlib import Path
 from typing import Any, TypedDict, Unpack
 
 from netemu.algorithms.sg import Gradient
@@ -17,10 +16,9 @@ from netemu.scenario.document import Document, ScenarioLike
 from netemu.scenario.plan import Plan, make_plan
 from netemu.studies.control import Observer, Silent, Stop, Where, blocking, in_thread
 from netemu.studies.folder import Out, claimed, is_empty
+from netemu.studies.keeper import Keeper
 from netemu.studies.result import Result, assemble, circumstances
 
-# Steps get at least this many times the time that checkpoints take.
-CHECKPOINT_RATIO = 40
 COMPARISONS = 20
 
 
@@ -97,7 +95,7 @@ class Job:
             result.store(plan, self.report)
             return result
 
-    def _step(self, plan: Plan, where: Where, keeper: "Keeper", stop: Stop, began: float) -> tuple[Snapshot, dict]:
+    def _step(self, plan: Plan, where: Where, keeper: Keeper, stop: Stop, began: float) -> tuple[Snapshot, dict]:
         say, progress, start = self.observer.say, self.observer.progress, keeper.start
         progress("starting", start.step, plan.steps)
         with ExitStack() as stack:
@@ -120,14 +118,17 @@ class Job:
                     if clock.step < plan.steps:
                         keeper.keep_if_due(clock.snapshot)
                     progress("steps", clock.step, plan.steps)
-                timing = {"startup_seconds": stepping - began, "run_seconds": time.perf_counter() - stepping}
+                ended = time.perf_counter()
                 snapshot = clock.snapshot()
             except ActorLost:  # the signal that stops us has reached the actors too
-                timing = {"startup_seconds": stepping - began, "run_seconds": time.perf_counter() - stepping}
-                snapshot = clock.last_snapshot
+                ended, snapshot = time.perf_counter(), clock.last_snapshot
             if not snapshot.step:
                 raise RunFailed("stopped before the first step was saved")
-            timing["checkpoint_seconds"] = keeper.spent
+            timing = {
+                "startup_seconds": stepping - began,
+                "run_seconds": ended - stepping,
+                "checkpoint_seconds": keeper.spent,
+            }
             keeper.keep(snapshot)
             extra = {**circumstances(clock, where), "timing": timing}
             if check:
@@ -135,30 +136,6 @@ class Job:
                     check.check(snapshot)
                 extra |= {"comparison": check.findings, "problems": check.problems()}
         return snapshot, extra
-
-
-class Keeper:
-    """Writes checkpoints, spaced by time."""
-
-    def __init__(self, folder: Path, plan: Plan, start: Snapshot) -> None:
-        self._folder, self._plan, self.start, self.step = folder, plan, start, start.step
-        self._seconds = plan.scenario.recovery.checkpoint_seconds
-        self._due: float | None = None
-        self.spent = 0.0
-        self.keep(start)  # a folder that cannot be written shows now, and not hours in
-
-    def keep_if_due(self, take: Callable[[], Snapshot]) -> None:
-        now = time.perf_counter()
-        self._due = self._due or now + self._seconds
-        if now >= self._due:
-            self.keep(take())
-            cost = time.perf_counter() - now
-            self.spent += cost
-            self._due = now + cost + (self._seconds and max(self._seconds, CHECKPOINT_RATIO * cost))
-
-    def keep(self, snapshot: Snapshot) -> None:
-        checkpoint.write_checkpoint(self._folder, self._plan, snapshot)
-        self.step = snapshot.step
 
 
 def _references(plan: Plan) -> dict[str, Any]:
