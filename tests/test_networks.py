@@ -194,6 +194,7 @@ def test_ids_are_not_guessed_at():
     for text, keys, message in [
         ("0,1,2,3\n1,0,1,0\n2,1,0,1\n3,0,1,0\n", {"kind": "adjacency"}, "leave this corner empty"),
         ("0.5 1 2\n3.5 1 2\n", {"kind": "positions", "radius": 1}, "look like coordinates"),
+        ("id,x,y\na,1,2\nTotal,1,2\n", {"kind": "positions", "radius": 1}, "line 3, column 'id': this looks like"),
         ("floor,room,x,y\n1,a,0,0\n", {"kind": "positions", "radius": 1}, "network.sensor: is required"),
     ]:
         Path("table.csv").write_text(text)

@@ -40,6 +40,8 @@ def read_positions(
         raise table.error(0, None, "without a header, each row must start with an id, and these look like coordinates")
     for row in np.flatnonzero(pd.Series(codes).duplicated()):
         raise table.error(row, ids, f"sensor {labels[codes[row]]!r} is listed twice")
+    for row in np.flatnonzero(pd.Series(labels[codes]).str.fullmatch("(?i)(grand )?total:?")):
+        raise table.error(row, ids, "this looks like a spreadsheet's total and not a sensor; remove the row")
     order = natural_order(labels)  # sorted first, so that ties in distance do not follow the file's order
     points = flat = read_numbers(table, columns, decimal)[order]
     if "latitude" in axes:
