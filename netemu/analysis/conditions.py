@@ -9,7 +9,6 @@ from netemu.algorithms.base import Algorithm
 from netemu.algorithms.distributed_sg import DistributedSG
 from netemu.algorithms.moller import MinorRule, Moller
 from netemu.core.errors import counted, some
-from netemu.network.matrices import symmetric
 from netemu.scenario.plan import Plan
 from netemu.signals.linear import Signal
 
@@ -26,7 +25,7 @@ def stated_conditions(plan: Plan) -> Iterator[Condition]:
     yield Condition("The graph is connected", parts == 1, counted(parts, "component"))
     if paper := [algorithm for algorithm in plan.scenario.algorithms if isinstance(algorithm, DistributedSG)]:
         rule = plan.scenario.network.weights
-        even = rule in ("metropolis", "max-degree") or symmetric(plan.graph, plan.weights)
+        even = plan.scenario.network.is_symmetric(plan.graph, plan.weights)
         yield Condition("The weights are symmetric and stochastic", even, rule if isinstance(rule, str) else "your own")
         names = [fault.name for fault, _ in plan.faults if fault.meets(range(plan.steps))]
         yield Condition("Links and sensors are faultless", not names, some(names) or "no faults")

@@ -13,7 +13,3 @@ def sparse_matrix(graph: Graph, values: Array | None = None) -> Any:
     """With a row for each receiver."""
     values = np.ones(len(graph.links)) if values is None else values
     return csr_array((values, graph.links.sender, graph.first_link), shape=(len(graph), len(graph)))
-
-
-def symmetric(graph: Graph, weights: Array) -> bool:
-    return bool(np.allclose(weights, weights[np.argsort(graph.links.sender, kind="stable")], rtol=1e-9, atol=0))

@@ -51,6 +51,11 @@ class Topology(Model):
     def weight_column(self) -> str | None:
         return None if isinstance(self.weights, str) else self.weights.column
 
+    def is_symmetric(self, graph: Graph, weights: Array) -> bool:
+        if self.weights in ("metropolis", "max-degree"):
+            return True
+        return bool(np.allclose(weights, weights[np.argsort(graph.links.sender, kind="stable")], rtol=1e-9, atol=0))
+
     def weigh(self, graph: Graph) -> Array:
         """A weight for each directed link. A sensor keeps the rest of its row for itself."""
         degree, links = graph.degree, graph.links

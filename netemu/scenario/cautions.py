@@ -11,7 +11,6 @@ from netemu.core.arrays import Array
 from netemu.core.errors import some
 from netemu.network.faults.base import Fault, Reach
 from netemu.network.faults.messages import Quantize
-from netemu.network.matrices import symmetric
 from netemu.scenario.facts import Facts
 from netemu.scenario.model import Scenario
 
@@ -26,7 +25,7 @@ def cautions(scenario: Scenario, facts: Facts, weights: Array, faults: list[tupl
             + ". The theory does not promise that they agree, and each learns only what its own sensors see."
         )
     paper = any(isinstance(algorithm, DistributedSG) for algorithm in scenario.algorithms)
-    if paper and scenario.network.weights not in ("metropolis", "max-degree") and not symmetric(graph, weights):
+    if paper and not scenario.network.is_symmetric(graph, weights):
         yield "The weights are not symmetric, so the theory of distributed SG does not apply."
     for algorithm in scenario.algorithms:
         yield from (f"{algorithm.name}: {caution}" for caution in algorithm.cautions(facts))

@@ -18,7 +18,7 @@ def claimed(out: Out, name: str, may_hold_results: bool) -> Iterator[Path]:
     """Without `out`, a new numbered folder. One that we made and left empty is removed again."""
     try:
         folder = _numbered(name) if out is None else Path(out)
-        if "working_dir_files" in folder.resolve().parts:
+        if _goes_with_the_job(folder):
             raise BadInput("Ray deletes a job's working folder when it ends; give an absolute path", "--out")
         made = out is None or not folder.exists()
         folder.mkdir(parents=True, exist_ok=True)
@@ -41,13 +41,23 @@ def claimed(out: Out, name: str, may_hold_results: bool) -> Iterator[Path]:
         os.close(handle)
 
 
+def refuse_resume_without_out(resume: bool, out: Out) -> None:
+    if resume and out is None:
+        raise BadInput("needs --out, the folder to go on with", "--resume")
+
+
 def is_empty(folder: Path) -> bool:
     return not set(os.listdir(folder)) - {STAGING, "lost+found"}
 
 
+def _goes_with_the_job(folder: Path) -> bool:
+    """Ray deletes a job's working folder when the job ends."""
+    return "working_dir_files" in folder.resolve().parts
+
+
 def _numbered(name: str) -> Path:
     parent, stem = Path("results"), re.sub(r"\W+", "-", name).strip("-")[:50] or "run"
-    if "working_dir_files" in Path.cwd().parts:  # Ray deletes a job's working folder when the job ends
+    if _goes_with_the_job(Path.cwd()):
         parent = Path.home() / "netemu-results"
     parent.mkdir(exist_ok=True)
     numbers = [int(found[1]) for entry in os.listdir(parent) if (found := re.fullmatch(rf"{stem}-([0-9]+)", entry))]

@@ -8,14 +8,14 @@ from typing import Any, TypedDict, Unpack
 
 from netemu.algorithms.sg import Gradient
 from netemu.analysis.crosscheck import Crosscheck
-from netemu.core.errors import BadInput, RunFailed
+from netemu.core.errors import RunFailed
 from netemu.runtime import checkpoint
 from netemu.runtime.clock import START, Clock, Snapshot
 from netemu.runtime.engine import ActorLost
 from netemu.scenario.document import Document, ScenarioLike
 from netemu.scenario.plan import Plan, make_plan
 from netemu.studies.control import Observer, Silent, Stop, Where, blocking, in_thread
-from netemu.studies.folder import Out, claimed, is_empty
+from netemu.studies.folder import Out, claimed, is_empty, refuse_resume_without_out
 from netemu.studies.keeper import Keeper
 from netemu.studies.result import Result, assemble, circumstances
 
@@ -67,8 +67,7 @@ class Job:
 
     def carry_out(self, stop: Stop) -> Result:
         began, where = time.perf_counter(), Where(self.engine, self.actors, self.address)
-        if self.resume and self.out is None:
-            raise BadInput("needs --out, the folder to go on with", "--resume")
+        refuse_resume_without_out(self.resume, self.out)
         document = Document.open(self.scenario, self.overrides)
         plan = make_plan(document)
         if self.comparing:

@@ -25,7 +25,7 @@ from netemu.scenario.document import Document, ScenarioLike
 from netemu.scenario.plan import Plan, make_plan
 from netemu.scenario.yaml_text import write_yaml
 from netemu.studies.control import Observer, Silent, Stop, Where, blocking
-from netemu.studies.folder import Out, claimed, is_empty
+from netemu.studies.folder import Out, claimed, is_empty, refuse_resume_without_out
 from netemu.studies.result import Result
 
 POINTS = "points in a sweep"
@@ -57,8 +57,7 @@ class Sweep:
         began, where = time.perf_counter(), Where(self.engine, address=self.address)
         if bool(self.vary) == bool(self.each):
             raise BadInput("a sweep needs one of --vary KEY=A,B,C and --each link|sensor")
-        if self.resume and self.out is None:
-            raise BadInput("needs --out, the folder to go on with", "--resume")
+        refuse_resume_without_out(self.resume, self.out)
         document = Document.open(self.scenario, self.overrides)
         axes, points = self._failures(document) if self.each else self._grid(document)
         plans = [replace(point.plan, recorded_values=point.plan.recorded_values // len(points)) for point in points]
