@@ -16,7 +16,7 @@ from ray._private import ray_constants, worker
 from ray._private.node import Node
 from ray._raylet import AuthenticationTokenLoader  # type: ignore[attr-defined]
 
-from netemu.runtime.engine import cores
+from netemu.core.machine import cores
 
 OBJECT_STORE_BYTES = 300_000_000
 

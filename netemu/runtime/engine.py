@@ -5,10 +5,9 @@ import socket
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any, Protocol
 
-import psutil
-
 from netemu.core.compiled import compile_all
 from netemu.core.errors import RunFailed
+from netemu.core.machine import cores
 from netemu.runtime.block import Block
 from netemu.runtime.placement import cut, for_threads, share
 from netemu.runtime.spec import BlockSpec, Saved
@@ -36,11 +35,6 @@ class Engine(Protocol):
         """For each block: host, pid and its number of sensors."""
 
     def close(self) -> None: ...
-
-
-def cores() -> int:
-    process = psutil.Process()
-    return len(process.cpu_affinity()) if hasattr(process, "cpu_affinity") else os.cpu_count() or 1
 
 
 class LocalEngine:

@@ -1,8 +1,7 @@
 """How much memory a plan should need."""
 
-import psutil
-
 from netemu.core.errors import BadInput
+from netemu.core.machine import total_memory
 from netemu.network.faults.base import Distortion
 from netemu.network.faults.messages import Delay
 from netemu.scenario.plan import Plan
@@ -48,7 +47,7 @@ def data_bytes(plan: Plan) -> int:
 
 
 def refuse_oversized(plan: Plan) -> None:
-    needed, there = data_bytes(plan), psutil.virtual_memory().total
+    needed, there = data_bytes(plan), total_memory()
     if needed > there:
         raise BadInput(
             f"this needs about {gigabytes(needed)}, and the machine has {gigabytes(there)}; "

@@ -3,15 +3,17 @@
 import pickle
 import secrets
 import time
+from collections.abc import Callable
 from contextlib import ExitStack, suppress
 from typing import Any
 
 import numpy as np
-import psutil
 import ray
 from ray.exceptions import RayError
 
 from netemu.core.errors import RunFailed, counted
+from netemu.core.machine import free_memory
+from netemu.core.observer import SILENT, Observer
 from netemu.runtime.actor import Address, BlockActor
 from netemu.runtime.engine import ActorLost
 from netemu.runtime.memory import ACTOR_BYTES, data_bytes, gigabytes
@@ -28,7 +30,15 @@ START_SECONDS = 60  # with no further actor coming up
 
 
 class RayEngine:
-    def __init__(self, plan: Plan, actors: int | str, address: str | None) -> None:
+    def __init__(
+        self,
+        plan: Plan,
+        actors: int | str,
+        address: str | None,
+        observer: Observer = SILENT,
+        stopping: Callable[[], bool] = lambda: False,
+    ) -> None:
+        self._observer, self._stopping = observer, stopping
         self._deadline = plan.scenario.recovery.deadline_seconds
         self._handles: dict[int, Any] = {}
         self._addresses: list[Address] = []
@@ -45,7 +55,7 @@ class RayEngine:
 
     def _choose(self, plan: Plan, actors: int | str, nodes: list[Node]) -> int:
         sensors = len(plan.graph)
-        room = psutil.virtual_memory().available if self._embedded else sum(node.memory for node in nodes)
+        room = free_memory() if self._embedded else sum(node.memory for node in nodes)
         fitting = int(room - data_bytes(plan)) // ACTOR_BYTES
         if actors == "auto":
             cpus = max(1, int(sum(node.cpus for node in nodes)))

@@ -6,6 +6,7 @@ from contextlib import closing
 from itertools import islice
 
 from netemu.core.errors import RunFailed
+from netemu.core.observer import Observer
 from netemu.files.code import Code
 from netemu.runtime.clock import Clock, Snapshot
 from netemu.runtime.engine import LocalEngine
@@ -28,7 +29,7 @@ def _task(codes: list[Code], parcel: bytes) -> Snapshot | RunFailed:
     return whole_run(pickle.loads(parcel), threads=1)
 
 
-def on_ray(plans: dict[int, Plan], address: str | None, stopping: Callable[[], bool]) -> Outcomes:
+def on_ray(plans: dict[int, Plan], address: str | None, stopping: Callable[[], bool], observer: Observer) -> Outcomes:
     """Yields each as it ends. Ray tries a task again if its worker dies."""
     import ray
     from ray.exceptions import RayError

@@ -7,9 +7,10 @@ import warnings
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
-from typing import Any, Protocol, TypeVar
+from typing import Any, TypeVar
 
 from netemu.core.errors import BadInput, counted, suggestion
+from netemu.core.observer import SILENT, Observer
 from netemu.runtime.engine import Engine, LocalEngine
 from netemu.runtime.memory import refuse_oversized
 from netemu.scenario.plan import Plan
@@ -32,12 +33,12 @@ class Where:
         if self.address is not None and self.engine == "local":
             raise BadInput("needs the ray engine", "--address")
 
-    def start(self, plan: Plan) -> Engine:
+    def start(self, plan: Plan, observer: Observer = SILENT, stopping: Callable[[], bool] = lambda: False) -> Engine:
         actors = int(self.actors) if str(self.actors).isdecimal() else self.actors
         if self.engine == "ray":
             from netemu.runtime.ray_engine import RayEngine
 
-            return RayEngine(plan, actors, self.address)
+            return RayEngine(plan, actors, self.address, observer, stopping)
         refuse_oversized(plan)
         wanted = actors if isinstance(actors, int) else 1 if actors == "auto" else len(plan.graph)
         if (blocks := min(wanted, len(plan.graph))) > MOST_THREADS:
@@ -50,19 +51,6 @@ class Where:
         hosts, most = len({actor["host"] for actor in actors}), max(actor["sensors"] for actor in actors)
         each = "one for each sensor" if most == 1 else f"in blocks of up to {most:,} sensors"
         return f"on {counted(len(actors), 'Ray actor')}, {each}" + (f", over {hosts} hosts" if hosts > 1 else "")
-
-
-class Observer(Protocol):
-    def say(self, text: str) -> None: ...
-    def progress(self, what: str, done: int, total: int) -> None: ...
-
-
-class Silent:
-    def say(self, text: str) -> None:
-        """The result has it among its notes."""
-
-    def progress(self, what: str, done: int, total: int) -> None:
-        """A library does not print."""
 
 
 class Stop:

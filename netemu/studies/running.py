@@ -3,18 +3,19 @@
 import time
 from collections.abc import Mapping
 from contextlib import ExitStack, closing
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Any, TypedDict, Unpack
 
 from netemu.algorithms.sg import Gradient
 from netemu.analysis.crosscheck import Crosscheck
 from netemu.core.errors import RunFailed
+from netemu.core.observer import SILENT, Observer
 from netemu.runtime import checkpoint
 from netemu.runtime.clock import START, Clock, Snapshot
 from netemu.runtime.engine import ActorLost
 from netemu.scenario.document import Document, ScenarioLike
 from netemu.scenario.plan import Plan, make_plan
-from netemu.studies.control import Observer, Silent, Stop, Where, blocking, in_thread
+from netemu.studies.control import Stop, Where, blocking, in_thread
 from netemu.studies.folder import Out, claimed, is_empty, refuse_resume_without_out
 from netemu.studies.keeper import Keeper
 from netemu.studies.result import Result, assemble, circumstances
@@ -63,7 +64,7 @@ class Job:
     resume: bool = False
     report: bool = True
     comparing: bool = False
-    observer: Observer = field(default_factory=Silent)
+    observer: Observer = SILENT
 
     def carry_out(self, stop: Stop) -> Result:
         began, where = time.perf_counter(), Where(self.engine, self.actors, self.address)
@@ -98,7 +99,7 @@ class Job:
         say, progress, start = self.observer.say, self.observer.progress, keeper.start
         progress("starting", start.step, plan.steps)
         with ExitStack() as stack:
-            engine = stack.enter_context(closing(where.start(plan)))
+            engine = stack.enter_context(closing(where.start(plan, self.observer, lambda: stop.requested)))
             clock = Clock(plan, engine, start, say, giving_up=lambda: stop.requested)
             placed = engine.actors()
             say(f"Running {where.describe(placed)}" + (f", from step {start.step:,}." if start.step else "."))

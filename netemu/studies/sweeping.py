@@ -6,7 +6,7 @@ import math
 import time
 from collections.abc import Mapping, Sequence
 from contextlib import closing, suppress
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -16,6 +16,7 @@ from netemu.analysis.dataset import FORMAT_VERSION
 from netemu.analysis.sweep import NO_FAILURE, Findings, Point
 from netemu.core.errors import BadInput, RunFailed, counted
 from netemu.core.limits import within_limit
+from netemu.core.observer import SILENT, Observer
 from netemu.files.atomic import staged
 from netemu.runtime import checkpoint
 from netemu.runtime.clock import Snapshot
@@ -24,7 +25,7 @@ from netemu.runtime.tasks import on_ray, whole_run
 from netemu.scenario.document import Document, ScenarioLike
 from netemu.scenario.plan import Plan, make_plan
 from netemu.scenario.yaml_text import write_yaml
-from netemu.studies.control import Observer, Silent, Stop, Where, blocking
+from netemu.studies.control import Stop, Where, blocking
 from netemu.studies.folder import Out, claimed, is_empty, refuse_resume_without_out
 from netemu.studies.result import Result
 
@@ -51,7 +52,7 @@ class Sweep:
     overrides: Mapping[str, Any] | None = None
     resume: bool = False
     report: bool = True
-    observer: Observer = field(default_factory=Silent)
+    observer: Observer = SILENT
 
     def carry_out(self, stop: Stop) -> Result:
         began, where = time.perf_counter(), Where(self.engine, address=self.address)
@@ -122,7 +123,9 @@ class Sweep:
         local = ((number, whole_run(plan)) for number, plan in todo.items())
         with suppress(KeyboardInterrupt):
             outcomes: Any = (
-                on_ray(todo, self.address, lambda: stop.requested) if self.engine == "ray" and todo else local
+                on_ray(todo, self.address, lambda: stop.requested, self.observer)
+                if self.engine == "ray" and todo
+                else local
             )
             with closing(outcomes):
                 for number, outcome in outcomes:
