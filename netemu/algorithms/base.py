@@ -67,6 +67,10 @@ class Facts(Protocol):
     @property
     def parameters(self) -> int: ...
     @property
+    def names(self) -> list[str]:
+        """The regressors' titles."""
+
+    @property
     def largest_degree(self) -> int: ...
     @property
     def diameter(self) -> tuple[int, bool]:

@@ -24,6 +24,7 @@ class Facts:
     graph: Graph
     source: Source
     site: Site
+    names: list[str]  # of the regressors
 
     @property
     def parameters(self) -> int:

@@ -141,7 +141,8 @@ def _load(scenario: Scenario, like: Plan | None) -> tuple[Graph, Array, Binding,
     with under("signals"):
         binding = scenario.signals.bind(graph, scenario.steps)
     site = Site(np.arange(len(graph)), parameters, range(scenario.runs), scenario.seed, binding.own)
-    return graph, weights, binding, Facts(graph, binding.source, site)
+    names = binding.names or [f"φ[{place}]" for place in range(parameters)]
+    return graph, weights, binding, Facts(graph, binding.source, site, names)
 
 
 def _settled(scenario: Scenario, binding: Binding, facts: Facts) -> list[Algorithm]:
