@@ -13,6 +13,7 @@ from numba import njit, types
 from numba.extending import intrinsic
 
 from netemu.core.arrays import Array
+from netemu.core.kernel_cache import KernelCache
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 _compilers: list[Callable[[], Any]] = []
@@ -52,7 +53,12 @@ def kernel(function: Function) -> Function:
 
     @functools.cache
     def compiled() -> Any:
-        return njit(signature, cache=True, nogil=True, error_model="numpy")(function)
+        dispatcher = njit(nogil=True, error_model="numpy")(function)
+        if dispatcher is not function:  # NUMBA_DISABLE_JIT leaves it as it is
+            dispatcher._cache = KernelCache(dispatcher)
+            dispatcher.compile(signature)
+            dispatcher.disable_compile()
+        return dispatcher
 
     _compilers.append(compiled)
     return cast(Function, lambda *arguments: compiled()(*arguments))
