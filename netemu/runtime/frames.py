@@ -5,7 +5,6 @@ a core every cache is cold, and the same loop in Python takes half of a step's t
 """
 
 import select
-import socket
 
 import numpy as np
 from numba import types
@@ -23,7 +22,7 @@ READS, CULPRIT, THEIRS = range(3)
 _transfer = types.intp(types.int32, types.uintp, types.uintp, types.int32)
 _send, _recv = types.ExternalFunction("send", _transfer), types.ExternalFunction("recv", _transfer)
 _poll = types.ExternalFunction("poll", types.int32(types.uintp, types.uintp, types.int32))
-DONT_WAIT, READABLE, WRITABLE = int(socket.MSG_DONTWAIT), select.POLLIN, select.POLLOUT
+READABLE, WRITABLE = select.POLLIN, select.POLLOUT
 BROKEN = select.POLLERR | select.POLLHUP | select.POLLNVAL
 
 
@@ -39,7 +38,11 @@ def trade(
     source: Out4,
     status: OutInts1,
 ) -> int:
-    """Fills `source` with `own` and then what the peers sent. `scratch` has room for all frames both ways."""
+    """Fills `source` with `own` and then what the peers sent. `scratch` has room for all frames both ways.
+
+    The sockets may block only if each outgoing frame fits its socket's buffer. Otherwise two peers could each wait
+    for the other to read.
+    """
     steps, sensors, width = own.shape[0], own.shape[1], own.shape[2] * own.shape[3]
     mine, whole = own.reshape(steps, sensors, width), source.reshape(steps, source.shape[1], width)
     numbers, count = scratch.view(np.float64), len(peers)
@@ -61,15 +64,14 @@ def trade(
     base, polled = scratch.ctypes.data, np.zeros((count, 4), np.int16)  # struct pollfd
     unfinished = True
     while unfinished:
-        # Sends never wait. While one is unfinished nor do reads, as that peer may be stuck sending to us.
         stuck = unfinished = False
         for p in range(count):
             if sent[p] < sent_end[p]:
-                sent[p] += max(0, _send(peers[p, SOCKET], base + np.uintp(sent[p]), sent_end[p] - sent[p], DONT_WAIT))
+                sent[p] += max(0, _send(peers[p, SOCKET], base + np.uintp(sent[p]), sent_end[p] - sent[p], 0))
                 stuck |= sent[p] < sent_end[p]
         for p in range(count):
             while got[p] < got_end[p]:
-                read = _recv(peers[p, SOCKET], base + np.uintp(got[p]), got_end[p] - got[p], DONT_WAIT * stuck)
+                read = _recv(peers[p, SOCKET], base + np.uintp(got[p]), got_end[p] - got[p], 0)
                 if read < 0 and not polled[p, 3] & BROKEN:
                     unfinished = True
                     break

@@ -12,6 +12,7 @@ from netemu.runtime import frames
 from netemu.runtime.spec import BlockSpec
 
 END_OF_WINDOW = -1
+SAFE_SHARE = 0.25  # of a send buffer's stated size, which also has to hold the kernel's bookkeeping
 Header = tuple[int, ...]  # step, algorithm, channel, size
 
 
@@ -89,7 +90,11 @@ class BoardWire(Wire):
 
 
 class SocketWire(Wire):
-    """Between actors."""
+    """Between actors.
+
+    Small frames go over blocking sockets, which takes the fewest system calls. For large ones the sockets are made
+    non-blocking, since only Linux lets a single send decline to wait.
+    """
 
     def __init__(self, spec: BlockSpec, sockets: dict[int, socket.socket]) -> None:
         super().__init__(spec)
@@ -100,7 +105,8 @@ class SocketWire(Wire):
         descriptors = np.array([connection.fileno() for connection in self._sockets], np.int64)
         self._table = np.column_stack([descriptors, sent[:-1], sent[1:], heard[:-1], heard[1:]])
         self._heard = int(heard[-1])
-        self._buffers: dict[tuple[int, ...], tuple[Array, Array]] = {}
+        self._buffers: dict[tuple[int, ...], tuple[Array, Array, bool]] = {}
+        self._blocking = True
         self._status = np.zeros(frames.THEIRS + frames.HEADER, np.int64)
         self._waiting = False
 
@@ -112,7 +118,11 @@ class SocketWire(Wire):
     def swap(self, own: Array, step: int, algorithm: int, channel: int) -> Array:
         if not self._peers:
             return own
-        scratch, source = self._buffers.get(own.shape) or self._allocate(own.shape)
+        scratch, source, small = self._buffers.get(own.shape) or self._allocate(own.shape)
+        if small != self._blocking:
+            self._blocking = small
+            for connection in self._sockets:
+                connection.setblocking(small)
         self._waiting = True
         outcome = frames.trade(step, algorithm, channel, own, self._table, self._rows, scratch, source, self._status)
         self._waiting = False
@@ -133,11 +143,17 @@ class SocketWire(Wire):
         for connection in self._sockets:
             connection.close()
 
-    def _allocate(self, shape: tuple[int, ...]) -> tuple[Array, Array]:
+    def _allocate(self, shape: tuple[int, ...]) -> tuple[Array, Array, bool]:
+        """Room for the frames and for their contents, and whether all that it sends are small."""
         if len(self._buffers) > 4:
             self._buffers.clear()
         steps, sensors, components, runs = shape
         numbers = steps * components * runs * (len(self._rows) + self._heard - sensors)
         scratch = np.empty(numbers + 2 * frames.HEADER * len(self._peers), np.int64)
-        self._buffers[shape] = scratch, np.empty((steps, self._heard, components, runs))
+        small = all(
+            8 * (frames.HEADER + steps * components * runs * len(peer.rows))
+            <= SAFE_SHARE * connection.getsockopt(socket.SOL_SOCKET, socket.SO_SNDBUF)
+            for peer, connection in zip(self._peers, self._sockets, strict=True)
+        )
+        self._buffers[shape] = scratch, np.empty((steps, self._heard, components, runs)), small
         return self._buffers[shape]
