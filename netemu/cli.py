@@ -5,7 +5,7 @@ import gc
 import json
 import sys
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -53,7 +53,7 @@ def _run_or_compare(
     report: Report = True,
     as_json: Json = False,
 ) -> None:
-    with _reporting(as_json) as terminal:
+    with _ray_first(engine, address), _reporting(as_json) as terminal:
         from netemu.report.tables import heading, result_tables
         from netemu.studies.running import Job
 
@@ -98,7 +98,7 @@ def sweep(
     as_json: Json = False,
 ) -> None:
     """Run a scenario at many settings, with the same draws."""
-    with _reporting(as_json) as terminal:
+    with _ray_first(engine, address), _reporting(as_json) as terminal:
         from netemu.report.tables import sweep_table
         from netemu.studies.sweeping import Sweep
 
@@ -159,6 +159,19 @@ def _reporting(quiet: bool = False) -> Iterator["Terminal"]:
         raise typer.Exit(2 if isinstance(error, BadInput) else 1) from None
     finally:
         terminal.finish()
+
+
+@contextmanager
+def _ray_first(engine: str, address: str | None) -> Iterator[None]:
+    """Ray starts on another core while this process imports and reads."""
+    from netemu.runtime.start.launch import QUIET, ray_ahead
+    from netemu.runtime.start.settings import settings
+
+    with ExitStack() as stack:
+        if engine == "ray":
+            stack.enter_context(settings(QUIET))  # before Ray is imported, which is when it reads some of them
+            stack.enter_context(ray_ahead(address))
+        yield
 
 
 def _carry_out(study: Any) -> Any:

@@ -62,9 +62,11 @@ def test_it_is_quiet_and_on_loopback_alone_even_if_ray_was_imported_first(tmp_pa
 
 def test_a_ray_that_the_caller_started_is_used_and_left_running():
     script = """
-import netemu, ray
-from netemu.runtime.embedded import embedded_ray  # as the caller's ray.init(), but safe to run anywhere
-with embedded_ray():
+import netemu, ray, threading
+from netemu.runtime.start.embedded import joined  # as the caller's ray.init(), but safe to run anywhere
+from netemu.runtime.start.launch import Launch
+launch = Launch()
+with joined(launch.address(threading.Event()), launch.variables):
     session = ray.get_runtime_context().gcs_address
     assert netemu.run("scenario.yaml", actors=2, report=False).ok
     print(ray.get(ray.remote(lambda: 5).remote()), session == ray.get_runtime_context().gcs_address)
