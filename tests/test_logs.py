@@ -1,4 +1,5 @@
 import gzip
+import re
 from pathlib import Path
 
 import numpy as np
@@ -133,7 +134,7 @@ def test_every_layout_and_format():
         (CLEAN + CLEAN.splitlines()[2], "line 16: sensor '7' has a reading for this step already (log.csv, line 3)"),
         (CLEAN + "soon,7,1\n", "line 16, column 'time': 'soon' is not a time"),
         (CLEAN + ",7,1\n", "line 16, column 'time'"),
-        (CLEAN + "1970-01-01 00:00:00,7,1\n", "look for a stray time"),
+        (CLEAN + "1970-01-01 00:00:00,7,1\n", "line 16 (1970-01-01 00:00:00): far in time"),
         (CLEAN + "2024-03-13 03:07:00,7,1\n", "interval: is required"),
         (CLEAN + "2024-03-13 03:00:00+01:00,7,1\n", "some times have a time zone and some have none"),
         ("time,sensor,value\n01/02/2024,7,1\n02/02/2024,7,2\n", "can be read two ways; state time_format"),
@@ -155,6 +156,75 @@ def test_logs_that_are_wrong_or_ambiguous(text, message):
 )
 def test_stated_clocks_that_are_wrong(keys, message):
     assert message in refusal(scenario(CLEAN, **keys))
+
+
+def hourly(start, hours):
+    return pd.date_range(start, periods=hours, freq="h").astype(str).tolist()
+
+
+def timed(times):
+    return "time,sensor,value\n" + "".join(f"{time},7,{row}\n" for row, time in enumerate(times))
+
+
+MONTH, COUNTER = hourly("2024-01-01", 720), list(range(720))
+
+
+@pytest.mark.parametrize("stated", [False, True])
+@pytest.mark.parametrize(
+    ("times", "strays"),
+    [
+        (MONTH, ["1970-01-01 00:00:00"]),
+        (MONTH, ["2099-01-01 00:00:17"]),
+        (MONTH, ["2023-01-15 00:00:00"]),
+        (MONTH, ["2024-03-15 00:00:00"]),
+        (MONTH, ["1970-01-01 00:00:00", "2099-01-01 00:00:00", "2025-01-09 00:00:00", "2000-01-01 00:00:00"]),
+        (MONTH, hourly("1970-01-01", 30)),
+        (MONTH + hourly("2024-06-01", 720), ["2025-06-02 00:00:00"]),
+        (COUNTER, [65535]),
+        (COUNTER, [-9999, 4294967295]),
+    ],
+    ids=lambda times: str(times[0]),
+)
+def test_stray_times_are_refused_with_their_lines(times, strays, stated):
+    keys = {"interval": 1 if times is COUNTER else "1h"} if stated else {}
+    message = refusal(scenario(timed([*times[:100], *strays, *times[100:]]), **keys))
+    assert re.findall(r"log.csv, line (\d+)", message) == [str(102 + n) for n in range(len(strays))][:5]
+    assert f"the others, which run from {times[0]} to {times[-1]}" in message
+
+
+def test_a_stray_is_placed_in_its_own_file_and_once_in_a_wide_row():
+    Path("7.csv").write_text(timed(MONTH))
+    Path("007.csv").write_text(timed([*MONTH[:3], "1970-01-01 00:00:00"]))
+    assert "007.csv, line 5 (1970" in refusal(scenario("{sensor}.csv"))
+    wide = "time,7,007\n" + "".join(f"{time},1,2\n" for time in [*COUNTER, 99999])
+    assert refusal(scenario(wide, layout="wide")).count("line") == 1
+
+
+@pytest.mark.parametrize(
+    ("times", "steps"),
+    [
+        (MONTH + hourly("2024-07-01", 720), 182 * 24 + 720),
+        (MONTH + hourly("2024-05-01", 24), 121 * 24 + 24),
+        (hourly("2023-10-01", 48) + MONTH, 92 * 24 + 720),
+        ([*COUNTER, 850], 851),
+        ([0, 1, 2, 50], 51),
+        ([*range(300), *range(5_000_000, 5_000_300)], 5_000_300),
+    ],
+    ids=lambda value: str(value) if isinstance(value, int) else "",
+)
+def test_logs_with_real_gaps_are_taken(times, steps):
+    assert planned(scenario(timed(times))).steps == steps
+
+
+def test_a_station_may_start_late_and_clocks_may_jitter():
+    late = "".join(f"{time},007,1\n" for time in MONTH[-2:])
+    assert planned(scenario(timed(MONTH) + late)).steps == 720
+    bursts = [3600 * hour + second for hour in range(3) for second in range(10)] + [3 * 3600]
+    assert planned(scenario(timed(bursts), interval=3600, repeated="mean")).steps == 4
+
+
+def test_an_interval_that_is_far_too_short_is_refused():
+    assert "state a longer interval" in refusal(scenario(timed(MONTH), interval="1s"))
 
 
 def test_decimal_marks_do_not_leak_between_columns_and_hold_for_missing_values():

@@ -1,6 +1,7 @@
 """Puts a log's times on a regular grid of steps."""
 
 import re
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -10,13 +11,26 @@ from netemu.core.arrays import Array
 from netemu.core.errors import BadInput, counted
 from netemu.core.limits import within_limit
 
+# docs/own-data.md states the rule that these four make. So many times at one end of a log may be strays:
+FEW_TIMES, FEW_SHARE = 3, 0.05
+# The gap before them is longer than so many usual gaps, and for each of them this share of the others' span.
+FAR_GAPS, FAR_SHARE = 100, 0.25
+# A log may span this many steps whatever it holds, but not this many for each of its times.
+EMPTY_STEPS = 100_000
+# A long log with more steps than this from one time to the next has too short an interval.
+STEPS_BETWEEN = 1_000
+LINES_SHOWN = 5
 
-def on_steps(time: Array, interval: float | str | None, notes: list[str]) -> Array:
-    """Step 0 is the earliest time, and any other goes to the nearest step."""
+
+def on_steps(time: Array, interval: float | str | None, where: Callable[[int], str], notes: list[str]) -> Array:
+    """Step 0 is the earliest time, and any other goes to the nearest step. `where` gives a reading's line."""
     dated, elapsed = time.dtype.kind == "M", time - time.min()
-    distinct = np.sort(pd.unique(elapsed))
+    times = np.sort(pd.unique(time))
+    distinct = times - times[0]
+    stated = _duration(interval) if dated and interval is not None else interval
+    _refuse_strays(time, times, None if isinstance(stated, str) else stated, where)
     if dated:
-        length: Any = _duration(interval) if interval is not None else _regular(distinct, notes)
+        length: Any = stated if interval is not None else _regular(distinct, notes)
     elif isinstance(interval, str):
         hint = "state time_format (unix for seconds since 1970), or an interval without a unit"
         raise BadInput(f"the times are plain numbers, so {interval!r} does not apply; {hint}", "interval")
@@ -29,12 +43,51 @@ def on_steps(time: Array, interval: float | str | None, notes: list[str]) -> Arr
     within_limit("steps", steps.max() + 1, "interval")
     if interval is None and len(distinct) > 2 and not dated and (gap := np.diff(distinct).min()) > 1:
         raise BadInput(f"no two times are closer than {gap:g}; state how long a step is, such as that", "interval")
-    if steps.max() > 100_000 + 1000 * len(distinct):
+    mostly_empty = steps.max() > EMPTY_STEPS + STEPS_BETWEEN * len(distinct)
+    if mostly_empty and (
+        _usual(np.diff(distinct)) / length > STEPS_BETWEEN or steps.max() > EMPTY_STEPS * len(distinct)
+    ):
         span = f"{len(distinct):,} times would span {int(steps.max()) + 1:,} steps, to {time.max()}"
         raise BadInput(f"{span}; look for a stray time, or state a longer interval", "interval")
     if moved := int(np.count_nonzero(np.abs(exact - steps) > 1e-6)):
         notes.append(f"Moved {counted(moved, 'reading')} to the nearest step.")
     return steps.astype(np.int64)
+
+
+def _refuse_strays(time: Array, times: Array, interval: Any, where: Callable[[int], str]) -> None:
+    """`times` are the distinct ones, in order."""
+    few = min(max(FEW_TIMES, int(FEW_SHARE * len(times))), len(times) // 3)
+    if not few:
+        return
+    gaps = np.diff(times)
+    usual = _usual(gaps) if interval is None else max(_usual(gaps), interval)
+    # The span leaves out the other end's last few times, which may be strays as well.
+    beyond = np.arange(few, 0, -1)
+    early = _strays(beyond, gaps[beyond - 1] / usual, (times[-few - 1] - times[beyond]) / usual)
+    late = _strays(beyond, gaps[-beyond] / usual, (times[-beyond - 1] - times[few]) / usual)
+    if not early and not late:
+        return
+    first, last = times[early], times[-late - 1]
+    rows = np.flatnonzero((time < first) | (time > last))
+    lines = list({where(int(row)): time[row] for row in rows}.items())
+    shown = "; ".join(f"{line} ({_written(at)})" for line, at in lines[:LINES_SHOWN])
+    more = f"; and {len(lines) - LINES_SHOWN:,} more" if len(lines) > LINES_SHOWN else ""
+    others = f"the others, which run from {_written(first)} to {_written(last)}"
+    raise BadInput(f"{shown}{more}: far in time from {others}; correct or remove each stray time")
+
+
+def _strays(beyond: Array, gaps: Array, spans: Array) -> int:
+    """How many times lie beyond the innermost gap that is too wide. Lengths are counted in usual gaps."""
+    return int(beyond[(gaps > FAR_GAPS) & (gaps > FAR_SHARE * beyond * spans)].max(initial=0))
+
+
+def _usual(gaps: Array) -> Any:
+    """The lower median, which is a real gap even in a log of three times."""
+    return np.sort(gaps)[(len(gaps) - 1) // 2]
+
+
+def _written(time: Any) -> str:
+    return str(pd.Timestamp(time)) if isinstance(time, np.datetime64) else f"{time:.15g}"
 
 
 def _duration(interval: float | str) -> np.timedelta64:

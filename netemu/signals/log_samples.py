@@ -24,7 +24,8 @@ def bind_log(log: Recorded, graph: Graph, steps: int | None) -> Binding:
     sensor = _sensors(log, readings, graph)
     if not len(rows := np.flatnonzero(sensor >= 0)):
         raise BadInput(f"{log.path.name} has no reading from a sensor of the network")
-    slot = on_steps(readings.time[rows], log.interval, notes) * len(graph) + sensor[rows]
+    slot = on_steps(readings.time[rows], log.interval, lambda n: readings.where(int(rows[n])), notes)
+    slot = slot * len(graph) + sensor[rows]
     span = int(slot.max()) // len(graph) + 1
     outcome[rows] = REPEATED  # for those that the next line leaves out
     rows, slot, values = _one_for_each_slot(log, readings, rows, slot)
