@@ -101,6 +101,40 @@ def test_bad_options(arguments):
     assert (outcome.exit_code, outcome.stderr.count("\n")) == (2, 1)
 
 
+@pytest.mark.parametrize(
+    ("key", "value", "hint"),
+    [
+        ("signals.holdout", 1, "choose from"),
+        ("signals.timezone", 1, "choose from"),
+        ("signals.lay_out", 1, "did you mean 'layout'?"),
+        ("signals.regresors", 1, "did you mean 'regressors'?"),
+        ("signals.timeFormat", 1, "did you mean 'time_format'?"),
+        ("algoritms", 1, "did you mean 'algorithms'?"),
+        ("algortims", 1, "did you mean 'algorithms'?"),
+        ("speed", 1, "did you mean 'seed'?"),
+        ("stop", 1, "choose from"),
+        ("algorithms.0", "centralized-lms", "choose from"),
+        ("algorithms.0", "distributed-ls", "choose from"),
+        ("algorithms.0", "nlms", "choose from"),
+        ("algorithms.0", "diffusion", "choose from"),
+        ("algorithms.0", "centralised-ls", "did you mean 'centralized-ls'?"),
+        ("algorithms.0", "Diffusion_LMS", "did you mean 'diffusion-lms'?"),
+        ("algorithms.0", "difusion-lms", "did you mean 'diffusion-lms'?"),
+        ("algorithms.0", {"kind": "lms", "muu": 1}, "did you mean 'mu'?"),
+        ("algorithms.0", {"kind": "lms", "nu": 1}, "choose from"),
+        ("algorithms.0", {"kind": "sg", "forget": 1}, "did you mean 'forgetting'?"),
+    ],
+)
+def test_only_a_slip_of_the_same_word_is_suggested(key, value, hint):
+    assert hint in refusal(SCENARIOS / "recorded.yaml", **{key: value})
+
+
+@pytest.mark.parametrize(("label", "hint"), [("mote-13", "choose from"), ("mote7", "did you mean 'mote-07'?")])
+def test_another_number_is_another_sensor(label, hint):
+    network = {"kind": "edges", "edges": [["mote-07", "mote-12"]]}
+    assert hint in refusal(network=network, faults=[{"kind": "crash", "sensors": [label]}])
+
+
 def test_bad_input_is_found_before_ray_is_even_imported():
     script = "import sys, netemu\ntry: netemu.run('scenario.yaml')\nexcept netemu.BadInput: print('ray' in sys.modules)"
     written(GOOD + "faults: [{kind: crash, sensors: [x]}]")
@@ -116,7 +150,7 @@ BOMB = "a0: &a0 [1,1,1,1,1,1,1,1,1]\n" + "".join(f"a{n}: &a{n} [{f'*a{n - 1},' *
         (BOMB, "values reached through YAML aliases"),
         ("a: " + "[" * 50_000, "levels of YAML nesting"),
         ("a: &a [*a]", "levels of YAML nesting"),
-        ("#" * 2_000_000, "bytes in a scenario file"),
+        ("#" * 2_000_000, "bytes in a scenario file that is not JSON"),
         (GOOD + "runs: 1e9", "sensors × runs × parameters"),
         (GOOD.replace("sensors: 4", "sensors: 1e12"), "sensors"),
         (GOOD.replace("ring, sensors: 4", "complete, sensors: 100000"), "links"),

@@ -1,8 +1,9 @@
 """The two ways in which netemu says no: bad input (exit 2) and a failed run (exit 1)."""
 
-import difflib
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
+
+from netemu.core.slips import meant
 
 Key = tuple[str | int, ...]
 
@@ -25,7 +26,8 @@ class BadInput(NetemuError, ValueError):
         self.place = ""
 
     def __str__(self) -> str:
-        return ": ".join(filter(None, [self.place, ".".join(map(str, self.key)), self.message]))
+        text = ": ".join(filter(None, [self.place, ".".join(map(str, self.key)), self.message]))
+        return text.encode(errors="backslashreplace").decode()  # a file's name need not be UTF-8
 
 
 @contextmanager
@@ -40,10 +42,9 @@ def under(*key: str | int) -> Iterator[None]:
 
 def suggestion(word: str, choices: Iterable[str]) -> str:
     """The end of a message about an unknown word: the likely one, or else what there is."""
-    folded = {choice.casefold(): choice for choice in choices}
-    if close := difflib.get_close_matches(word.strip().casefold(), folded, n=1):
-        return f"did you mean {folded[close[0]]!r}?"
-    return f"choose from {some(list(folded.values()), 20)}"
+    known = list(dict.fromkeys(map(str, choices)))
+    likely = meant(word, known)
+    return f"choose from {some(known, 20)}" if likely is None else f"did you mean {likely!r}?"
 
 
 def some(names: Sequence[object], most: int = 5) -> str:
