@@ -1,6 +1,5 @@
 """The live network for asyncio."""
 
-import asyncio
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
@@ -11,61 +10,62 @@ import xarray as xr
 
 from netemu.core.errors import RunFailed
 from netemu.scenario.document import ScenarioLike
-from netemu.studies.control import in_thread
+from netemu.studies.control import Stop
 from netemu.studies.folder import Out
 from netemu.studies.live import Live, Sensor
 from netemu.studies.result import Result
+from netemu.studies.turns import Turn
 
 T = TypeVar("T")
 
 
 class AsyncLive:
-    """`Live` for asyncio: `async with AsyncLive(...) as network`, or `await AsyncLive(...).open()`."""
+    """`Live` for asyncio: `async with AsyncLive(...) as network`, or `await AsyncLive(...).open()`.
+
+    Calls take effect in the order in which they are made, whatever the order in which they are awaited.
+    """
 
     def __init__(self, scenario: ScenarioLike, **options: Any) -> None:
         self._opening = partial(Live, scenario, **options)
         self._live: Live | None = None
-        self._turns = ThreadPoolExecutor(1, "netemu-live")  # calls run in the order they were made
+        self._queue = ThreadPoolExecutor(1, "netemu-live")
 
-    async def open(self) -> Self:
-        try:
-            await self._in_turn(lambda: setattr(self, "_live", self._opening()))
-        except BaseException:
-            await self.close()
-            raise
-        return self
+    def open(self) -> Turn[Self]:
+        return Turn(self._queue.submit(self._open), partial(self._queue.submit, self._close))
 
     @property
     def step(self) -> int:
         return self._network.step
 
-    async def advance(self, steps: int = 1) -> None:
+    def advance(self, steps: int = 1) -> Turn[None]:
         """If cancelled, it stops early, at a whole step."""
-        await in_thread(lambda stop: self._turns.submit(self._network._advance, steps, stop).result())
+        stop = Stop()
+        work = self._queue.submit(lambda: self._network._advance(steps, stop))
+        return Turn(work, partial(setattr, stop, "requested", True))
 
-    async def estimates(self) -> xr.DataArray:
-        return await self._in_turn(self._network.estimates)
+    def estimates(self) -> Turn[xr.DataArray]:
+        return self._in_turn(Live.estimates)
 
-    async def messages(self) -> pd.DataFrame:
-        return await self._in_turn(self._network.messages)
+    def messages(self) -> Turn[pd.DataFrame]:
+        return self._in_turn(Live.messages)
 
-    async def cut(self, a: Sensor, b: Sensor, *, one_way: bool = False) -> None:
-        await self._in_turn(partial(self._network.cut, a, b, one_way=one_way))
+    def cut(self, a: Sensor, b: Sensor, *, one_way: bool = False) -> Turn[None]:
+        return self._in_turn(lambda live: live.cut(a, b, one_way=one_way))
 
-    async def restore(self, a: Sensor, b: Sensor) -> None:
-        await self._in_turn(partial(self._network.restore, a, b))
+    def restore(self, a: Sensor, b: Sensor) -> Turn[None]:
+        return self._in_turn(lambda live: live.restore(a, b))
 
-    async def crash(self, sensor: Sensor) -> None:
-        await self._in_turn(partial(self._network.crash, sensor))
+    def crash(self, sensor: Sensor) -> Turn[None]:
+        return self._in_turn(lambda live: live.crash(sensor))
 
-    async def recover(self, sensor: Sensor, *, reset: bool = False) -> None:
-        await self._in_turn(partial(self._network.recover, sensor, reset=reset))
+    def recover(self, sensor: Sensor, *, reset: bool = False) -> Turn[None]:
+        return self._in_turn(lambda live: live.recover(sensor, reset=reset))
 
-    async def save(self, out: Out = None, *, report: bool = True) -> Result:
-        return await self._in_turn(partial(self._network.save, out, report=report))
+    def save(self, out: Out = None, *, report: bool = True) -> Turn[Result]:
+        return self._in_turn(lambda live: live.save(out, report=report))
 
-    async def close(self) -> None:
-        await self._in_turn(lambda: self._live.close() if self._live else None)
+    def close(self) -> Turn[None]:
+        return Turn(self._queue.submit(self._close))
 
     async def __aenter__(self) -> Self:
         return await self.open()
@@ -79,5 +79,13 @@ class AsyncLive:
             raise RunFailed("this live network is not open; use `async with`, or await its open()")
         return self._live
 
-    async def _in_turn(self, work: Callable[[], T]) -> T:
-        return await asyncio.wrap_future(self._turns.submit(work))
+    def _open(self) -> Self:
+        self._live = self._opening()
+        return self
+
+    def _close(self) -> None:
+        if self._live:
+            self._live.close()
+
+    def _in_turn(self, work: Callable[[Live], T]) -> Turn[T]:
+        return Turn(self._queue.submit(lambda: work(self._network)))
