@@ -1,60 +1,70 @@
-"""Gan and Liu's claims, on the factors I − μG_k of the matrix form."""
+"""Gan and Liu's claims, on the factors I − μG_k that the runtime's own steps apply."""
 
 import itertools
+from contextlib import closing
 
 import networkx as nx
 import numpy as np
 import pytest
-from helpers import CASES, SMALL, drawn, planned, run
+from helpers import CASES, SMALL, advanced, drawn, log_of, planned, run
 
 import netemu
+from netemu.algorithms.distributed_sg import DistributedSG
 from netemu.analysis.diagnostics import transition_norm
 from netemu.analysis.matrix_form import MatrixForm
 from netemu.network.matrices import sparse_matrix
+from netemu.runtime.clock import Clock
+from netemu.runtime.engine import LocalEngine
 
 MU, NU, N, M, STEPS = 0.25, 0.7, 5, 3, 40
-
-
-@pytest.fixture(params=itertools.product([1, 2], [{"kind": "gaussian"}, {"kind": "state-space", "transition": 1.2}]))
-def system(request):
-    seed, signal = request.param
-    signals = {**signal, "theta": [1, 2, 3], "observes": "one-coordinate"}
-    network = {"kind": "barabasi-albert", "sensors": N, "degree": 2}
-    return System(seed=seed, steps=STEPS, signals=signals, network=network)
+GRAPH = nx.barabasi_albert_graph(N, 1, seed=1)
+SIGNALS = [{"kind": "gaussian"}, {"kind": "state-space", "transition": 1.2}]
 
 
 class System:
-    def __init__(self, **changes):
-        self.plan = plan = planned(**changes)
-        self.factors = list(MatrixForm(plan, plan.scenario.algorithms[0], range(1)).advance(STEPS))
-        units = np.eye(N * M).reshape(-1, N, 1, M)
-        self.f = [np.array([factor.apply(unit).ravel() for unit in units]).T for factor in self.factors]
+    """With y = 0, θ is 0 and an estimate is its own error. Each run starts each step from one unit error."""
+
+    def __init__(self, seed, signal):
+        signals = {**signal, "theta": [1, 2, 3], "observes": "one-coordinate"}
+        self.phi = drawn(seed=seed, steps=STEPS, signals=signals)[0].unscaled().phi[..., 0]
+        log = log_of(self.phi, np.zeros((STEPS, N)))
+        self.plan = plan = planned(steps=STEPS, runs=N * M, network=GRAPH, signals=log)
+        with closing(LocalEngine()) as engine:
+            snapshot = Clock(plan, engine).snapshot()
+        self.f, key = [], "sensor/0/state/estimate"
+        for k in range(STEPS):
+            units = snapshot._replace(arrays={**snapshot.arrays, key: np.eye(N * M).reshape(N, M, N * M)})
+            snapshot = advanced(plan, start=units, until=k + 1)
+            self.f.append(snapshot.arrays[key].reshape(N * M, N * M))
         self.g = [(np.eye(N * M) - f) / MU for f in self.f]
-        self.phi = drawn(**changes)[0].unscaled().phi[..., 0]
         self.energy = (self.phi**2).sum(axis=2)
         self.r = 1 + self.energy.cumsum(axis=0)
+        weights = sparse_matrix(plan.graph, plan.weights).toarray()
+        self.weights = weights + np.diag(1 - weights.sum(axis=1))
+        self.diffusion = np.linalg.matrix_power(self.weights, nx.diameter(GRAPH))
 
-    def psi(self, k, j):
-        return np.linalg.multi_dot([np.eye(N * M), np.eye(N * M), *self.f[j:k][::-1]])
+
+def psi(factors):
+    return np.linalg.multi_dot([np.eye(N * M), np.eye(N * M), *factors[::-1]])
 
 
-def test_lemma_iii_1_mu_g_is_between_0_and_the_identity(system):
+def iii_1_mu_g_is_between_0_and_the_identity(system):
     for g in system.g:
         np.testing.assert_allclose(g, g.T, atol=1e-14)
         values = np.linalg.eigvalsh(MU * g)
         assert -1e-14 <= values[0] <= values[-1] <= 1
 
 
-def test_lemma_iii_2_the_weighted_transitions_sum_to_at_most_mn(system):
-    psis = [system.psi(STEPS, j + 1) for j in range(STEPS)]
-    assert 0 < sum(np.linalg.norm(psi @ (MU * g) @ psi.T, 2) for psi, g in zip(psis, system.g, strict=True)) <= M * N
+def iii_2_the_weighted_transitions_sum_to_at_most_mn(system):
+    psis = [psi(system.f[j + 1 :]) for j in range(STEPS)]
+    terms = [p @ (MU * g) @ p.T for p, g in zip(psis, system.g, strict=True)]
+    # The proof bounds the traces, which are larger than the lemma's norms.
+    assert 0 < sum(np.linalg.norm(term, 2) for term in terms) <= np.trace(sum(terms)) <= M * N
 
 
-def test_lemma_iii_4_cooperative_excitation_bounds_g_from_below(system):
-    weights = sparse_matrix(system.plan.graph, system.plan.weights).toarray()
-    weights += np.diag(1 - weights.sum(axis=1))
-    gap = np.linalg.eigvalsh(np.eye(N) - weights)[1]
-    share = gap**2 * np.linalg.matrix_power(weights, system.plan.facts.diameter[0]).min() * NU
+def iii_4_cooperative_excitation_bounds_g_from_below(system):
+    gap = np.linalg.eigvalsh(np.eye(N) - system.weights)[1]
+    share = gap**2 * system.diffusion.min() * NU
     sigma = share / (2 * N + share * N)
     for start, stop in (0, 3), (5, 20), (0, STEPS):
         phi = system.phi[start:stop]
@@ -62,27 +72,81 @@ def test_lemma_iii_4_cooperative_excitation_bounds_g_from_below(system):
         assert np.linalg.eigvalsh(sum(system.g[start:stop]))[0] >= sigma * np.linalg.eigvalsh(pooled)[0] > 0
 
 
-def test_lemma_iv_1_the_determinant_is_bounded_below(system):
+def iv_1_the_determinant_is_bounded_below(system):
+    """The proof's bound on the least eigenvalue comes first, as the lemma's power of mn leaves much room."""
     for f, energy, r in zip(system.f, system.energy, system.r, strict=True):
+        assert np.linalg.eigvalsh(f)[0] >= 1 - MU * (1 + 4 * NU) * (energy / r).max()
         assert np.linalg.slogdet(f)[1] >= M * N * np.log(1 - energy / r).sum()
 
 
-@pytest.mark.parametrize("power", [0.1, 1])
-def test_lemma_iv_2_iv_the_tail_sum_is_bounded(system, power):
-    r, energy = system.r.max(axis=1), system.energy.max(axis=1)
-    for cut in 0, 10:
-        assert (energy / r ** (1 + power))[cut + 1 :].sum() <= N ** (1 + power) / power / r[cut] ** power
-
-
-def test_lemma_iv_2_i_psi_never_grows(system):
-    norms = [np.linalg.norm(system.psi(k, 0), 2) for k in range(STEPS + 1)]
+def iv_2_i_psi_never_grows(system):
+    norms = [np.linalg.norm(psi(system.f[:k]), 2) for k in range(STEPS + 1)]
     assert (np.diff(norms) <= 1e-14).all()
-    assert transition_norm(system.factors) == pytest.approx(norms[-1], rel=1e-6)
+
+
+def iv_2_iv_the_tail_sum_is_bounded(system):
+    """It is taken for each sensor, with the ‖φ‖² / r that the update used: G's trace on an error that all share."""
+    shares = np.array([np.einsum("iaja->i", g.reshape(N, M, N, M)) for g in system.g])
+    for power, cut in itertools.product([0.1, 1], [0, 10]):
+        assert ((shares / system.r**power)[cut + 1 :].sum(axis=0) <= 1 / power / system.r[cut] ** power).all()
+
+
+# Each lemma, with a mistake in the update that it must catch.
+MISTAKES = {
+    iii_1_mu_g_is_between_0_and_the_identity: lambda rate, x: (rate, -x),
+    iii_2_the_weighted_transitions_sum_to_at_most_mn: lambda rate, x: (rate, -x),
+    iii_4_cooperative_excitation_bounds_g_from_below: lambda rate, x: (rate, 0 * x),
+    iv_1_the_determinant_is_bounded_below: lambda rate, x: (4 * rate, x),
+    iv_2_i_psi_never_grows: lambda rate, x: (rate, -x),
+    iv_2_iv_the_tail_sum_is_bounded: lambda rate, x: (2 * rate, x),
+}
+
+
+@pytest.fixture(scope="module", params=itertools.product([1, 2], SIGNALS), ids=lambda pair: pair[1]["kind"])
+def system(request):
+    return System(*request.param)
+
+
+@pytest.mark.parametrize("lemma", MISTAKES)
+def test_lemma(lemma, system):
+    lemma(system)
+
+
+@pytest.mark.parametrize("lemma", MISTAKES)
+def test_a_wrong_update_breaks_the_lemma(lemma, monkeypatch):
+    right = DistributedSG.step
+
+    def wrong(self, state, sample, net):
+        return right(self, state, sample._replace(prepared=MISTAKES[lemma](*sample.prepared)), net)
+
+    monkeypatch.setattr(DistributedSG, "step", wrong)
+    mistaken = System(1, SIGNALS[0])
+    with pytest.raises(AssertionError):
+        lemma(mistaken)
+
+
+def test_the_update_has_the_g_of_table_i(system):
+    laplacian = np.kron(np.eye(N) - system.weights, np.eye(M))
+    for g, phi, energy, r in zip(system.g, system.phi, system.energy, system.r, strict=True):
+        own = np.einsum("ij,ia,ib->iajb", np.diag(1 / r), phi, phi).reshape(N * M, N * M)
+        x = np.kron(np.diag(system.diffusion @ (energy / r)), np.eye(M))
+        np.testing.assert_allclose(g, own + NU * laplacian @ x @ laplacian, atol=1e-14)
+
+
+def matrix_form(plan):
+    return list(MatrixForm(plan, plan.scenario.algorithms[0], range(1)).advance(STEPS))
+
+
+def test_lanczos_finds_the_norm_of_the_updates_psi(system):
+    assert transition_norm(matrix_form(system.plan)) == pytest.approx(np.linalg.norm(psi(system.f), 2), rel=1e-6)
 
 
 def test_lanczos_also_serves_factors_that_loss_has_made_asymmetric():
-    lossy = System(steps=STEPS, faults=[{"kind": "packet-loss", "probability": 0.4}], **{"signals.theta": [1, 2, 3]})
-    assert transition_norm(lossy.factors) == pytest.approx(np.linalg.norm(lossy.psi(STEPS, 0), 2), rel=1e-6)
+    faults = [{"kind": "packet-loss", "probability": 0.4}]
+    factors = matrix_form(planned(steps=STEPS, faults=faults, **{"signals.theta": [1, 2, 3]}))
+    units = np.eye(N * M).reshape(-1, N, 1, M)
+    dense = [np.array([factor.apply(unit).ravel() for unit in units]).T for factor in factors]
+    assert transition_norm(factors) == pytest.approx(np.linalg.norm(psi(dense), 2), rel=1e-6)
 
 
 def test_diagnostics_match_their_definitions_and_cost_nothing_unless_asked_for():
