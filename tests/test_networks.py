@@ -1,12 +1,13 @@
 import gzip
 import json
+import re
 from pathlib import Path
 
 import networkx as nx
 import numpy as np
 import pandas as pd
 import pytest
-from helpers import CASES, SMALL, emulate, planned, refusal, run
+from helpers import CASES, ROOT, SMALL, emulate, planned, refusal, run
 
 
 def links(plan):
@@ -41,6 +42,21 @@ def from_text(text, kind="file", name="network.csv", **more):
 )
 def test_generated_networks(network, graph):
     assert links(planned(network=network)) == pairs(graph.edges)
+
+
+@pytest.mark.parametrize(
+    ("kind", "keys", "arguments"),
+    [
+        ("erdos-renyi", {"probability": 0.3}, [0.3]),
+        ("watts-strogatz", {"degree": 4, "probability": 0.3}, [4, 0.3]),
+        ("barabasi-albert", {"degree": 4}, [2]),
+    ],
+)
+def test_the_manual_names_the_generator_that_gives_the_same_graph(kind, keys, arguments):
+    manual = (ROOT / "docs/scenario.md").read_text()
+    (generator,) = re.findall(rf"`{kind}`\s+is\s+\S+\s+`(\w+_graph)`", manual)
+    graph = getattr(nx, generator)(20, *arguments, seed=5)
+    assert links(planned(network={"kind": kind, "sensors": 20, "seed": 5, **keys})) == pairs(graph.edges)
 
 
 @pytest.mark.parametrize(("sensors", "degree"), [(20, 3), (7, 6), (8, 5), (2, 1), (500, 6), (40, 19)])

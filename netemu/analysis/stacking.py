@@ -18,6 +18,7 @@ def trimmed(data: xr.Dataset, points: int) -> xr.Dataset:
 
 def joined(points: Sequence[xr.Dataset | None], axes: dict[str, list[Any]]) -> xr.Dataset:
     """With a dimension for each varied key. Points are in the order of their product; None is one that failed."""
+    axes = {key: _storable(values) for key, values in axes.items()}
     done = [point for point in points if point is not None]
     if not done:
         return xr.Dataset(coords=axes)
@@ -56,3 +57,8 @@ def joined(points: Sequence[xr.Dataset | None], axes: dict[str, list[Any]]) -> x
     }
     coords |= {dim: np.array(values, int if dim == "step" else str) for dim, values in union.items()}
     return xr.Dataset(variables, {**coords, **axes}, first.attrs)
+
+
+def _storable(values: list[Any]) -> list[Any]:
+    """Whole numbers past 64 bits, as a seed may be, become text."""
+    return list(map(str, values)) if np.array(values).dtype == object else values

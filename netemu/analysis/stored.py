@@ -2,6 +2,7 @@
 
 import io
 import json
+import re
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -9,7 +10,13 @@ from typing import Any
 import xarray as xr
 
 from netemu.analysis.dataset import FORMAT_VERSION
+from netemu.analysis.intact import refuse_damage
 from netemu.core.errors import BadInput
+
+# A varied key that netCDF cannot have as a name is stored under another, with its own in this attribute.
+OWN_NAME = "varied_key"
+# netCDF allows 256 bytes, and some underscores may have to follow.
+NAME_BYTES = 240
 
 
 @dataclass(frozen=True)
@@ -22,10 +29,11 @@ class Stored:
     def write(self, scratch: Path, name: str = "results.nc") -> None:
         # Through memory, as HDF5 meets a full disk with errors in destructors and can crash.
         packed = io.BytesIO()
-        self.data.to_netcdf(packed, engine="h5netcdf")
+        _with_netcdf_names(self.data).to_netcdf(packed, engine="h5netcdf")
         (scratch / name).write_bytes(packed.getbuffer())
         text = json.dumps(self.summary, indent=2, ensure_ascii=False, allow_nan=False)
-        (scratch / "summary.json").write_text(text + "\n", encoding="utf-8")
+        # What UTF-8 cannot hold, such as the stray bytes of a file's name, becomes JSON's own escape.
+        (scratch / "summary.json").write_text(text + "\n", encoding="utf-8", errors="backslashreplace")
         (scratch / "scenario.yaml").write_text(self.scenario, encoding="utf-8")
 
 
@@ -36,9 +44,29 @@ def read_stored(folder: Path) -> Stored:
         raise BadInput(f"{folder} holds no result: it has no results.nc")
     try:
         summary = json.loads((folder / "summary.json").read_bytes())
-        if (version := summary["format_version"]) == FORMAT_VERSION:
+        version = summary.get("format_version") if isinstance(summary, dict) else None
+        if not isinstance(version, int) or version < 1:
+            raise ValueError("summary.json has no format_version")
+        if version <= FORMAT_VERSION:
             scenario = (folder / "scenario.yaml").read_text(encoding="utf-8")
-            return Stored(xr.load_dataset(file, engine="h5netcdf"), summary, scenario, folder)
+            data = _with_own_names(xr.load_dataset(file, engine="h5netcdf"))
+            refuse_damage(summary, data, is_sweep=file.name == "sweep.nc")
+            return Stored(data, summary, scenario, folder)
     except (OSError, ValueError, KeyError, TypeError) as error:
         raise BadInput(f"the result in {folder} is damaged: {error}") from None
     raise BadInput(f"{folder} has format version {version}, from a later netemu; upgrade to open it")
+
+
+def _with_netcdf_names(data: xr.Dataset) -> xr.Dataset:
+    """netCDF refuses a slash, a control character and a space at the end."""
+    for name in list(map(str, data.coords)):
+        allowed = re.sub(r"[/\x00-\x1f\x7f]| $", "_", name).encode()[:NAME_BYTES].decode(errors="ignore")
+        if allowed != name:
+            while allowed in data.variables or allowed.endswith(" "):
+                allowed += "_"
+            data = data.assign_coords({name: data[name].assign_attrs({OWN_NAME: name})}).rename({name: allowed})
+    return data
+
+
+def _with_own_names(data: xr.Dataset) -> xr.Dataset:
+    return data.rename({name: data[name].attrs.pop(OWN_NAME) for name in data.coords if OWN_NAME in data[name].attrs})

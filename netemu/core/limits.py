@@ -3,7 +3,8 @@
 from netemu.core.errors import BadInput
 
 LIMITS = {
-    "bytes in a scenario file": 1_000_000,
+    "bytes in a scenario file that is not JSON": 1_000_000,
+    "bytes in a scenario file": 2_000_000_000,
     "levels of YAML nesting": 20,
     "values reached through YAML aliases": 100_000,
     "bytes in a table, unpacked": 2_000_000_000,

@@ -27,7 +27,8 @@ class Input:
 
     @property
     def name(self) -> str:
-        return self.path.name
+        """It is for people to read, so bytes that are not UTF-8 are replaced."""
+        return os.fsencode(self.path.name).decode(errors="replace")
 
     @property
     def suffix(self) -> str:
@@ -75,7 +76,10 @@ def locate(given: Any, folder: Path) -> Input:
         return given
     if not isinstance(given, str | os.PathLike):
         return _stored(given)
-    file = Input(Path(os.path.realpath(folder / os.path.expanduser(given))))
+    try:
+        file = Input(Path(os.path.realpath(folder / os.path.expanduser(given))))
+    except ValueError:
+        raise BadInput(f"no file can be called {os.fspath(given)!r}") from None
     if os.path.isdir(file.path):
         raise BadInput(f"{file.path} is a folder; name a file, or for a file for each sensor write {EACH_SENSOR}.csv")
     if not file.by_sensor and not os.path.isfile(file.path):

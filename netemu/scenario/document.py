@@ -19,6 +19,8 @@ from netemu.scenario.model import Scenario
 from netemu.scenario.yaml_text import Reader
 
 ScenarioLike = str | os.PathLike[str] | Mapping[str, Any]
+# UTF-8 cannot hold half of a surrogate pair, nor netCDF a NUL.
+UNSTORABLE = re.compile(r"[\x00\ud800-\udfff]")
 
 
 @dataclass(frozen=True)
@@ -42,14 +44,21 @@ class Document:
         except BadInput as error:
             error.place = f"{given}:{reader.line}"
             raise
-        data = {"name": file.path.stem, **data}
-        return cls(data, file.path.parent, str(given), reader.lines).changed(overrides or {})
+        name = "".join(letter if letter.isprintable() else "_" for letter in file.path.stem)
+        document = cls({}, file.path.parent, str(given), reader.lines)
+        with document.locating():
+            data = _plain({"name": name, **data}, ())
+        return replace(document, data=data).changed(overrides or {})
 
     def changed(self, overrides: Mapping[str, Any]) -> "Document":
         """With values set by dotted keys, such as faults.0.probability."""
         data, keys = self.data, []
         for dotted, value in overrides.items():
-            key = tuple(int(part) if part.isdecimal() else part for part in dotted.split("."))
+            # A part such as 007 is a sensor's label, and not a place in a list.
+            parts = _storable(dotted, ()).split(".")
+            key = tuple(int(part) if re.fullmatch("0|[1-9][0-9]*", part) else part for part in parts)
+            if isinstance(value, str):  # even a path, which a sweep stores as a coordinate
+                _storable(value, key)
             data = _with(data, key, 0, _plain(value, key))
             keys.append(key)
         return replace(self, data=data, overridden=(*self.overridden, *keys))
@@ -73,7 +82,7 @@ class Document:
                 error.place = error.place or (self.name and f"{self.name} (as overridden)")
             while key and key not in self.lines:
                 key = key[:-1]
-            error.place = error.place or (f"{self.name}:{self.lines.get(key, 1)}" if self.name else "")
+            error.place = error.place or (f"{self.name}:{self.lines[key]}" if self.lines else self.name)
             raise
 
     def _explained(self, failure: ValidationError) -> BadInput:
@@ -127,12 +136,18 @@ def _plain(value: Any, key: Key) -> Any:
     if key == ("network",) and hasattr(value, "adjacency"):
         return {"kind": "file", "path": value}
     if isinstance(value, Mapping):
-        return {str(name): _plain(item, (*key, name)) for name, item in value.items()}
+        return {_storable(str(name), key): _plain(item, (*key, name)) for name, item in value.items()}
     if isinstance(value, np.ndarray | np.generic):
-        return value.tolist()
+        return value.tolist() if value.dtype.kind in "biuf" else _plain(value.tolist(), key)
     if isinstance(value, list | tuple | range):
         return [_plain(item, (*key, place)) for place, item in enumerate(value)]
-    return value
+    return _storable(value, key) if isinstance(value, str) else value
+
+
+def _storable(text: str, key: Key) -> str:
+    if found := UNSTORABLE.search(text):
+        raise BadInput(f"{text[:60]!r} holds {found[0]!r}, which is not a character that can be stored", *key)
+    return text
 
 
 def _with(data: Any, key: Key, depth: int, value: Any) -> Any:

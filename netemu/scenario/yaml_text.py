@@ -1,7 +1,11 @@
-"""YAML 1.2 to plain data and back, keeping each key's line and each number's spelling."""
+"""YAML 1.2 to plain data and back, keeping each key's line and each number's spelling.
+
+The YAML parser is slow, so a scenario that is too large for it is written and read as JSON, which is YAML too.
+"""
 
 import io
 import itertools
+import json
 import re
 from typing import Any
 
@@ -11,6 +15,7 @@ from netemu.core.errors import BadInput, Key
 from netemu.core.limits import LIMITS, within_limit
 
 NESTING, ALIASED = "levels of YAML nesting", "values reached through YAML aliases"
+YAML_BYTES = "bytes in a scenario file that is not JSON"
 
 
 class TypedInt(int):
@@ -34,7 +39,8 @@ class Reader:
         self._aliased = 0
 
     def read(self, text: bytes | str) -> Any:
-        within_limit("bytes in a scenario file", len(text))
+        if len(text) > LIMITS[YAML_BYTES]:
+            return self._read_json(text)
         try:
             self._refuse_deep(text)
             node = self._yaml.compose(text)
@@ -50,6 +56,16 @@ class Reader:
                 "; put text with % or {braces} in quotes" if re.search("'%'|<scalar>|'[{]'", problem) else ""
             )
             raise BadInput(f"this is not valid YAML: {problem}{hint}") from None
+
+    def _read_json(self, text: bytes | str) -> Any:
+        """It gives no key a line."""
+        try:
+            return json.loads(text, parse_float=_typed_float, object_pairs_hook=_without_repeats)
+        except BadInput:
+            raise
+        except (ValueError, RecursionError) as error:
+            self.line = getattr(error, "lineno", 1)
+            raise BadInput(f"{len(text):,} is past the limit of {LIMITS[YAML_BYTES]:,} {YAML_BYTES}") from None
 
     def _refuse_deep(self, text: bytes | str) -> None:
         """Before composing, which recurses."""
@@ -79,6 +95,7 @@ class Reader:
             self.line = name.start_mark.line + 1
             if not isinstance(name, ScalarNode):
                 raise BadInput("a key must be a plain word; text with {braces} needs quotes", *key)
+            name.value = _paired(name.value)
             if name.value == "<<" and isinstance(value, MappingNode):
                 merged.update(self._plain(value, key))
                 continue
@@ -91,7 +108,7 @@ class Reader:
     def _scalar(self, node: ScalarNode, key: Key) -> Any:
         kind = str(node.tag).rpartition(":")[2]
         if kind not in ("int", "float", "bool", "null"):
-            return node.value
+            return _paired(node.value)
         try:
             value = self._yaml.constructor.construct_object(node)
         except (ValueError, KeyError):
@@ -102,6 +119,26 @@ class Reader:
         return value
 
 
+def _paired(text: str) -> str:
+    """JSON escapes a character such as an emoji as two halves, which the parser leaves apart."""
+    return text.encode("utf-16", "surrogatepass").decode("utf-16", "surrogatepass")
+
+
+def _typed_float(text: str) -> TypedFloat:
+    value = TypedFloat(text)
+    value.text = text
+    return value
+
+
+def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    mapping = {}
+    for name, value in pairs:
+        if name in mapping:
+            raise BadInput(f"the key {name!r} stands twice in one mapping")
+        mapping[name] = value
+    return mapping
+
+
 def _has_decimal_commas(items: list[Node]) -> bool:
     """As in [0,5, 1,5], where every other comma has a space after it."""
     if len(items) < 4 or len(items) % 2 or not all(str(item.tag).endswith(":int") for item in items):
@@ -110,7 +147,16 @@ def _has_decimal_commas(items: list[Node]) -> bool:
     return all(tight[::2]) and not any(tight[1::2])
 
 
-def write_yaml(data: Any) -> str:
+def write_yaml(data: dict[str, Any]) -> str:
+    """The text is always one that `Reader` accepts."""
+    as_json = "{\n" + ",\n".join(f" {json.dumps(key)}: {json.dumps(value)}" for key, value in data.items()) + "\n}\n"
+    if len(as_json) > LIMITS[YAML_BYTES]:
+        return as_json
+    as_yaml = _in_blocks(data)
+    return as_yaml if len(as_yaml.encode()) <= LIMITS[YAML_BYTES] else as_json
+
+
+def _in_blocks(data: dict[str, Any]) -> str:
     yaml, out = YAML(typ="safe", pure=True), io.StringIO()
     yaml.default_flow_style, yaml.width, yaml.allow_unicode = None, 110, True
     yaml.representer.sort_base_mapping_type_on_output = False

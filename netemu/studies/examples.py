@@ -2,8 +2,8 @@
 
 import json
 import re
-import shutil
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 from netemu.core.errors import BadInput, suggestion
 
@@ -30,14 +30,18 @@ def copy_example(name: str, folder: Path) -> list[Path]:
             file not in beside or (folder / file).read_bytes() != (BUNDLED / file).read_bytes()
         ):
             raise BadInput(f"{folder / file} exists already; move it, or choose another --out")
+    contents = {
+        f"{name}.yaml": f"# yaml-language-server: $schema={SCHEMA}\n{text}".encode(),
+        **{file: (BUNDLED / file).read_bytes() for file in beside},
+        SCHEMA: json.dumps(json_schema(), indent=1).encode(),
+    }
     try:
         folder.mkdir(parents=True, exist_ok=True)
-        (folder / f"{name}.yaml").write_text(f"# yaml-language-server: $schema={SCHEMA}\n{text}", encoding="utf-8")
-        (folder / SCHEMA).write_text(json.dumps(json_schema(), indent=1))
-        return [
-            folder / f"{name}.yaml",
-            *(shutil.copyfile(BUNDLED / file, folder / file) for file in beside),
-            folder / SCHEMA,
-        ]
+        with TemporaryDirectory(dir=folder) as scratch:
+            for file, content in contents.items():
+                Path(scratch, file).write_bytes(content)
+            for file in reversed(contents):  # the scenario comes last, as it is what would block a retry
+                Path(scratch, file).replace(folder / file)
     except OSError as error:
         raise BadInput(f"cannot write to {folder}: {error.strerror}") from None
+    return [folder / file for file in contents]
