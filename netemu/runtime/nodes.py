@@ -1,59 +1,56 @@
-"""A cluster's nodes: which can take actors, and whether they run the same netemu."""
+"""A cluster's nodes: which can take work, whether they answer, and whether they run the same netemu."""
 
-import hashlib
+import functools
+import time
 from collections.abc import Callable
-from contextlib import suppress
-from pathlib import Path
 from typing import Any, NamedTuple
 
 import ray
-from ray.exceptions import RayError
+from ray.exceptions import NodeDiedError, RayError, RayTaskError, TaskUnschedulableError
 from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
 from netemu.core.errors import RunFailed
+from netemu.runtime.demand import Size
+from netemu.runtime.engine import ActorLost
 
 ANSWER_SECONDS = 15
+COMPILE_SECONDS = 600
+TICK_SECONDS = 0.25  # between looks at deadlines and stop requests; an answer ends a wait at once
 
 
 class Node(NamedTuple):
     host: str
     id: str
-    cpus: float
-    memory: float
+    size: Size
 
     @property
     def here(self) -> NodeAffinitySchedulingStrategy:
         return NodeAffinitySchedulingStrategy(self.id, soft=False)
 
-
-def source_digest() -> str:
-    """Any difference in the code could be one in the numbers."""
-    files = [file for file in sorted(Path(__file__).parents[1].rglob("*.py")) if file.parent.name != "examples"]
-    return hashlib.sha256(b"".join(file.read_bytes() for file in files)).hexdigest()[:12]
+    @property
+    def silence(self) -> str:
+        return (
+            f"the node {self.host} does not answer. Open Ray's ports, its worker ports included, between all "
+            "nodes, or take that node out of the cluster"
+        )
 
 
 def listed_nodes() -> list[Node]:
     """A node with no CPUs, as a head often is, wants no work."""
-    nodes = [
-        Node(node["NodeManagerAddress"], node["NodeID"], node["Resources"]["CPU"], node["Resources"].get("memory", 0))
+    return sorted(
+        Node(node["NodeManagerAddress"], node["NodeID"], Size(has["CPU"], has.get("memory", 0)))
         for node in ray.nodes()
-        if node["Alive"] and node["Resources"].get("CPU")
-    ]
-    if not nodes:
-        raise RunFailed("the cluster has no node with a CPU; start a worker with `ray start --address`")
-    return sorted(nodes)
+        if node["Alive"] and (has := node["Resources"]).get("CPU")
+    )
 
 
-def ready_nodes(all_must_answer: bool) -> list[Node]:
-    """The nodes that answer, each with its kernels compiled."""
+def silent_nodes(nodes: set[Node], stopping: Callable[[], bool]) -> set[Node]:
+    """Ray itself can take a minute to notice one."""
+    return nodes - _on_each(nodes.intersection(listed_nodes()), lambda: None, ANSWER_SECONDS, stopping).keys()
 
-    # Both are nested so that Ray sends their code, which a node without netemu could not import.
-    def digest() -> str:
-        try:
-            from netemu.runtime import nodes
-        except ImportError as error:
-            return f"none ({error})"
-        return nodes.source_digest()
+
+def unready_nodes(nodes: set[Node], stopping: Callable[[], bool]) -> set[Node]:
+    """Has each compile its kernels, and returns those that do not answer. Any other fault is raised."""
 
     def warm() -> None:
         import netemu.runtime.actor
@@ -61,31 +58,72 @@ def ready_nodes(all_must_answer: bool) -> list[Node]:
 
         netemu.core.compiled.compile_all()
 
-    nodes = listed_nodes()
-    digests = _on_each(nodes, digest, ANSWER_SECONDS)
-    for node in nodes:
-        if node not in digests and (all_must_answer or not digests):
+    (digest, folder), found = _own_code(), _on_each(nodes, _code_finder(), ANSWER_SECONDS, stopping)
+    for node, (theirs, their_folder) in sorted(found.items()):
+        if theirs != digest:
             raise RunFailed(
-                f"the node {node.host} does not answer. Open Ray's ports, its worker ports included, between all "
-                "nodes, or take that node out of the cluster"
+                f"version mismatch: netemu's code is {digest} here ({folder}) and {theirs} on {node.host} "
+                f"({their_folder}). Install the same netemu on every node, and keep any other out of the working folder"
             )
-        if digests.get(node, source_digest()) != source_digest():
-            raise RunFailed(
-                f"version mismatch: netemu's code is {source_digest()} here and {digests[node]} on {node.host}. "
-                "Install the same netemu on every node"
-            )
-    return list(_on_each(list(digests), warm, 600))
+    return nodes - _on_each(set(found), warm, COMPILE_SECONDS, stopping).keys()
 
 
-def _on_each(nodes: list[Node], task: Callable[[], Any], seconds: float) -> dict[Node, Any]:
-    remote = ray.remote(num_cpus=0, max_retries=0)(task)
-    asked = {node: remote.options(scheduling_strategy=node.here).remote() for node in nodes}
-    done, _ = ray.wait(list(asked.values()), num_returns=len(asked), timeout=seconds)
+def give_up_if(stopping: Callable[[], bool]) -> None:
+    """A run takes this error, once it is stopping, as the sign to save its last snapshot."""
+    if stopping():
+        raise ActorLost("stopped while waiting for Ray")
+
+
+def cause(error: RayError) -> str:
+    """What went wrong in a worker, without Ray's own frames."""
+    return (
+        f"{type(error.cause).__name__}: {error.cause}" if isinstance(error, RayTaskError) else str(error).strip()
+    ) or type(error).__name__
+
+
+def _code_finder() -> Callable[[], tuple[str, str]]:
+    """Ray sends a nested function's own code, so it runs on a node with any netemu or none."""
+
+    def find() -> tuple[str, str]:
+        """A digest of the netemu that an import gives, and where it is. Any difference could be one in the numbers."""
+        import hashlib
+        import importlib.util
+        from pathlib import Path
+
+        if not (spec := importlib.util.find_spec("netemu")) or not spec.origin:
+            return "missing", "not installed"
+        place = Path(spec.origin).parent if spec.submodule_search_locations else Path(spec.origin)
+        files = [file for file in sorted(place.rglob("*.py")) if file.parent.name != "examples"]
+        return hashlib.sha256(b"".join(file.read_bytes() for file in files)).hexdigest()[:12], str(place)
+
+    return find
+
+
+@functools.cache
+def _own_code() -> tuple[str, str]:
+    """It is read once, as a later edit does not change what this process runs."""
+    return _code_finder()()
+
+
+def _on_each(
+    nodes: set[Node], task: Callable[[], Any], seconds: float, stopping: Callable[[], bool]
+) -> dict[Node, Any]:
+    # A second try tells a worker that crashes from a node that has died.
+    remote, deadline = ray.remote(num_cpus=0, max_retries=1)(task), time.monotonic() + seconds
+    asked = {remote.options(scheduling_strategy=node.here).remote(): node for node in nodes}
     answers = {}
-    for node, answer in asked.items():
-        with suppress(RayError):
-            if answer in done:
-                answers[node] = ray.get(answer)
-            else:
-                ray.cancel(answer)
+    try:
+        while asked and time.monotonic() < deadline:
+            give_up_if(stopping)
+            for answer in ray.wait(list(asked), num_returns=len(asked), timeout=TICK_SECONDS)[0]:
+                node = asked.pop(answer)
+                try:
+                    answers[node] = ray.get(answer)
+                except (NodeDiedError, TaskUnschedulableError):
+                    continue
+                except RayError as error:
+                    raise RunFailed(f"netemu could not start on the node {node.host}: {cause(error)}") from None
+    finally:
+        for answer in asked:
+            ray.cancel(answer)
     return answers

@@ -1,32 +1,36 @@
-"""Blocks as Ray actors: placing them, wiring them up, watching them and replacing them."""
+"""Blocks as Ray actors: starting them, wiring them up, watching them and replacing them."""
 
 import pickle
 import secrets
+import textwrap
 import time
 from collections.abc import Callable
 from contextlib import ExitStack, suppress
 from typing import Any
 
-import numpy as np
 import ray
-from ray.exceptions import RayError
+from ray.exceptions import RayError, RayTaskError
 
-from netemu.core.errors import RunFailed, counted
-from netemu.core.machine import free_memory
+from netemu.core.errors import RunFailed
+from netemu.core.machine import cores, free_memory
 from netemu.core.observer import SILENT, Observer
 from netemu.runtime.actor import Address, BlockActor
+from netemu.runtime.claim import Patience
+from netemu.runtime.demand import Demand, Size
 from netemu.runtime.engine import ActorLost
-from netemu.runtime.memory import ACTOR_BYTES, data_bytes, gigabytes
-from netemu.runtime.nodes import Node, listed_nodes, ready_nodes
+from netemu.runtime.memory import data_bytes
+from netemu.runtime.nodes import TICK_SECONDS, Node, cause, give_up_if
 from netemu.runtime.placement import cut, share
+from netemu.runtime.room import Room
 from netemu.runtime.session import ray_session
 from netemu.runtime.spec import BlockSpec, Saved
-from netemu.runtime.watch import Watch, failed
+from netemu.runtime.watch import Watch, arrived
 from netemu.runtime.wire import PeerLost
 from netemu.scenario.plan import Plan
 
-MOST_PER_SENSOR = 64
 START_SECONDS = 60  # with no further actor coming up
+START_TICK_SECONDS = 0.05  # the longest that an actor which is up waits for its block
+CAUSE_LENGTH = 400  # characters; Ray follows the cause of a death with pages of guesses
 
 
 class RayEngine:
@@ -41,53 +45,47 @@ class RayEngine:
         self._observer, self._stopping = observer, stopping
         self._deadline = plan.scenario.recovery.deadline_seconds
         self._handles: dict[int, Any] = {}
-        self._addresses: list[Address] = []
+        self._names: list[str] = []
         self._silent: set[int] = set()
+        self._room: Room | None = None  # an embedded Ray has one node, and no other job
+        demand = Demand(len(plan.graph), data_bytes(plan), actors)
         with ExitStack() as stack:
-            self._embedded = stack.enter_context(ray_session(address))
-            self._count = self._choose(plan, actors, listed_nodes())
-            self._nodes = listed_nodes() if self._embedded else ready_nodes(all_must_answer=True)
-            # Stretches of blocks in proportion to the nodes' CPUs keep neighbours together.
-            ends = np.cumsum([node.cpus for node in self._nodes])
-            places = np.searchsorted(ends, (np.arange(self._count) + 0.5) / self._count * ends[-1])
-            self._homes = [self._nodes[place] for place in places]
+            if stack.enter_context(ray_session(address)):
+                self._count_here = _count_here(demand)
+            else:
+                self._room = Room(demand, Patience(plan.scenario.recovery.wait_seconds, observer, stopping))
+                stack.callback(self._room.release)
+                self._room.take(all_must_answer=True)
+            self._remote = ray.remote(num_cpus=0, max_concurrency=3)(BlockActor)
             self._session = stack.pop_all()
 
-    def _choose(self, plan: Plan, actors: int | str, nodes: list[Node]) -> int:
-        sensors = len(plan.graph)
-        room = free_memory() if self._embedded else sum(node.memory for node in nodes)
-        fitting = int(room - data_bytes(plan)) // ACTOR_BYTES
-        if actors == "auto":
-            cpus = max(1, int(sum(node.cpus for node in nodes)))
-            actors = sensors if sensors <= min(MOST_PER_SENSOR, fitting) else max(1, min(cpus, fitting))
-        count = sensors if isinstance(actors, str) else min(actors, sensors)
-        if count > fitting:
-            raise RunFailed(
-                f"{counted(count, 'actor')} would need about {gigabytes(count * ACTOR_BYTES + data_bytes(plan))}, and "
-                f"{'this machine' if self._embedded else 'the cluster'} has {gigabytes(room)} free. "
-                + (f"Use --actors {fitting} or fewer" if fitting > 0 else "Use fewer runs, or add nodes")
-            )
-        return count
-
     def load(self, plan: Plan, saved: Saved, keep_messages: bool) -> None:
-        remote = ray.remote(num_cpus=0, max_concurrency=3)(BlockActor)
-        for number in set(range(self._count)) - self._handles.keys():
-            self._handles[number] = remote.options(scheduling_strategy=self._homes[number].here).remote()
-        self.specs = cut(plan, self._count, [range(plan.scenario.runs)], keep_messages, apart=True)
-        self._addresses = self._gather([actor.open.remote() for actor in self._actors], starting=True)
-        secret = secrets.token_bytes(32)
-        parcels = (pickle.dumps((spec, share(saved, spec)), protocol=4) for spec in self.specs)
-        self._gather([actor.load.remote(plan.codes, next(parcels), secret) for actor in self._actors])
+        homes: list[Node | None] = [*self._room.homes] if self._room else [None] * self._count_here
+        for number, home in enumerate(homes):
+            if number not in self._handles:
+                placed = self._remote.options(scheduling_strategy=home.here) if home else self._remote
+                self._handles[number] = placed.remote()
+        opening = [actor.open.remote() for actor in self._actors]
+        specs = cut(plan, len(homes), [range(plan.scenario.runs)], keep_messages, apart=True)
+        self._names = [f"the actor of {spec.who}" for spec in specs]
+        parcels = {spec.number: pickle.dumps((spec, share(saved, spec)), protocol=4) for spec in specs}
+        secret, loading = secrets.token_bytes(32), {}
+
+        def send_block(number: int) -> None:
+            loading[number] = self._handles[number].load.remote(plan.codes, parcels.pop(number), secret)
+
+        self._addresses, self.specs = self._await_open(opening, send_block), specs
+        self._gather([loading[spec.number] for spec in specs])
         try:
-            self._gather([self._connect(spec) for spec in self.specs])
+            self._gather([self._connect(spec, homes) for spec in specs])
         except PeerLost as error:
             self._gather([actor.pulse.remote() for actor in self._actors])  # a death meanwhile is no firewall
             remedy = "Allow TCP between the nodes: on all ports, or on a range set as NETEMU_PORTS on each"
             raise RunFailed(f"{error}. {remedy}") from None
 
-    def _connect(self, spec: BlockSpec) -> Any:
-        neighbours, home = {p.block: self._addresses[p.block][:2] for p in spec.peers}, self._homes[spec.number]
-        seat = self._homes[: spec.number].count(home), self._homes.count(home)
+    def _connect(self, spec: BlockSpec, homes: list[Node | None]) -> Any:
+        neighbours, home = {p.block: self._addresses[p.block][:2] for p in spec.peers}, homes[spec.number]
+        seat = spec.number - homes.index(home), homes.count(home)
         return self._handles[spec.number].connect.remote(neighbours, *seat)
 
     def call(self, method: str, *arguments: Any) -> list[Any]:
@@ -97,16 +95,14 @@ class RayEngine:
             raise ActorLost(str(error)) from None
 
     def repair(self) -> None:
+        """A lost actor's place is still held for it. After a lost node, all actors are placed anew."""
         asked = {n: actor.interrupt.remote() for n, actor in self._handles.items() if n not in self._silent}
-        done, _ = ray.wait(list(asked.values()), num_returns=len(asked), timeout=self._deadline) if asked else ([], [])
-        lost = self._silent | {number for number, answer in asked.items() if answer not in done or failed(answer)}
-        for number in lost:
-            ray.kill(self._handles.pop(number))
-        self._silent = set()
-        self._nodes = self._nodes if self._embedded else ready_nodes(all_must_answer=False)
-        for number in sorted(lost):
-            if self._homes[number] not in self._nodes:
-                self._homes[number] = min(self._nodes, key=lambda node: self._homes.count(node) / node.cpus)
+        well = {n for n, answer in arrived(asked, self._deadline).items() if not isinstance(answer, RayError)}
+        lost, self._silent = self._handles.keys() - well, set()
+        self._kill(lost)
+        if lost and self._room and not self._room.is_whole():
+            self._kill(well)
+            self._room.take(all_must_answer=False)
 
     def actors(self) -> list[dict[str, Any]]:
         placed = zip(self._addresses, self.specs, strict=True)
@@ -114,42 +110,65 @@ class RayEngine:
 
     def close(self) -> None:
         with self._session:
-            while self._handles:
-                with suppress(RayError):
-                    ray.kill(self._handles.popitem()[1])
+            self._kill(set(self._handles))
 
     @property
     def _actors(self) -> list[Any]:
-        return [self._handles[number] for number in range(self._count)]
+        return [self._handles[number] for number in range(len(self._handles))]
 
-    def _gather(self, answers: list[Any], starting: bool = False) -> list[Any]:
-        """Waits for all actors, however slow, as long as each has a pulse and some are at work."""
-        pending = {answer: number for number, answer in enumerate(answers)}
-        results: list[Any] = [None] * len(answers)
-        watch, news = Watch(self._deadline), time.monotonic()
+    def _kill(self, numbers: set[int]) -> None:
+        for number in numbers:
+            with suppress(RayError):
+                ray.kill(self._handles.pop(number))
+
+    def _await_open(self, answers: list[Any], then: Callable[[int], None]) -> list[Address]:
+        """Waits as long as actors keep coming up, and calls `then` for each."""
+        pending, addresses, news = dict(enumerate(answers)), {}, time.monotonic()
         while pending:
-            done, _ = ray.wait(list(pending), num_returns=len(pending), timeout=0.25)
-            for answer in done:
-                number, news = pending.pop(answer), time.monotonic()
-                try:
-                    results[number] = result = ray.get(answer)
-                except RayError as error:
-                    reason = "ran out of memory" if "memory" in type(error).__name__.lower() else "died"
-                    raise ActorLost(f"{self._name(number)} {reason}") from None
+            for number, result in arrived(pending, START_TICK_SECONDS).items():
+                if isinstance(result, RayTaskError) or getattr(result, "actor_init_failed", False):
+                    raise RunFailed(f"{self._names[number]} could not start: {cause(result)}")
+                if isinstance(result, RayError):
+                    why = textwrap.shorten(cause(result), CAUSE_LENGTH)
+                    raise ActorLost(f"{self._names[number]} died while starting ({why})")
+                if isinstance(result, RunFailed):
+                    raise result
+                del pending[number]
+                addresses[number], news = result, time.monotonic()
+                self._names[number] += f" (pid {result.pid} on {result.host})"
+                then(number)
+            self._observer.progress("actors", len(addresses), len(answers))
+            if pending:
+                give_up_if(self._stopping)
+            if pending and time.monotonic() - news > START_SECONDS:
+                self._silent = set(pending)
+                raise ActorLost(f"{self._names[min(pending)]} has not answered for {START_SECONDS} s")
+        return [addresses[number] for number in range(len(answers))]
+
+    def _gather(self, answers: list[Any]) -> list[Any]:
+        """Waits for all actors, however slow, as long as each has a pulse and some are at work."""
+        pending, watch = dict(enumerate(answers)), Watch(self._deadline)
+        results: list[Any] = [None] * len(answers)
+        while pending:
+            for number, result in arrived(pending, TICK_SECONDS).items():
+                if isinstance(result, RayError):
+                    reason = "ran out of memory" if "memory" in type(result).__name__.lower() else "died"
+                    raise ActorLost(f"{self._names[number]} {reason}")
                 if isinstance(result, RunFailed) and not isinstance(result, PeerLost):
                     raise result
-            if starting:
-                self._silent = set(pending.values()) if time.monotonic() - news > START_SECONDS else set()
-            else:
-                self._silent = watch.silent({number: self._handles[number] for number in pending.values()})
+                del pending[number]
+                results[number] = result
+            self._silent = watch.silent({number: self._handles[number] for number in pending})
             if self._silent:
-                waited = START_SECONDS if starting else self._deadline
-                raise ActorLost(f"{self._name(min(self._silent))} has not answered for {waited:g} s")
+                raise ActorLost(f"{self._names[min(self._silent)]} has not answered for {self._deadline:g} s")
         # With no death and no error behind it, a broken connection is itself the cause.
         if broken := [result for result in results if isinstance(result, PeerLost)]:
             raise min(broken, key=lambda error: "cannot connect" not in str(error))
         return results
 
-    def _name(self, number: int) -> str:
-        at = self._addresses[number] if self._addresses else None
-        return f"the actor of {self.specs[number].who}" + (f" (pid {at.pid} on {at.host})" if at else "")
+
+def _count_here(demand: Demand) -> int:
+    free = Size(cores(), free_memory())
+    if demand.memory(count := demand.counts(free)[0]) > free.memory:
+        raise RunFailed(demand.too_much(count, "this machine", free.memory))
+    return count

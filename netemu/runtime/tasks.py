@@ -1,18 +1,20 @@
 """Whole runs side by side, each on the local engine inside a Ray task."""
 
 import pickle
+from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import closing
-from itertools import islice
 
 from netemu.core.errors import RunFailed
 from netemu.core.observer import Observer
 from netemu.files.code import Code
 from netemu.runtime.clock import Clock, Snapshot
 from netemu.runtime.engine import LocalEngine
+from netemu.runtime.memory import ACTOR_BYTES, data_bytes
 from netemu.scenario.plan import Plan
 
 Outcomes = Iterator[tuple[int, Snapshot | RunFailed]]
+TRIES = 4  # of a point whose worker dies, as for any Ray task
 
 
 def whole_run(plan: Plan, threads: int | None = None) -> Snapshot | RunFailed:
@@ -30,30 +32,42 @@ def _task(codes: list[Code], parcel: bytes) -> Snapshot | RunFailed:
 
 
 def on_ray(plans: dict[int, Plan], address: str | None, stopping: Callable[[], bool], observer: Observer) -> Outcomes:
-    """Yields each as it ends. Ray tries a task again if its worker dies."""
+    """Yields each as it ends."""
     import ray
-    from ray.exceptions import RayError
+    from ray.exceptions import RayError, RayTaskError
 
-    from netemu.runtime.nodes import listed_nodes, ready_nodes
+    from netemu.runtime.claim import Patience
+    from netemu.runtime.nodes import TICK_SECONDS, cause
     from netemu.runtime.session import ray_session
+    from netemu.runtime.slots import ClusterSlots, OwnSlots
 
+    needs = {number: ACTOR_BYTES + data_bytes(plan) for number, plan in plans.items()}
+    seconds = max(plan.scenario.recovery.wait_seconds for plan in plans.values())
     with ray_session(address) as embedded:
-        nodes = listed_nodes() if embedded else ready_nodes(all_must_answer=True)
-        task, waiting = ray.remote(num_cpus=min(1, *(node.cpus for node in nodes)))(_task), iter(plans.items())
-        queued = 2 * max(1, int(sum(node.cpus for node in nodes)))
+        slots = OwnSlots(needs) if embedded else ClusterSlots(needs, Patience(seconds, observer, stopping))
+        task, todo = ray.remote(max_retries=0)(_task), list(plans)
         running: dict[object, int] = {}
+        tries: Counter[int] = Counter()
         try:
-            while not stopping():
-                for number, plan in islice(waiting, queued - len(running)):
-                    running[task.remote(plan.codes, pickle.dumps(plan, protocol=4))] = number
-                if not running:
-                    return
-                for answer in ray.wait(list(running), timeout=0.25)[0]:
+            while (todo or running) and not stopping():
+                for number, options in slots.fill(todo):
+                    parcel = pickle.dumps(plans[number], protocol=4)
+                    running[task.options(**options).remote(plans[number].codes, parcel)] = number
+                    tries[number] += 1
+                for answer in ray.wait(list(running), timeout=TICK_SECONDS)[0] if running else ():
+                    number, lost = running.pop(answer), False
                     try:
                         outcome = ray.get(answer)
+                    except RayTaskError as error:
+                        outcome = RunFailed(f"its task failed ({cause(error)})")
                     except RayError as error:
-                        outcome = RunFailed(f"its task was lost ({type(error).__name__})")
-                    yield running.pop(answer), outcome
+                        outcome, lost = RunFailed(f"its task was lost ({type(error).__name__})"), True
+                    slots.vacate(number, lost)
+                    if lost and tries[number] < TRIES:
+                        todo.insert(0, number)
+                    else:
+                        yield number, outcome
         finally:
             for answer in running:
                 ray.cancel(answer, force=True)
+            slots.close()

@@ -8,6 +8,8 @@ from ray.exceptions import RayError
 
 from netemu.runtime.engine import ActorLost
 
+ROUNDS = 6  # of pulses within the deadline; each wakes every actor, so there are no more than it needs
+
 
 class Watch:
     """Takes the pulse of actors that have not finished yet."""
@@ -20,13 +22,12 @@ class Watch:
 
     def silent(self, actors: dict[int, Any]) -> set[int]:
         now = time.monotonic()
-        if not actors or now - self._last_round < min(2, self._deadline / 4):
+        if not actors or now - self._last_round < self._deadline / ROUNDS:
             return set()
         self._last_round = now
-        for number, (answer, _) in list(self._asked.items()):
-            if ray.wait([answer], timeout=0)[0] and not failed(answer):
+        for number, pulse in arrived({number: answer for number, (answer, _) in self._asked.items()}, 0).items():
+            if not isinstance(pulse, RayError):
                 del self._asked[number]
-                pulse = ray.get(answer)
                 if pulse is None or pulse != self._pulses.get(number):
                     self._last_change = now
                 self._pulses[number] = pulse
@@ -38,9 +39,19 @@ class Watch:
         return overdue
 
 
-def failed(answer: Any) -> bool:
+def arrived(answers: dict[int, Any], seconds: float) -> dict[int, Any]:
+    """The values, or Ray's errors, of those that are in once all are or the time is up."""
+    numbers = {answer: number for number, answer in answers.items()}
+    done = ray.wait(list(numbers), num_returns=len(numbers), timeout=seconds)[0] if numbers else []
     try:
-        ray.get(answer)
+        values = ray.get(done)
     except RayError:
-        return True
-    return False
+        values = [_value_or_error(answer) for answer in done]
+    return {numbers[answer]: value for answer, value in zip(done, values, strict=True)}
+
+
+def _value_or_error(answer: Any) -> Any:
+    try:
+        return ray.get(answer)
+    except RayError as error:
+        return error

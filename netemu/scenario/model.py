@@ -37,6 +37,7 @@ class Recovery(Model):
     checkpoint_seconds: NonNegativeFloat = 10
     restarts: NonNegativeInt = 10
     deadline_seconds: PositiveFloat = 30  # for an actor that does not answer
+    wait_seconds: PositiveFloat = 600  # for a cluster to have room
 
 
 class Scenario(Model):
