@@ -6,7 +6,9 @@ COPY pyproject.toml README.md constraints.txt /src/
 COPY netemu /src/netemu
 COPY scenarios /src/scenarios
 COPY deploy/start-node.sh /usr/local/bin/
+# Kernels compiled now spare each new worker that wait, if it has the same kind of processor.
 RUN pip install --no-cache-dir -c /src/constraints.txt /src \
+    && python -c 'import netemu.studies.running, netemu.core.compiled as c; c.compile_all()' \
     && useradd --create-home --uid 1000 netemu \
     && install -d -o netemu /results
 USER netemu

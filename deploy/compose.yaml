@@ -3,7 +3,7 @@ name: netemu
 
 x-node: &node
   image: netemu
-  build: {context: .., dockerfile: deploy/Dockerfile}
+  pull_policy: never # the head builds it
   init: true
   shm_size: 1gb
   environment:
@@ -12,7 +12,9 @@ x-node: &node
 services:
   head:
     <<: *node
-    command: [bash, -c, 'exec start-node.sh head "$$(hostname -i)" --object-store-memory 500000000']
+    # Compose builds services in parallel, and two builds of one tag can collide.
+    build: {context: .., dockerfile: deploy/Dockerfile}
+    command: [bash, -c, 'exec start-node.sh head "$$(hostname -i | cut -d" " -f1)" --object-store-memory 500000000']
     volumes:
       - results:/results
     healthcheck:
@@ -22,7 +24,7 @@ services:
 
   worker:
     <<: *node
-    command: [bash, -c, 'exec start-node.sh worker "$$(hostname -i)" head --object-store-memory 500000000']
+    command: [bash, -c, 'exec start-node.sh worker "$$(hostname -i | cut -d" " -f1)" head --object-store-memory 500000000']
     depends_on:
       head: {condition: service_healthy}
     deploy: {replicas: 2}

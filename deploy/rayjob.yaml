@@ -1,4 +1,5 @@
-# The paper's example as a KubeRay job. docs/clusters.md has the commands.
+# The paper's example as a KubeRay job, on a cluster that starts with no workers.
+# docs/clusters.md has the commands.
 apiVersion: v1
 kind: PersistentVolumeClaim
 metadata:
@@ -14,12 +15,16 @@ metadata:
   name: netemu
 spec:
   # With --resume, a second try goes on from the last checkpoint.
-  entrypoint: netemu run /home/netemu/paper.yaml --out /results/paper --resume
+  entrypoint: netemu run /home/netemu/paper.yaml --actors per-sensor --out /results/paper --resume
   backoffLimit: 2
+  runtimeEnvYAML: |
+    env_vars:
+      RAY_JOB_STOP_WAIT_TIME_S: "120" # or a stopped job has only 3 s to save its results
+  # The cluster goes as soon as the job ends. ttlSecondsAfterFinished would keep all of it up for that long.
   shutdownAfterJobFinishes: true
-  ttlSecondsAfterFinished: 3600
   rayClusterSpec:
     rayVersion: "2.61.0"
+    enableInTreeAutoscaling: true
     authOptions:
       mode: token # KubeRay makes the secret
     headGroupSpec:
@@ -45,9 +50,9 @@ spec:
               persistentVolumeClaim: {claimName: netemu-results}
     workerGroupSpecs:
       - groupName: sensors
-        replicas: 2
-        minReplicas: 2
-        maxReplicas: 2
+        replicas: 0
+        minReplicas: 0
+        maxReplicas: 4
         rayStartParams: {}
         template:
           spec:

@@ -26,6 +26,7 @@ head)
 worker)
   head=${1:?give the address of the head}
   shift
+  [[ $head != *:* || $head == \[* ]] || head="[$head]" # an IPv6 address takes brackets before a port
   exec ray start --block --address "$head:6379" --node-ip-address "$address" --disable-usage-stats "$@"
   ;;
 *)
