@@ -17,7 +17,7 @@ import netemu
 from netemu.analysis.dataset import dataset
 from netemu.cli import app
 from netemu.runtime.block import Block
-from netemu.runtime.clock import START, Clock
+from netemu.runtime.clock import Clock
 from netemu.runtime.engine import LocalEngine
 from netemu.runtime.placement import cut, share
 from netemu.runtime.sampler import Sampler
@@ -74,7 +74,7 @@ def planned(scenario=SMALL, **changes):
     return make_plan(Document.open(scenario, changes))
 
 
-def advanced(plan, engine=None, start=START, until=None):
+def advanced(plan, engine=None, start=None, until=None):
     with closing(engine or LocalEngine()) as running:
         return Clock(plan, running, start).run_to(until or plan.steps)
 
@@ -90,8 +90,8 @@ def run(scenario=SMALL, *, study=netemu.run, engine="local", report=False, **opt
 
 
 def assert_same(one, other):
-    """Bit for bit, but for the two variables that sum over sensors in several blocks."""
-    summed = ["disagreement", "mean_estimate"]
+    """Bit for bit, but for the variables that sum over sensors in several blocks."""
+    summed = ["disagreement", "mean_estimate", "network_mse", "network_prediction_error"]
     xr.testing.assert_identical(one.drop_vars(summed), other.drop_vars(summed))
     xr.testing.assert_allclose(one[summed], other[summed], rtol=1e-7, atol=1e-12)
 

@@ -151,3 +151,113 @@ def test_own_signal(shared_ray):
     result = run(scenario)
     np.testing.assert_allclose(result.data["estimate"][0, 0], [[1, 2]] * 5, atol=1e-6)
     assert_same(result.data, run(result.folder / "scenario.yaml", engine="ray", actors=2).data)
+
+
+@pytest.mark.parametrize("engine", ["local", "ray"])
+@pytest.mark.parametrize("statement", ["import util", "from lib import util", "import lib.util; util = lib.util"])
+def test_each_algorithm_has_its_own_helpers_whatever_the_process_has_run(engine, statement, shared_ray):
+    for size in 1, 2:
+        algorithm(f"{statement}\nreturn State(estimate=state.estimate + util.SIZE)", f"study{size}")
+        Path(f"study{size}/lib").mkdir()
+        Path(f"study{size}", "lib/" * ("lib" in statement), "util.py").write_text(f"SIZE = {size}")
+    both = [{"kind": "custom", "path": f"study{size}/mine.py", "name": size} for size in (1, 2)]
+    for algorithms, expected in (both, [30, 60]), (both[:1], [30]):
+        result = run({**SMALL, "algorithms": algorithms}, engine=engine, actors=2)
+        assert result.data["estimate"][:, 0, 0, 0].values.tolist() == expected
+
+
+def test_a_modules_variables_do_not_outlive_a_run():
+    path = algorithm("import util\nutil.calls.append(1)\nreturn State(estimate=0 * state.estimate + len(util.calls))")
+    Path("study/util.py").write_text("calls = []")
+    assert emulate(path)["estimate"].equals(emulate(path)["estimate"])
+
+
+def test_an_edit_during_a_run_changes_neither_its_code_nor_its_hashes():
+    path = algorithm("return State(estimate=state.estimate + 1)")
+    Path("study/links.csv").write_text("source,target\n0,1\n1,2\n")
+    changes = {"network": {"kind": "file", "path": "links.csv"}}
+    inputs = run(path, overrides=changes).summary["inputs"]
+    with netemu.Live(path, engine="local", overrides=changes) as network:
+        network.advance(3)
+        algorithm("return State(estimate=state.estimate + 100)")
+        Path("study/links.csv").write_text("source,target\n0,1\n")
+        network.cut(0, 1)
+        network.advance(3)
+        saved = network.save(report=False)
+    assert (saved.data["estimate"] == 6).all()
+    assert saved.summary["inputs"] == inputs
+
+
+@pytest.mark.parametrize("body", ["return State(estimate=state.estimate + 1)", "state.estimate += 1\nreturn state"])
+def test_a_crashed_sensors_estimate_stands_still_under_any_algorithm(body):
+    data = emulate(algorithm(body), faults=[{"kind": "crash", "sensors": [2], "start": 5, "stop": 12}])
+    assert data["estimate"][0, 0, :, 0].values.tolist() == [30, 30, 23, 30, 30]
+
+
+@pytest.mark.parametrize(
+    ("returned", "message"),
+    [
+        ("memory, (samples.y[:4],)", "arrays that each have its 30 steps"),
+        ("memory, samples.y[:1]", "a tuple of arrays"),
+        ("State(more=samples.y[0]), ()", "must keep the arrays that start_memory gives it"),
+    ],
+)
+def test_what_prepare_returns_is_checked(returned, message):
+    with pytest.raises(netemu.RunFailed, match=message):
+        run(algorithm("return state", more=f"def prepare(self, memory, samples, net):\n    return {returned}"))
+
+
+@pytest.mark.parametrize("step", [0, 17])
+@pytest.mark.parametrize(
+    "wrong",
+    [
+        "state.replace(count=state.count[:1])",
+        "state.replace(estimate=state.estimate + 1j)",
+        "state.replace(estimate=net.mix(state.estimate + 1j))",
+        "state.replace(estimate=state.estimate + dot(sample.phi[:, :0], sample.phi[:, :0]))",
+    ],
+)
+def test_a_mistake_is_blamed_on_the_step_that_made_it(wrong, step):
+    path = algorithm(f"return {wrong} if sample.step == {step} else state", more=START)
+    with pytest.raises(netemu.RunFailed, match=f"failed at step {step} "):
+        run(path)
+
+
+def test_code_that_chokes_on_a_diverged_run_goes_on_with_the_others():
+    lms = "state.estimate + 0.6 * sample.phi * (sample.y - dot(sample.phi, state.estimate))"
+    path = algorithm(f"assert (abs(state.estimate) <= 30).all()\nreturn State(estimate={lms})")
+    changes = {"steps": 60, "runs": 50, "diverge_above": 30, "algorithms.1": {"kind": "lms", "mu": 0.6}}
+    own, bundled = emulate(path, **changes)["estimate"].values
+    assert 0 < np.isnan(own).mean() < 0.5
+    np.testing.assert_allclose(own, bundled, rtol=1e-6)
+
+
+def signal(body, start="State()"):
+    head = "import numpy as np\nfrom netemu import Signal, State\nclass Mine(Signal):\n"
+    Path("signal.py").write_text(
+        f"{head}  def start(self, site): return {start}\n  def regressor(self, state, now): {body}"
+    )
+    noise = {"kind": "coloured", "std": 0.1}
+    return {**SMALL, "runs": 2, "signals": {"kind": "custom", "path": "signal.py", "theta": [1, 2], "noise": noise}}
+
+
+@pytest.mark.parametrize("name", ["_k", "_noise"])
+def test_a_signals_state_may_have_any_name(name):
+    def result(name, window):
+        body = f"return State({name}=state.{name} + 1), np.cos(state.{name}) + now.normal(2)"
+        return emulate(signal(body, f"State({name}=np.zeros(site.shape))"), clock={"window": window})
+
+    assert_same(result(name, 7), result("k", 30))
+
+
+@pytest.mark.parametrize("wrong", ["state, np.ones(2)", "state, now.normal(3)", "State(k=1), now.normal(2)"])
+def test_what_a_signal_returns_is_checked_at_its_step(wrong):
+    with pytest.raises(netemu.RunFailed, match="the signal failed at step 11 "):
+        run(signal(f"return ({wrong}) if now.step == 11 else (state, now.normal(2))"))
+
+
+def test_an_exchange_that_the_last_step_did_not_make_has_no_messages():
+    path = algorithm("for _ in range(sample.step % 3): net.mix(state.estimate)\nreturn state")
+    with netemu.Live(path, engine="local") as network:
+        counts = [network.advance(steps) or len(network.messages()) for steps in (3, 1, 1, 3)]
+    assert counts == [20, 0, 10, 10]

@@ -24,9 +24,9 @@ LOSSES = [
 def fates(channels=(0,), **changes):
     plan = planned(**changes)
     (spec,) = cut(plan, 1, [range(plan.scenario.runs)])
-    medium = Medium(spec, spec.placed_faults())
+    medium = Medium(spec)
     medium.begin(range(plan.steps))
-    return plan, [medium.fate(channel) for channel in channels]
+    return plan, [medium.masks(channel) for channel in channels]
 
 
 @pytest.mark.parametrize("on_loss", ["self", "renormalize", "hold"])
@@ -174,7 +174,7 @@ def test_milestones_and_expectations_are_judged_on_every_step():
     changes = {"steps": 200, "runs": 4, "algorithms": [{"kind": "diffusion-nlms", "mu": 1}], "faults": faults}
     plan = planned(expect={"tolerance": 0.05, "by_step": 90}, **changes)
     inside = dataset(plan, advanced(plan))["worst_error"].values[0] <= 0.05
-    thinned = dataset(coarse := replace(plan, recorded_values=70), advanced(coarse))
+    thinned = dataset(coarse := replace(plan, recorded_values=25), advanced(coarse))
     assert thinned["step"].values.tolist() == [0, 64, 128, 192, 200]
     assert (thinned["worst_error"][0, 1:] <= 0.05).all()
     assert not thinned["meets_expectation"].any()

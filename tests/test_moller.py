@@ -85,8 +85,4 @@ def test_check_tests_the_papers_conditions():
         return [condition["assumption"].removeprefix("moller: ") for condition in conditions if not condition["holds"]]
 
     assert broken() == []
-    assert broken(eta=0.07, initial=[2, 0]) == [
-        "ηλ₁ ≤ 0.25",
-        "‖w(0)‖ ≤ 1",
-        "w(0) is not orthogonal to the minor component",
-    ]
+    assert broken(eta=0.07, initial=[2, 0]) == ["ηλ₁ ≤ 0.25", "‖w(0)‖ ≤ 1", "w(0) has a part along the minor component"]

@@ -33,9 +33,9 @@ class System:
             snapshot = Clock(plan, engine).snapshot()
         self.f, key = [], "sensor/0/state/estimate"
         for k in range(STEPS):
-            units = snapshot._replace(arrays={**snapshot.arrays, key: np.eye(N * M).reshape(N, M, N * M)})
+            units = snapshot._replace(state={**snapshot.state, key: np.eye(N * M).reshape(N, M, N * M)})
             snapshot = advanced(plan, start=units, until=k + 1)
-            self.f.append(snapshot.arrays[key].reshape(N * M, N * M))
+            self.f.append(snapshot.state[key].reshape(N * M, N * M))
         self.g = [(np.eye(N * M) - f) / MU for f in self.f]
         self.energy = (self.phi**2).sum(axis=2)
         self.r = 1 + self.energy.cumsum(axis=0)

@@ -158,7 +158,7 @@ def test_python_callers_get_their_keyboard_interrupt_once_the_results_are_saved(
 
 def test_a_finished_run_extends_and_thins_like_an_undisturbed_one():
 
-    short, long = (replace(planned(LONG, steps=steps, tolerance=3), recorded_values=600) for steps in (37, 150))
+    short, long = (replace(planned(LONG, steps=steps, tolerance=3), recorded_values=200) for steps in (37, 150))
     extended = dataset(long, advanced(long, start=advanced(short)))
     assert extended["step"].values.tolist() == [*range(0, 150, 8), 150]
     assert extended.identical(dataset(long, advanced(long)))

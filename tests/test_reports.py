@@ -103,7 +103,7 @@ def test_json_prints_the_summary_alone_and_each_run_gets_a_new_folder():
         summary = json.loads(outcome.stdout)
         assert (summary.pop("folder"), outcome.stderr) == (f"results/scenario-00{number}", "")
     assert summary == json.loads(Path("results/scenario-002/summary.json").read_text())
-    assert (summary["format_version"], summary["sensors"], summary["links"], summary["samples"]) == (1, 5, 5, 150)
+    assert (summary["format_version"], summary["sensors"], summary["links"], summary["samples"]) == (2, 5, 5, 150)
 
 
 @pytest.mark.parametrize("name", [path.stem for path in sorted(SCENARIOS.glob("*.yaml"))])

@@ -238,7 +238,7 @@ def test_labels_stay_as_typed_and_in_natural_order():
 def test_odd_scenarios_run_and_say_what_is_not_promised(changes, note, shared_ray):
     result = run(overrides=changes, engine="ray", actors=3)
     np.testing.assert_array_equal(result.data["estimate"], emulate(**changes)["estimate"])
-    assert [note in said for said in result.summary["notes"]] == [True] * bool(note)
+    assert [note in said for said in result.summary["warnings"]] == [True] * bool(note)
 
 
 def test_large_networks_must_state_their_diffusion_rounds():

@@ -109,3 +109,12 @@ def test_a_drowned_mode_stops_it_however_small_theta_is():
     with pytest.warns(RuntimeWarning, match="cannot follow"):
         result = run({**SMALL, "steps": 600, "signals": signals, "algorithms": ["diffusion-ls"]})
     assert result.data["mse"].sel(step=slice(40, None)).max() < 1e-29
+
+
+@pytest.mark.parametrize("unit", [1e-9, 1, 1e4, 1e9])
+def test_the_centre_and_the_pooled_answer_have_least_norm_in_any_units(unit):
+    a, b = np.random.default_rng(0).normal(size=(2, 20, 5))
+    signals = log_of(np.stack([unit * a, b / unit, 3 * unit * a], axis=2), 10 * a + 2 * b)
+    data = emulate(steps=20, signals=signals, algorithms=["centralized-ls"])
+    for found in data["estimate"][0, 0, 0], data["pooled_theta"]:
+        np.testing.assert_allclose(found * [unit, 1 / unit, unit], [1, 2, 3], rtol=1e-9)

@@ -4,11 +4,13 @@ An algorithm works on a block of sensors and a batch of runs, as arrays of (sens
 batch of steps the runtime calls `prepare` once, and then `step` for each step.
 """
 
+from collections.abc import Iterable, Iterator
 from typing import ClassVar, NamedTuple, Protocol, Self
 
 import numpy as np
 
 from netemu.core.arrays import Array, Sample, Samples, State
+from netemu.core.conditions import Condition
 from netemu.core.errors import BadInput
 from netemu.core.model import Label, Model, Vector
 
@@ -76,6 +78,9 @@ class Facts(Protocol):
     def diameter(self) -> tuple[int, bool]:
         """And whether that is exact, or only a lower bound."""
 
+    def pilot(self) -> Iterator[tuple[Array, Array]]:
+        """Yields a whole log or a model's first steps, in pieces: each sample's sensor, and its φ and y."""
+
     @property
     def power(self) -> Power: ...
     @property
@@ -84,6 +89,28 @@ class Facts(Protocol):
 
     @property
     def given_matrix(self) -> Array | None: ...
+    @property
+    def correlation(self) -> Array:
+        """R, pooled over the sensors."""
+
+    @property
+    def minor_component(self) -> Array: ...
+    @property
+    def steps(self) -> int: ...
+    @property
+    def explodes(self) -> bool:
+        """Whether the signals grow without bound."""
+
+    @property
+    def equally_noisy(self) -> bool | None:
+        """Whether φ and y have one level of noise, where that is known."""
+
+    @property
+    def ideal_conditions(self) -> list[Condition]:
+        """What most proofs assume: symmetric weights, no faults, a constant θ and noise of mean 0."""
+
+    @property
+    def faults_that_zero_small_numbers(self) -> list[str]: ...
 
 
 class Algorithm(Model):
@@ -101,9 +128,17 @@ class Algorithm(Model):
             raise BadInput(f"has {len(self.initial)} values for {facts.parameters} parameters", "initial")
         return self.model_copy(update={"initial": self.initial or [0.0] * facts.parameters})
 
-    def cautions(self, facts: Facts) -> list[str]:
-        """What the theory does not promise for these parameters."""
-        return []
+    def conditions(self, facts: Facts) -> Iterable[Condition]:
+        """Yields what its theory assumes, each held against the scenario."""
+        return ()
+
+    def advice(self, facts: Facts) -> str | None:
+        """Says what to try when it ends far from the answer."""
+        return None
+
+    def bounds(self, facts: Facts) -> dict[str, float | bool] | None:
+        """Returns what its theorems promise of this run, for the report to draw."""
+        return None
 
     def start(self, estimate: Array) -> State:
         return State(estimate=estimate)

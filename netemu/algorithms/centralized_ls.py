@@ -6,12 +6,12 @@ from typing import ClassVar, Literal
 import numpy as np
 
 from netemu.algorithms.base import Algorithm, Neighbours
-from netemu.core.arrays import Array, Sample, State
+from netemu.core.arrays import Array, Sample, State, batches
 from netemu.core.compiled import In3, Ints2, Ints3, Out2, Out3, OutFlags2, OutInts2, kernel
+from netemu.core.least_squares import RANK_TOLERANCE, least_norm
 from netemu.core.scaled import EPSILON, TRUSTED
 
-# A direction counts as seen when it is this large beside its own column.
-RANK_TOLERANCE = 1e-11
+SOLVED_VALUES = 1_000_000  # at a time, as the singular value decomposition needs many copies of them
 
 
 class CentralizedLS(Algorithm):
@@ -31,6 +31,9 @@ class CentralizedLS(Algorithm):
 
     def step(self, state: State, sample: Sample, net: Neighbours) -> State:
         triangle, exponent = state.triangle[0].copy(), state.exponent[0].copy()
+        _, m, runs = sample.phi.shape
+        if (triangle.shape, exponent.shape) != ((m, m + 1, runs), (m, runs)):
+            raise ValueError("the triangle and its exponents must keep the shapes that start gives them")
         exploding = sample.exponent is not None
         _rotate_in(
             sample.phi,
@@ -41,11 +44,13 @@ class CentralizedLS(Algorithm):
         )
         estimate, seen = np.empty(exponent.shape), np.empty(exponent.shape, bool)
         _solve(triangle, exponent, exploding, estimate, seen)
-        if (short := ~seen.all(axis=0) & np.isfinite(estimate).all(axis=0)).any():
-            rows = triangle[:, :, short].transpose(2, 0, 1)
-            estimate[:, short] = _least_norm(
-                _alike(rows, exponent[:, short].T, seen[:, short].T) if exploding else rows
-            ).T
+        short = np.flatnonzero(~seen.all(axis=0) & np.isfinite(estimate).all(axis=0))
+        for part in batches(0, len(short), 1 + SOLVED_VALUES // m**2):
+            some = short[part]
+            rows = triangle[:, :, some].transpose(2, 0, 1)
+            estimate[:, some] = least_norm(_alike(rows, exponent[:, some].T, seen[:, some].T) if exploding else rows)[
+                0
+            ].T
         return State(estimate=estimate[None], triangle=triangle[None], exponent=exponent[None])
 
 
@@ -54,15 +59,6 @@ def _alike(rows: Array, exponent: Array, seen: Array) -> Array:
     own = np.frexp(np.abs(rows).max(axis=2))[1]
     below = exponent + own - (exponent + own).max(axis=1, keepdims=True)
     return np.ldexp(rows, (np.where(seen, below.clip(-20), below) - own)[:, :, None])
-
-
-def _least_norm(triangles: Array) -> Array:
-    """Judges the rank with the columns scaled alike, so that their units cannot sway it."""
-    r, b = triangles[:, :, :-1], triangles[:, :, -1:]
-    size = np.linalg.norm(r, axis=1, keepdims=True)
-    left, values, _ = np.linalg.svd(r / np.where(size > 0, size, 1))
-    seen = left.transpose(0, 2, 1) * (values > RANK_TOLERANCE)[:, :, None]
-    return (np.linalg.pinv(seen @ r, rcond=1e-15) @ (seen @ b))[:, :, 0]
 
 
 @kernel
@@ -105,7 +101,7 @@ def _solve(triangle: In3, exponent: Ints2, exploding: bool, estimate: Out2, seen
     """An unseen direction gets 0. One that an exploding signal's rounding has drowned gets NaN."""
     m, runs = estimate.shape
     for r in range(runs):
-        doubt, largest = 0.0, 1.0
+        doubt, largest = 0.0, 0.0
         for c in range(m - 1, -1, -1):
             pivot, rest, column, output = abs(triangle[c, c, r]), triangle[c, m, r], 0.0, 0.0
             for other in range(c + 1, m):

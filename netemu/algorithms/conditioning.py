@@ -1,8 +1,7 @@
 """How well the regressors can be told apart, and whether normal equations in float64 can hold the answer."""
 
 import math
-from collections.abc import Iterator
-from typing import Any, Protocol
+from typing import Any
 
 import numpy as np
 
@@ -23,25 +22,17 @@ NEARLY_DROPPED = 1e-11
 INVOLVED = 0.05
 
 
-class SampledFacts(Facts, Protocol):
-    """Only the samples themselves tell a direction that H has lost from one that was never there."""
-
-    source: Any
-
-    def pilot(self) -> Iterator[tuple[Array, Array]]: ...
-
-
-def usual_pivots(facts: SampledFacts) -> Array:
+def usual_pivots(facts: Facts) -> Array:
     """The mean square of what each regressor has that the others do not explain. Exploding signals have no bound."""
-    if facts.source.explodes:
+    if facts.explodes:
         return np.full(facts.parameters, np.inf)
     scaled, size = _scaled(facts)
     return size**2 / np.linalg.inv(scaled + NEARLY_DROPPED * np.eye(len(size))).diagonal()
 
 
-def refuse_lost_digits(facts: SampledFacts, ridge: float | None, forgetting: float) -> None:
+def refuse_lost_digits(facts: Facts, ridge: float | None, forgetting: float) -> None:
     """Exploding signals have no one H, so they are watched as they run."""
-    if facts.source.explodes:
+    if facts.explodes:
         return
     scaled, size = _scaled(facts)
     if np.linalg.eigvalsh(scaled)[0] > STRONG:

@@ -1,12 +1,12 @@
 """Diffusion least squares: sensors average their normal equations."""
 
-from typing import Annotated, Literal, Self, cast
+from typing import Annotated, Literal, Self
 
 import numpy as np
 from pydantic import Field, PositiveFloat, PrivateAttr
 
 from netemu.algorithms.base import Algorithm, Facts, Neighbours
-from netemu.algorithms.conditioning import SampledFacts, refuse_lost_digits, usual_pivots
+from netemu.algorithms.conditioning import refuse_lost_digits, usual_pivots
 from netemu.core.arrays import Array, Sample, State
 from netemu.core.compiled import In1, In3, Out3, OutInts3, inline, kernel
 from netemu.core.model import Forgetting
@@ -37,10 +37,10 @@ class DiffusionLS(Algorithm):
     _firm: tuple[float, ...] = PrivateAttr(())
 
     def settle(self, facts: Facts) -> Self:
-        settled, sampled = super().settle(facts), cast(SampledFacts, facts)
-        refuse_lost_digits(sampled, self.ridge, self.forgetting)
+        settled = super().settle(facts)
+        refuse_lost_digits(facts, self.ridge, self.forgetting)
         if not self.ridge:
-            settled._firm = tuple((FIRM * usual_pivots(sampled)).tolist())
+            settled._firm = tuple((FIRM * usual_pivots(facts)).tolist())
         return settled
 
     def start(self, estimate: Array) -> State:
@@ -52,12 +52,14 @@ class DiffusionLS(Algorithm):
         return State(estimate=estimate, equations=np.zeros(equations.shape), rank=np.zeros((sensors, 1, runs), int))
 
     def step(self, state: State, sample: Sample, net: Neighbours) -> State:
-        equations = np.empty(state.equations.shape)
+        sensors, parameters, runs = sample.phi.shape
+        equations = np.empty((sensors, parameters * (parameters + 3) // 2, runs))
+        if state.equations.shape != equations.shape or not (self.ridge or state.rank.shape == sample.y.shape):
+            raise ValueError("the equations and their rank must keep the shapes that start gives them")
         _take_in(state.equations, sample.phi, sample.y, self.forgetting, equations)
         for _ in range(self.exchanges):
             equations = net.mix(equations)
         estimate, exploding = state.estimate.copy(), sample.exponent is not None
-        parameters = estimate.shape[1]
         if self.ridge:  # it gives H full rank from the start
             _solve(equations, exploding, INFORMED, np.zeros(parameters), np.full(sample.y.shape, parameters), estimate)
             return State(estimate=estimate, equations=equations)

@@ -1,5 +1,6 @@
 """Gan and Liu, "Convergence of the Distributed SG Algorithm Under Cooperative Excitation Condition"."""
 
+from collections.abc import Iterator
 from typing import Annotated, Literal, Self
 
 import numpy as np
@@ -8,6 +9,7 @@ from pydantic import Field, NonNegativeFloat
 from netemu.algorithms.base import Facts, Neighbours
 from netemu.algorithms.sg import Gradient
 from netemu.core.arrays import Array, Sample, Samples, State
+from netemu.core.conditions import Condition
 from netemu.core.errors import BadInput
 from netemu.core.sums import dot
 
@@ -54,14 +56,26 @@ class DistributedSG(Gradient):
             raise BadInput(message, "diffusion_rounds")
         return settled.model_copy(update={"diffusion_rounds": diameter})
 
-    def cautions(self, facts: Facts) -> list[str]:
-        found = []
-        if (bound := self.mu * (1 + 4 * self.nu)) >= 1:
-            found.append(f"μ(1+4ν) is {bound:.3g}, not below 1, so the theory does not promise stability.")
-        diameter, exact = facts.diameter
-        if self.consensus == "diffused" and (self.diffusion_rounds or 0) < diameter:
-            found.append(
-                f"Q is {self.diffusion_rounds}, below the diameter of {'' if exact else 'at least '}{diameter}, "
-                "so the theory does not promise that distant sensors' excitation makes it converge."
-            )
-        return found
+    def conditions(self, facts: Facts) -> Iterator[Condition]:
+        yield from facts.ideal_conditions
+        name, bound = self.name, self.mu * (1 + 4 * self.nu)
+        unstable = f"{name}: μ(1+4ν) is {bound:.3g}, not below 1, so the theory does not promise stability."
+        yield Condition(f"{name}: μ(1+4ν) < 1", bound < 1, f"{bound:.4g}", unstable, warns=True)
+        if (self.forgetting, self.gain, self.consensus) != (1, 1, "diffused"):
+            changed = "forgetting, gain or consensus is changed"
+            yield Condition(f"{name}: the rule is the paper's", False, changed, f"{name}: {changed} from the paper's.")
+        if self.consensus == "constant":
+            return
+        rounds, (diameter, exact) = self.diffusion_rounds or 0, facts.diameter
+        known = f"{'' if exact else 'at least '}{diameter}"
+        yield Condition(
+            f"{name}: Q ≥ diameter",
+            rounds >= diameter if exact or not diameter <= rounds < 2 * diameter else None,
+            f"Q is {rounds}, the diameter {known}",
+            f"{name}: Q is {rounds}, below the diameter of {known}, so the theory does not promise that distant "
+            "sensors' excitation makes it converge.",
+            warns=True,
+        )
+        for fault in facts.faults_that_zero_small_numbers[:1]:
+            ends = f"The grid of {fault} rounds x to 0 once it is small, which ends cooperation; bits does not."
+            yield Condition("A small x gets through", False, f"{fault} has a grid", ends, warns=True)

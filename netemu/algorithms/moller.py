@@ -1,6 +1,7 @@
 """Möller's rule, as in "Convergence Analysis of Möller Algorithm for Estimating Minor Component"."""
 
 import math
+from collections.abc import Iterator
 from typing import ClassVar, Literal, Self
 
 import numpy as np
@@ -8,9 +9,12 @@ from pydantic import PositiveFloat
 
 from netemu.algorithms.base import Algorithm, Facts, Neighbours
 from netemu.core.arrays import Array, Sample, State
+from netemu.core.conditions import Condition
 from netemu.core.errors import BadInput
 from netemu.core.random import Stream
 from netemu.core.sums import dot, transform
+
+ROUNDING = 1e-12  # how far a unit vector's length, or its part along another, can be off by rounding alone
 
 
 def _tidy(value: float) -> float:
@@ -56,13 +60,28 @@ class MinorRule(Algorithm):
         decay = decay or _tidy(np.clip(2 / eta / self.gap(facts), 1000, 1e15))
         return super().settle(facts).model_copy(update={"eta": eta, "decay_steps": decay})
 
-    def cautions(self, facts: Facts) -> list[str]:
+    def conditions(self, facts: Facts) -> Iterator[Condition]:
         assert self.eta is not None
-        if facts.given_matrix is not None:
+        name, needed = self.name, 3 / self.eta / self.gap(facts)
+        if facts.given_matrix is None:
+            product = self.eta * self.trace(facts)
+            otherwise = f"{name}: η·trace(R) is {product:.3g}, not below 0.25, so w may diverge."
+            yield Condition(f"{name}: η·trace(R) < 0.25", product < 0.25, f"{product:.3g}", otherwise, warns=True)
+        else:
             product = self.eta * np.linalg.eigvalsh(facts.given_matrix)[-1]
-            return [f"ηλ₁ is {product:.3g}, over 0.25, so Theorems 1 and 2 do not apply."] if product > 0.25 else []
-        product = self.eta * self.trace(facts)
-        return [f"η·trace(R) is {product:.3g}, not below 0.25, so w may diverge."] if product >= 0.25 else []
+            otherwise = f"{name}: ηλ₁ is {product:.3g}, over 0.25, so Theorems 1 and 2 do not apply."
+            yield Condition(f"{name}: ηλ₁ ≤ 0.25", product <= 0.25, f"{product:.3g}", otherwise, warns=True)
+        otherwise = (
+            f"{name} needs some {needed:.2g} steps to settle, as R's two smallest eigenvalues are close beside the "
+            "size of its step. Regressors and outputs of like scale help."
+        )
+        yield Condition(
+            f"{name}: there is time to settle",
+            needed <= facts.steps,
+            f"it needs some {needed:.2g} steps",
+            otherwise,
+            warns=True,
+        )
 
 
 class Moller(MinorRule):
@@ -86,3 +105,35 @@ class Moller(MinorRule):
         start = Stream(0, "moller", np.zeros(1), range(1)).uniform(range(1), facts.parameters).ravel() + 0.5
         initial = self.initial or (start / np.sqrt(sum(start**2))).tolist()
         return super().settle(facts).model_copy(update={"initial": initial})
+
+    def conditions(self, facts: Facts) -> Iterator[Condition]:
+        yield from super().conditions(facts)
+        name, values, start = self.name, np.linalg.eigvalsh(facts.correlation), np.array(self.initial)
+        norm, along, slack = math.hypot(*start), abs(start @ facts.minor_component), 1e-9 * values[-1]
+        simple = len(values) == 1 or values[1] - values[0] > slack
+        otherwise = f"{name}: ‖w(0)‖ is {norm:.4g}, over 1, so Theorems 1 and 2 do not apply."
+        yield Condition(f"{name}: ‖w(0)‖ ≤ 1", norm <= 1 + ROUNDING, f"{norm:.4g}", otherwise, warns=True)
+        yield Condition(
+            f"{name}: w(0) has a part along the minor component",
+            along > ROUNDING * norm if simple else None,
+            f"|w(0)·v| is {along:.3g}",
+            f"{name}: w(0) is orthogonal to the minor component, so w may never turn toward it; state another initial.",
+            warns=True,
+        )
+        trouble = "0, so ‖w‖ does not reach 1" if simple else "repeated, so there is no one minor component"
+        yield Condition(
+            f"{name}: the smallest eigenvalue is simple and positive",
+            simple and values[0] > slack,
+            f"the smallest are {', '.join(f'{value:.4g}' for value in values[:2])}",
+            f"{name}: R's smallest eigenvalue is {trouble}.",
+            warns=True,
+        )
+
+    def bounds(self, facts: Facts) -> dict[str, float | bool] | None:
+        """Theorem 1 is ‖w‖ < upper, and Theorem 2 ‖w(k)‖ > shrink**k × start. They are proved for a given R."""
+        product = (self.eta or 0) * np.linalg.eigvalsh(facts.correlation)[-1]
+        start, upper = float(np.linalg.norm(np.array(self.initial))), 1 + 2 * product
+        if product > 0.25 or start > 1 + ROUNDING:
+            return None
+        proved = facts.given_matrix is not None
+        return {"upper": upper, "shrink": 1 - product * (2 * upper**2 - 1), "start": start, "proved": proved}

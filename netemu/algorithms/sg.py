@@ -4,7 +4,7 @@ from typing import ClassVar, Literal
 
 from pydantic import PositiveFloat
 
-from netemu.algorithms.base import Algorithm, Neighbours
+from netemu.algorithms.base import Algorithm, Facts, Neighbours
 from netemu.core.arrays import Array, Sample, Samples, State
 from netemu.core.model import Forgetting
 from netemu.core.scaled import accumulate, fresh_energy
@@ -19,6 +19,14 @@ class Gradient(Algorithm):
     gain: PositiveFloat = 1
 
     takes_exponents: ClassVar[bool] = True
+
+    def advice(self, facts: Facts) -> str | None:
+        if facts.explodes or (self.forgetting, self.gain) != (1, 1):
+            return None
+        return (
+            "The paper's gain μ/r shrinks with every sample, so on stationary data it hardly moves. "
+            "Try forgetting: 0.9, or gain: 100 (with consensus: constant in distributed-sg)."
+        )
 
     def start_memory(self, sensors: int, runs: int) -> State:
         return fresh_energy(sensors, runs)

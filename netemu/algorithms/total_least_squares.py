@@ -1,5 +1,6 @@
 """Total least squares by Möller's rule, for regressors that are themselves noisy."""
 
+from collections.abc import Iterator
 from typing import Literal, Self
 
 import numpy as np
@@ -8,6 +9,7 @@ from pydantic import PositiveFloat
 from netemu.algorithms.base import Facts, Neighbours
 from netemu.algorithms.moller import MinorRule
 from netemu.core.arrays import Array, Sample, State
+from netemu.core.conditions import Condition
 from netemu.core.errors import BadInput
 from netemu.core.sums import dot
 
@@ -43,3 +45,10 @@ class TotalLeastSquares(MinorRule):
             message = f"lists {len(self.regressor_std)} levels for {facts.parameters} parameters"
             raise BadInput(message, "regressor_std")
         return super().settle(facts)
+
+    def conditions(self, facts: Facts) -> Iterator[Condition]:
+        yield from super().conditions(facts)
+        if self.output_std is None:
+            biased = f"{self.name}: φ and y are not equally noisy, so it is biased; state regressor_std and output_std."
+            assumption = f"{self.name}: φ and y are equally noisy"
+            yield Condition(assumption, facts.equally_noisy, "no levels are stated", biased, warns=True)

@@ -5,34 +5,30 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
+from netemu.analysis.closeness import closeness
 from netemu.core.arrays import Array
+from netemu.network.faults.schedule import Schedule
 from netemu.runtime.clock import Snapshot
-from netemu.runtime.record import NEVER, Record
-from netemu.runtime.traffic import CAUSES, ENTRIES
+from netemu.runtime.curves import stretch_ends
+from netemu.runtime.milestones import NEVER
+from netemu.runtime.record import Record
+from netemu.runtime.scoring import STEP
+from netemu.runtime.traffic import IN_FLIGHT, SENT
 from netemu.scenario.plan import Plan
 
-FORMAT_VERSION = 1
-AXES = {
-    "mse": "sensor",
-    "prediction_error": "sensor",
-    "angle": "sensor",
-    "norm": "sensor",
-    "worst_error": "run",
-    "disagreement": "run",
-    "mean_estimate": "parameter",
-}
+FORMAT_VERSION = 2
+# The last axis of each curve that is not by sensor.
+AXES = {"worst_error": "run", "disagreement": "run", "mean_estimate": "parameter"}
 Variables = dict[str, tuple[Any, ...]]
 
 
 def estimates(plan: Plan, snapshot: Snapshot) -> xr.DataArray:
-    """NaN for an algorithm that has failed."""
+    """Returns the estimates at the snapshot's step, with NaN for a run that has failed."""
     sensors, parameters, runs = plan.facts.site.shape
-    values = np.full((len(plan.algorithms), runs, sensors, parameters), np.nan)
-    failures = snapshot.arrays["record/totals/failures"]
-    for place, algorithm in enumerate(plan.scenario.algorithms):
-        if failures[place, 0] == NEVER:
-            holder = "centre" if algorithm.centralized else "sensor"
-            values[place] = snapshot.arrays[f"{holder}/{place}/state/estimate"].transpose(2, 0, 1)
+    values = np.empty((len(plan.algorithms), runs, sensors, parameters))
+    for place in range(len(values)):
+        values[place] = snapshot.estimate(place).transpose(2, 0, 1)
+    values[snapshot.record.failed] = np.nan
     coords = {
         "algorithm": np.array(list(plan.algorithms), object),
         "run": np.arange(runs),
@@ -42,87 +38,102 @@ def estimates(plan: Plan, snapshot: Snapshot) -> xr.DataArray:
     return xr.DataArray(values, coords, list(coords))
 
 
+def scored_at_the_end(data: xr.Dataset) -> Array:
+    """Returns a flag for each sensor."""
+    return data["scored"].values[-1].astype(bool) if "scored" in data else np.ones(data.sizes["sensor"], bool)
+
+
 def dataset(plan: Plan, snapshot: Snapshot) -> xr.Dataset:
-    record, graph, source = Record(plan, snapshot.arrays), plan.graph, plan.binding.source
-    curves = record.curves.all()
+    record, graph, source = snapshot.record, plan.graph, plan.binding.source
     variables: Variables = {
-        name: (("algorithm", "step", axis), curves[name].transpose(1, 0, 2))
-        for name, axis in AXES.items()
-        if name in curves
+        name: (("algorithm", "step", AXES.get(name, "sensor")), values.transpose(1, 0, 2))
+        for name, values in record.curves.items()
     }
-    variables["samples"] = "sensor", record.totals["samples"]
-    causes = [cause for cause in CAUSES if any(fault.kind == cause for fault, _ in plan.faults)]
-    variables |= _traffic(plan, record, curves["traffic"], causes) | _milestones(plan, record, snapshot.step)
+    for name in "mse", "prediction_error":
+        total, terms = record.stretch_sums[name].T
+        variables[f"network_{name}"] = ("algorithm", "stretch"), total / np.where(terms > 0, terms, np.nan)
+    variables["samples"] = "sensor", record.samples
+    variables["failed_at"] = ("algorithm", "run"), np.where(record.failed, record.failures[..., STEP], np.nan)
+    if any(fault.halts for fault, _ in plan.faults):
+        variables["scored"] = ("step", "sensor"), Schedule(plan.faults).scored(record.steps, len(graph))
     if graph.positions is not None:
         variables["position"] = ("sensor", "axis"), graph.positions.astype(float)
-    if source.true_theta:
-        variables["theta"] = "parameter", source.true_theta
-    if "angle" in curves:
+    for name, theta in ("theta", source.true_theta), ("pooled_theta", source.pooled_theta):
+        variables |= {name: ("parameter", theta)} if theta else {}
+    if "angle" in record.curves:
         variables["minor_component"] = "parameter", plan.facts.minor_component
     coords: dict[str, Any] = {
-        "step": curves["step"],
-        "cause": np.array(causes, str),
+        "step": record.steps,
+        "stretch": stretch_ends(snapshot.step),
+        "cause": np.array(plan.causes, str),
         "sender": ("link", graph.links.sender),
         "receiver": ("link", graph.links.receiver),
     }
     if plan.binding.names:
         coords["regressor"] = "parameter", np.array(plan.binding.names, object)
+    variables = {**variables, **_traffic(plan, record)}
     data = xr.Dataset({"estimate": estimates(plan, snapshot), **variables}, coords, {"format_version": FORMAT_VERSION})
     data["prediction_error"].attrs["measure"] = "e² / (1 + ‖φ‖²)" if source.explodes else "e²"
-    return data.assign(_gaps(plan, data["estimate"]))
+    pairs = zip(plan.scenario.algorithms, data["estimate"].values, strict=True)
+    close = [
+        closeness(plan, algorithm, estimate, scored_at_the_end(data), snapshot.step) for algorithm, estimate in pairs
+    ]
+    relative, learned = map(np.array, zip(*close, strict=True))
+    judged = {"relative_error": (("algorithm", "sensor"), relative), **_milestones(plan, snapshot, learned)}
+    return data.assign(judged | _gaps(plan, data["estimate"].values))
 
 
-def _traffic(plan: Plan, record: Record, running: Array, causes: list[str]) -> Variables:
-    """Means over the runs, by link and as the network's running totals."""
+def _traffic(plan: Plan, record: Record) -> Variables:
+    """Returns means over the runs, by link and as the network's running totals."""
 
     def by_link(entry: str, column: int) -> Array:
         values = np.zeros((len(plan.algorithms), len(plan.graph.links)))
-        for place, row in enumerate(values):
-            if place in record.failures:
-                row[:] = np.nan
-            elif (counts := record.totals.get(f"link/{place}/{entry}")) is not None:
-                row[:] = counts[:, column]
+        for place, entries in record.link_traffic.items():
+            if entry in entries:
+                values[place] = entries[entry][:, column]
+        values[record.failed.all(axis=1)] = np.nan
         return values
 
     def by_step(entry: str, column: int) -> Array:
-        return running[:, :, ENTRIES.index(entry), column].T
+        return record.traffic.get(entry, 0 * record.traffic[SENT])[:, :, column].T
 
     variables: Variables = {}
     for prefix, axis, counted in ("", "link", by_link), ("network_", "step", by_step):
         for column, (unit, each) in enumerate([("messages", plan.scenario.runs), ("bytes", 8 * plan.scenario.runs)]):
-            sent = counted("sent", column)
-            dropped = np.array([counted(cause, column) for cause in causes]).reshape(len(causes), *sent.shape)
-            delivered = sent - counted("in flight", column) - dropped.sum(axis=0)
+            sent = counted(SENT, column)
+            dropped = np.array([counted(cause, column) for cause in plan.causes]).reshape(len(plan.causes), *sent.shape)
+            delivered = sent - counted(IN_FLIGHT, column) - dropped.sum(axis=0)
             variables[f"{prefix}{unit}_sent"] = ("algorithm", axis), sent / each
             variables[f"{prefix}{unit}_delivered"] = ("algorithm", axis), delivered / each
             variables[f"{prefix}{unit}_dropped"] = ("algorithm", "cause", axis), dropped.transpose(1, 0, 2) / each
     return variables
 
 
-def _milestones(plan: Plan, record: Record, done: int) -> Variables:
-    """NaN where a run never got there."""
-    scenario, totals = plan.scenario, record.totals
+def _milestones(plan: Plan, snapshot: Snapshot, learned: Array) -> Variables:
+    """A milestone is NaN where a run never got there."""
+    scenario, found, done = plan.scenario, snapshot.record.milestones, snapshot.step
     if scenario.tolerance is None:
         return {}
-    settled = np.where(totals["last outside"] < done, totals["last outside"] + 1, np.nan)
-    # Sensors agree at the start, before they have learnt anything, so only lasting agreement counts.
-    blind = np.array([plan.measure(name) == "disagreement" for name in plan.algorithms])[:, None]
-    reached = np.where(blind, settled, np.where(totals["reached"] == NEVER, np.nan, totals["reached"]))
     axes = "algorithm", "run"
-    variables: Variables = {"steps_to_tolerance": (axes, reached), "steps_to_settle": (axes, settled)}
-    ended = {str(f.name): f.stop for f in scenario.faults if f.stop is not None and f.start < f.stop < done}
+    variables: Variables = {
+        "steps_to_tolerance": (axes, np.where(found.reached == NEVER, np.nan, found.reached)),
+        "steps_to_settle": (axes, np.where(found.last_outside < done, found.last_outside + 1, np.nan)),
+    }
+    ended = {n: f.stop for n, f in enumerate(scenario.faults) if f.stop is not None and f.start < f.stop < done}
     if ended:
-        regained = [np.where((at := totals[f"regained/{name}"]) == NEVER, np.nan, at - ended[name]) for name in ended]
-        variables["fault"] = "fault", np.array(list(ended), object)
-        variables["steps_to_regain"] = ("algorithm", "fault", "run"), np.stack(regained, axis=1)
+        regained, stops = found.regained[list(ended)], np.array(list(ended.values()))[:, None, None]
+        variables["fault"] = "fault", np.array([scenario.faults[n].name for n in ended], object)
+        waited = np.where(regained == NEVER, np.nan, regained - stops)
+        variables["steps_to_regain"] = ("algorithm", "fault", "run"), waited.transpose(1, 0, 2)
     if scenario.expect and done == plan.steps:
         since = plan.steps if scenario.expect.by_step is None else scenario.expect.by_step
-        variables["meets_expectation"] = axes, totals["last outside expectation"] < since
+        variables["within_expectation"] = axes, (within := found.last_outside_expectation < since)
+        variables["meets_expectation"] = axes, within & learned
     return variables
 
 
-def _gaps(plan: Plan, estimate: xr.DataArray) -> Variables:
-    """‖θ_i − θ_centre‖² at the end, averaged over the runs, between algorithms that seek the same thing."""
+def _gaps(plan: Plan, estimate: Array) -> Variables:
+    """Returns ‖θ_i − θ_centre‖² at the end, averaged over the runs, between algorithms that seek the same thing."""
     algorithms = list(plan.algorithms.values())
     references = [place for place, algorithm in enumerate(algorithms) if algorithm.centralized]
     if not references:
@@ -131,8 +142,9 @@ def _gaps(plan: Plan, estimate: xr.DataArray) -> Variables:
     for column, reference in enumerate(references):
         minor = algorithms[reference].finds_minor_component
         for place, algorithm in enumerate(algorithms):
-            if algorithm.finds_minor_component == minor:
-                mine, central = estimate.values[[place, reference]]
+            going = np.isfinite(estimate[[place, reference], :, 0, 0]).all(axis=0)
+            if algorithm.finds_minor_component == minor and going.any():
+                mine, central = estimate[place, going], estimate[reference, going, :1]
                 sign = np.where((mine * central).sum(axis=2, keepdims=True) < 0, -1, 1) if minor else 1
                 gaps[place, column] = ((mine - sign * central) ** 2).sum(axis=2).mean(axis=0)
     names = np.array([algorithms[place].name for place in references], object)

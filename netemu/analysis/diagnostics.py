@@ -11,10 +11,9 @@ from netemu.algorithms.sg import SG
 from netemu.analysis.lanczos import largest_eigenvalue
 from netemu.analysis.matrix_form import Factor, MatrixForm, not_covered
 from netemu.core.arrays import Array
-from netemu.network.faults.sensors import Crash
+from netemu.runtime.memory import DIAGNOSED_VALUES
 from netemu.scenario.plan import Plan
 
-KEPT_VALUES = 50_000_000  # of the factors of Ψ
 EXAMINED_SENSORS = 5_000
 
 
@@ -27,8 +26,8 @@ def diagnose(plan: Plan, data: xr.Dataset) -> tuple[xr.Dataset, list[str]]:
     algorithm = max(covered, key=lambda a: isinstance(a, DistributedSG), default=SG(initial=[0] * parameters))
     psi_steps = {steps >> halving for halving in range(7)} - {0}
     probes = sorted({*np.geomspace(1, steps, 20).astype(int), *np.linspace(1, steps, 20).astype(int), *psi_steps})
-    room = KEPT_VALUES // (sensors * (parameters + 4) + 4 * len(plan.graph.links) * bool(plan.faults) + 100)
-    if not covered or any(isinstance(fault, Crash) and fault.reset for fault, _ in plan.faults):
+    room = DIAGNOSED_VALUES // (sensors * (parameters + 4) + 4 * len(plan.graph.links) * bool(plan.faults) + 100)
+    if not covered or any(fault.resets_at for fault, _ in plan.faults):
         notes.append("‖Ψ(k,0)‖ is left out: it needs sg or distributed-sg, with no resets and no faults but losses.")
         room = 0
     elif room < steps:
@@ -44,8 +43,7 @@ def diagnose(plan: Plan, data: xr.Dataset) -> tuple[xr.Dataset, list[str]]:
             rows.append({**information.ratios(), "transition_norm": transition_norm(factors) if known else np.nan})
     found = xr.Dataset({name: ("probe", [row[name] for row in rows]) for name in rows[0]}, {"probe": probes})
     found["transition_norm"].attrs["algorithm"] = algorithm.name or ""
-    if "mse" in data:
-        found["fitted_rate"] = "algorithm", [_rate(found, errors) for errors in data["mse"].mean("sensor")]
+    found["fitted_rate"] = "algorithm", [_rate(found, errors) for errors in data["network_mse"]]
     return found, notes
 
 
@@ -104,7 +102,7 @@ def _condition(matrices: Array) -> Array:
 def _rate(found: xr.Dataset, mse: xr.DataArray) -> float:
     """δ in error ~ ‖R_k‖^−δ, over the later three quarters of the steps and above the floor of rounding."""
     late = found.sel(probe=found["probe"] >= found["probe"][-1] / 4)
-    errors = np.interp(late["probe"], mse["step"], mse.values)
+    errors = np.interp(late["probe"], mse["stretch"], mse.values)
     usable = (errors > 1e-24 * mse.values[0]) & np.isfinite(late["log_energy"].values)
     if len(np.unique(late["log_energy"][usable])) < 3:
         return math.nan

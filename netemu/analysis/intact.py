@@ -24,6 +24,7 @@ class Expectation(Part):
 
 class Failure(Part):
     step: int
+    share_of_runs: float = 1
 
 
 class Figures(Part):
@@ -40,6 +41,7 @@ class Figures(Part):
     norm_mean: Number = None
     fitted_rate: Number = None
     gap: dict[str, Number] = {}
+    cost: dict[str, Number] = {}
     steps_to_tolerance: OverRuns | None = None
     steps_to_regain: dict[str, OverRuns] = {}
     expectation: Expectation | None = None
@@ -63,6 +65,7 @@ class Comparison(Part):
     against: str
     not_covered: str | None
     difference: Number
+    steps: int
 
 
 class Study(Part):
@@ -78,6 +81,7 @@ class Run(Study):
     sensors: int
     links: int
     steps: int
+    planned_steps: int
     runs: int
     tolerance: Number
     prediction_error_is_relative: bool
@@ -139,7 +143,12 @@ def refuse_damage(summary: dict[str, Any], data: xr.Dataset, is_sweep: bool) -> 
 def _of_run(summary: dict[str, Any], data: xr.Dataset) -> list[str]:
     stated = {key for figures in Run.model_validate(summary).algorithms.values() for key in figures.model_fields_set}
     behind = [name for key, names in BEHIND.items() if key in stated for name in names]
-    return [*ALWAYS, *behind, *(DIAGNOSTICS if "probe" in data.dims else [])]
+    return [
+        *ALWAYS,
+        *behind,
+        *(DIAGNOSTICS if "probe" in data.dims else []),
+        *(["network_prediction_error", "stretch"] if "stretch" in data.dims else []),
+    ]
 
 
 def _of_sweep(sweep: Sweep) -> list[str]:

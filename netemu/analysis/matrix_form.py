@@ -16,9 +16,7 @@ from netemu.algorithms.distributed_sg import DistributedSG
 from netemu.algorithms.sg import SG
 from netemu.core.arrays import Array, batches
 from netemu.core.scaled import accumulate, fresh_energy
-from netemu.network.faults.base import Distortion
-from netemu.network.faults.messages import Delay
-from netemu.network.faults.sensors import Crash
+from netemu.network.faults.schedule import Schedule
 from netemu.runtime.medium import Medium
 from netemu.runtime.placement import cut
 from netemu.runtime.sampler import Sampler
@@ -31,10 +29,10 @@ def not_covered(plan: Plan, algorithm: Algorithm) -> str | None:
         return None
     if type(algorithm) is not DistributedSG:
         return "this algorithm"
-    for fault, reach in plan.faults:
-        if isinstance(fault, Delay | Distortion):
+    for fault, targets in plan.faults:
+        if fault.longest_delay or fault.alters_messages:
             return fault.kind
-        if plan.scenario.on_loss == "hold" and reach.links is not None:
+        if plan.scenario.on_loss == "hold" and len(targets.links):
             return "on_loss: hold"
     return None
 
@@ -65,26 +63,23 @@ class MatrixForm:
     def __init__(self, plan: Plan, algorithm: SG | DistributedSG, runs: range) -> None:
         (spec,) = cut(plan, 1, [runs])
         self._plan, self._algorithm, self._batch = plan, algorithm, spec.rules.batch
-        self._sampler, self._medium = Sampler(spec), Medium(spec, spec.placed_faults())
-        self._resets = [
-            (f.resets_at, reach.sensors) for f, reach in plan.faults if isinstance(f, Crash) and f.resets_at
-        ]
+        self._sampler, self._medium = Sampler(spec), Medium(spec)
+        self._resets = Schedule(plan.faults).resets
         self._energy = fresh_energy(len(plan.graph), len(runs))
         self._lossless = self._laplacian(np.zeros((len(plan.weights), 1), bool))
         self.step, self.theta = 0, np.tile(np.array(algorithm.initial), (len(plan.graph), len(runs), 1))
 
     def advance(self, target: int) -> Iterator[Factor]:
         """Yields each step's factor once that step is done."""
-        for stop in sorted({target, *(step for step, _ in self._resets if self.step < step < target)}):
+        for stop in sorted({target, *(step for step in self._resets if self.step < step < target)}):
             for steps in batches(self.step, stop, self._batch):
                 yield from self._batch_of(steps)
 
     def _batch_of(self, steps: range) -> Iterator[Factor]:
         algorithm = self._algorithm
-        for step, sensors in self._resets:
-            if step == steps.start:
-                self.theta[sensors] = algorithm.initial
-                self._energy.r[sensors], self._energy.r_exponent[sensors] = 1, 0
+        for sensors in self._resets.get(steps.start, ()):
+            self.theta[sensors] = algorithm.initial
+            self._energy.r[sensors], self._energy.r_exponent[sensors] = 1, 0
         feedback = self.theta.transpose(0, 2, 1) if self._plan.binding.source.closed_loop else None
         samples, _ = self._sampler.draw(steps, feedback)
         self._medium.begin(steps)
@@ -110,7 +105,7 @@ class MatrixForm:
 
     def _channel(self, channel: int, place: int) -> Any:
         if channel not in self._lost:
-            self._lost[channel] = self._medium.fate(channel).lost
+            self._lost[channel] = self._medium.masks(channel).lost
         lost = self._lost[channel]
         return self._lossless if lost is None or not lost[place].any() else self._laplacian(lost[place])
 

@@ -9,7 +9,7 @@ import xarray as xr
 # A variable with more values than this over all points is left out.
 KEPT_VALUES = 50_000_000
 # Points may differ in these and still be laid side by side.
-ALIGNED = ("algorithm", "step", "fault", "cause")
+ALIGNED = ("algorithm", "step", "stretch", "fault", "cause")
 
 
 def trimmed(data: xr.Dataset, points: int) -> xr.Dataset:
@@ -35,6 +35,7 @@ def joined(points: Sequence[xr.Dataset | None], axes: dict[str, list[Any]]) -> x
         for dim in ALIGNED
     }
     union["step"].sort()
+    union["stretch"].sort()
     places = {dim: {value: place for place, value in enumerate(values)} for dim, values in union.items()}
     stacked: dict[Any, tuple[tuple, np.ndarray]] = {}
     for number, point in enumerate(points):
@@ -55,7 +56,7 @@ def joined(points: Sequence[xr.Dataset | None], axes: dict[str, list[Any]]) -> x
     coords = {
         name: values for name, values in first.coords.items() if name not in union and not uneven & set(values.dims)
     }
-    coords |= {dim: np.array(values, int if dim == "step" else str) for dim, values in union.items()}
+    coords |= {dim: np.array(values, int if dim in ("step", "stretch") else str) for dim, values in union.items()}
     return xr.Dataset(variables, {**coords, **axes}, first.attrs)
 
 

@@ -37,7 +37,7 @@ def _spectral_gap(plan: Plan) -> tuple[float | None, bool]:
     own = 1 - links.sum(axis=1)
     if len(graph) <= DENSE_UP_TO:
         return 1 - float(np.sort(np.linalg.eigvals(links.toarray() + np.diag(own)).real)[-2]), True
-    if not plan.scenario.network.is_symmetric(graph, plan.weights):
+    if not plan.facts.symmetric:
         return None, False
     # Taking the mean off twice moves the eigenvalue 1 to −1, out of the way.
     return 1 - largest_eigenvalue(lambda v: links @ v + own * v - 2 * v.mean(), (len(graph),), 200), False

@@ -7,14 +7,14 @@ from typing import Any, NamedTuple
 import numpy as np
 import xarray as xr
 
-from netemu.analysis.dataset import FORMAT_VERSION, dataset
+from netemu.analysis.dataset import FORMAT_VERSION, dataset, scored_at_the_end
 from netemu.analysis.diagnostics import diagnose
 from netemu.analysis.stacking import joined, trimmed
 from netemu.analysis.summary import Summary, finite, provenance, summarise
-from netemu.core.arrays import Array
 from netemu.core.errors import counted
+from netemu.core.shares import percent
 from netemu.runtime.clock import Snapshot
-from netemu.runtime.memory import channels
+from netemu.runtime.footprint import footprint
 from netemu.scenario.plan import Plan
 
 NO_FAILURE = "(none)"
@@ -23,7 +23,6 @@ NO_FAILURE = "(none)"
 class Point(NamedTuple):
     values: dict[str, Any]
     plan: Plan
-    crashed: int | None = None  # the sensor that is left out of the score
 
 
 class Findings:
@@ -31,14 +30,14 @@ class Findings:
 
     def __init__(self, axes: dict[str, list[Any]], first: Plan, each: str | None) -> None:
         self._axes, self._first, self._each = axes, first, each
-        self._lead = next((name for name in first.judged if channels(first)[name]), first.judged[0])
-        self._scored = first.measure(self._lead) == "worst_error"
-        self._measure = "largest mse" if self._scored else "squared shift of the estimates" if each else "disagreement"
+        talking = (name for name in first.judged if footprint(first, first.algorithms[name]).channels)
+        self._lead = next(talking, first.judged[0])
+        self._measure = "largest mse" + " from the pooled least squares" * bool(first.binding.source.pooled_theta)
         self._datasets: list[xr.Dataset | None] = []
         self._rows: list[Summary] = []
         self._problems: list[str] = []
         self._notes = list(first.notes)
-        self._intact: Array | float = math.nan
+        self._intact = np.full(len(first.graph), np.nan)  # each sensor's mse with no failure
 
     def add_failed(self, point: Point, error: str) -> None:
         failed = {name: {"error": math.nan, "status": "failed"} for name in point.plan.algorithms}
@@ -48,37 +47,37 @@ class Findings:
 
     def add(self, point: Point, snapshot: Snapshot) -> None:
         plan, data = point.plan, dataset(point.plan, snapshot)
-        statuses = {name: _status(found) for name, found in summarise(plan, snapshot, data)["algorithms"].items()}
-        passed = all(statuses[name] in ("done", "met") for name in plan.judged)
-        if not self._rows:
-            self._intact = data["estimate"].values
-        errors = self._errors(data, point.crashed)
-        figures = {
-            name: {"error": error, "status": statuses[name]} for name, error in zip(statuses, errors, strict=True)
-        }
+        figures = {name: _figures(found) for name, found in summarise(plan, snapshot, data)["algorithms"].items()}
+        passed = all(figures[name]["status"] in ("done", "met") for name in plan.judged)
+        errors = [found["error"] for found in figures.values()]
         self._rows.append({"values": point.values, "passed": passed, "algorithms": figures})
+        if self._each:
+            self._rows[-1]["hardest_hit"] = self._hardest_hit(data.sel(algorithm=self._lead))
         data = data.assign(diagnose(plan, data)[0]) if plan.scenario.diagnostics else data
         points = math.prod(map(len, self._axes.values()))
         self._datasets.append(trimmed(data.assign(final_error=("algorithm", errors), passed=passed), points))
         self._notes = [note for note in self._notes if note in plan.notes]  # those that hold at every point
 
-    def _errors(self, data: xr.Dataset, crashed: int | None) -> Array:
-        """For each algorithm. With no true θ, a failure is measured by how far it moves the estimates."""
-        if self._scored:
-            by_sensor = data["mse"].values[:, -1] if "mse" in data else np.nan * data["estimate"].values[:, 0, :, 0]
-        elif self._each:
-            by_sensor = ((data["estimate"].values - self._intact) ** 2).sum(axis=3).mean(axis=1)
-        else:
-            return data["disagreement"].values[:, -1].mean(axis=1)
-        return np.delete(by_sensor, [] if crashed is None else crashed, axis=1).max(axis=1)
+    def _hardest_hit(self, data: xr.Dataset) -> Summary:
+        """Returns the sensor whose mse rises most. One that is badly off anyway would hide it from the largest mse."""
+        errors = np.where(scored_at_the_end(data), data["mse"].values[-1], np.nan)
+        self._intact = errors if len(self._rows) == 1 else self._intact
+        sensor = int(np.argmax(np.nan_to_num(errors - self._intact, nan=-np.inf)))
+        return {"sensor": data["sensor"].values[sensor], "mse": errors[sensor], "intact_mse": self._intact[sensor]}
+
+    def _harm(self, row: Summary) -> tuple[float, float, float]:
+        found, hit = row["algorithms"][self._lead], row.get("hardest_hit", {"mse": 0, "intact_mse": 0})
+        # A divergence comes before any number.
+        harms = found.get("diverged", 1), found["error"], hit["mse"] - hit["intact_mse"]
+        return tuple(np.nan_to_num(harms, nan=np.inf))
 
     def conclude(self) -> tuple[xr.Dataset, Summary]:
         rows, scenario = self._rows, self._first.scenario
         diverged = sum(any(found["status"] == "diverged" for found in row["algorithms"].values()) for row in rows)
         turns = list(_thresholds(rows, list(self._axes))) if scenario.expect and not self._each else []
         said = [turn["text"] for turn in turns]
-        if self._each:  # the worst first, and a divergence before any number
-            rows = sorted(rows, key=lambda row: -np.nan_to_num(row["algorithms"][self._lead]["error"], nan=np.inf))
+        if self._each:
+            rows = sorted(rows, key=self._harm, reverse=True)
             said = [self._weakest(rows)]
         said.append(f"Of {counted(len(rows), 'point')}, {diverged:,} diverged and {len(self._problems):,} failed.")
         summary = {
@@ -88,6 +87,7 @@ class Findings:
             "name": scenario.name,
             "description": scenario.description,
             "problems": self._problems[:3],
+            "warnings": [text for text in self._first.warnings if text in self._notes],
             "notes": [*self._notes, *said[1:]],
             "keys": list(self._axes),
             "each": self._each,
@@ -101,24 +101,35 @@ class Findings:
         return joined(self._datasets, self._axes), finite(summary)
 
     def _weakest(self, ranked: list[Summary]) -> str:
-        errors = {next(iter(row["values"].values())): row["algorithms"][self._lead]["error"] for row in ranked}
-        intact, (name, error) = errors.pop(NO_FAILURE), next(iter(errors.items()))
-        if math.isnan(intact):
+        rows = {next(iter(row["values"].values())): row for row in ranked}
+        intact, (name, row) = rows.pop(NO_FAILURE)["algorithms"][self._lead], next(iter(rows.items()))
+        found = row["algorithms"][self._lead]
+        if math.isnan(intact["error"]):
             return f"{self._lead} does not finish even with no failure, so there is nothing to rank."
-        if error <= intact:
-            return f"No single {self._each} failure makes {self._lead} any worse."
-        effect = (
-            "does not finish"
-            if math.isnan(error)
-            else f"ends with a {self._measure} of {error:.3g}, against {intact:.3g}"
-        )
-        return f"Of {counted(len(errors), str(self._each))}, {name} matters most: without it {self._lead} {effect}."
+        if math.isnan(found["error"]):
+            effect = "does not finish"
+        elif found["diverged"] > intact["diverged"]:
+            effect = f"diverges in {percent(found['diverged'])} of the runs"
+        elif found["error"] > intact["error"]:
+            effect = f"ends with a {self._measure} of {found['error']:.3g}, against {intact['error']:.3g}"
+        else:
+            name, hit = max(
+                ((name, row["hardest_hit"]) for name, row in rows.items()),
+                key=lambda pair: np.nan_to_num(pair[1]["mse"] - pair[1]["intact_mse"]),
+            )
+            if not hit["mse"] > hit["intact_mse"]:
+                return f"No single {self._each} failure makes {self._lead} any worse."
+            effect = (
+                f"ends with an mse of {hit['mse']:.3g} at sensor {hit['sensor']!r}, against {hit['intact_mse']:.3g}"
+            )
+        return f"Of {counted(len(rows), str(self._each))}, {name} matters most: without it {self._lead} {effect}."
 
 
-def _status(found: Summary) -> str:
-    if "failure" in found:
-        return "diverged"
-    return "done" if "expectation" not in found else "met" if found["expectation"]["met"] else "missed"
+def _figures(found: Summary) -> Summary:
+    """Returns an algorithm's entry at one point. Its error is over the runs that did not diverge."""
+    diverged = found.get("failure", {}).get("share_of_runs", 0.0)
+    met = "done" if "expectation" not in found else "met" if found["expectation"]["met"] else "missed"
+    return {"error": found["mse_max"], "status": "diverged" if diverged else met, "diverged": diverged}
 
 
 def _thresholds(points: Sequence[Summary], keys: Sequence[str]) -> Iterator[Summary]:

@@ -9,11 +9,28 @@ import numpy as np
 Array = np.ndarray[Any, Any]
 
 
+class BadReturn(ValueError):
+    """The user's code has returned something that netemu cannot use."""
+
+
 class State(SimpleNamespace):
     """Named arrays with the sensor first and the run last. An algorithm's state has an `estimate`."""
 
     def replace(self, **changes: Array) -> "State":
         return State(**{**vars(self), **changes})
+
+
+def checked_state(state: State, sensors: int, runs: int) -> State:
+    """Returns the state if a checkpoint can hold it, and cut it up for any other placement."""
+    if not isinstance(state, State):
+        raise BadReturn(f"it must return a netemu.State, not {type(state).__name__}")
+    for name, values in vars(state).items():
+        shape: tuple[int, ...] = getattr(values, "shape", ())
+        if len(shape) < 2 or (shape[0], shape[-1]) != (sensors, runs) or values.dtype.kind not in "fiub":
+            wanted = f"an array of real numbers with the shape ({sensors} sensors, ..., {runs} runs)"
+            found = f"{values.dtype} with the shape {shape}" if shape else type(values).__name__
+            raise BadReturn(f"the state's {name!r} must be {wanted}, not {found}")
+    return state
 
 
 class Sample(NamedTuple):
@@ -46,6 +63,11 @@ class Samples:
             return self
         phi, y = np.ldexp(self.phi, self.exponent), np.ldexp(self.y, self.exponent)
         return replace(self, phi=phi, y=y, exponent=np.zeros_like(self.exponent))
+
+    def part(self, rows: slice, sensors: Array | slice = slice(None)) -> Self:
+        """Returns the samples of some of the steps and sensors."""
+        arrays = {name: values for name, values in vars(self).items() if isinstance(values, np.ndarray)}
+        return replace(self, steps=self.steps[rows], **{name: values[rows, sensors] for name, values in arrays.items()})
 
     def without(self, silent: Array) -> Self:
         """The same, with no sample where `silent` (step, sensor) holds."""

@@ -28,6 +28,8 @@ def fresh_energy(sensors: int, runs: int) -> State:
 def accumulate(memory: State, energy: Array, exponent: Array | None, forgetting: float) -> tuple[State, Array]:
     """Runs r ← λ r + ‖φ‖² over a batch. Returns the last r, and λ r_old at each step in that sample's units."""
     steps = len(energy)
+    if memory.r_exponent.shape != memory.r.shape or (exponent is not None and exponent.shape != energy.shape):
+        raise ValueError("r and ‖φ‖² must each have the shape of their exponents")
     r, own, past = memory.r.copy(), memory.r_exponent.copy(), np.empty(energy.shape)
     scales = _UNSCALED if exponent is None else exponent.reshape(steps, -1)
     flat = np.ascontiguousarray(energy).reshape(steps, r.size)

@@ -18,6 +18,8 @@ def dot(a: Array, b: Array) -> Array:
     """Σ a·b over components: (..., component, run) to (..., 1, run)."""
     if (shape := a.shape) != b.shape:
         return dot(*np.broadcast_arrays(a, b))
+    if len(shape) < 2 or not shape[-2]:
+        raise ValueError(f"dot needs arrays of (..., component, run), not of the shape {shape}")
     a, b = np.ascontiguousarray(a, FLOAT), np.ascontiguousarray(b, FLOAT)
     if len(shape) != 3:
         flat = (-1, *shape[-2:])

@@ -1,11 +1,18 @@
-"""The user's Python file and the helpers beside it, carried as text so that actors need no shared disk."""
+"""The user's Python file and the helpers beside it, read once and carried as text.
+
+So actors need no shared disk, and an edit during a run changes nothing. Each reading is imported as a package of
+its own, in which `import util` means that folder's util.py. Python's plain imports would allow one `util` to a
+process, and shipping classes by value would lose an import that is made inside a function.
+"""
 
 import ast
+import builtins
 import hashlib
 import importlib
 import importlib.abc
 import importlib.util
 import linecache
+import secrets
 import sys
 import traceback
 from collections.abc import Iterator
@@ -13,71 +20,114 @@ from dataclasses import dataclass
 from importlib.machinery import ModuleSpec
 from pathlib import Path
 from types import ModuleType
-from typing import Any
+from typing import Any, NamedTuple
 
+from netemu.core.arrays import BadReturn
 from netemu.core.errors import BadInput
+
+MAIN = "__scenario__"  # the module of the file that the scenario names
+
+
+class SourceFile(NamedTuple):
+    path: str
+    text: str
 
 
 @dataclass(frozen=True)
-class Code(importlib.abc.MetaPathFinder, importlib.abc.Loader):
-    """Imports its modules from memory under their own file names, so tracebacks show the user's lines."""
+class Code:
+    package: str
+    files: dict[str, SourceFile]  # by the name that the user imports
 
-    main: str
-    modules: dict[str, tuple[str, str]]  # by name: path and text
+    @property
+    def digest(self) -> str:
+        helpers = [(name, self.files[name].text) for name in sorted(self.files.keys() - {MAIN})]
+        return hashlib.sha256(repr([self.files[MAIN].text, *helpers]).encode()).hexdigest()
 
     def load(self) -> ModuleType:
-        if self not in sys.meta_path:
-            sys.meta_path.insert(0, self)
-            # An edited helper, or another study's of the same name, must not be served from before.
-            for name in self.modules:
-                if isinstance(getattr(sys.modules.get(name), "__loader__", None), Code):
-                    del sys.modules[name]
-        return importlib.import_module(self.main)
+        if _IMPORTER not in sys.meta_path:
+            sys.meta_path.insert(0, _IMPORTER)
+        _IMPORTER.codes[self.package] = self
+        return importlib.import_module(f"{self.package}.{MAIN}")
+
+    def holds(self, name: str) -> bool:
+        """Whether this is one of its modules, or a folder with some."""
+        return name in self.files or any(other.startswith(f"{name}.") for other in self.files)
+
+    def import_own_first(
+        self, name: str, globals: Any = None, locals: Any = None, fromlist: Any = (), level: int = 0
+    ) -> Any:
+        """Serves the `import` statements in the user's files."""
+        top = name.partition(".")[0]
+        if level or not self.holds(top):
+            return builtins.__import__(name, globals, locals, fromlist, level)
+        module = builtins.__import__(f"{self.package}.{name}", globals, locals, fromlist)
+        return module if fromlist else sys.modules[f"{self.package}.{top}"]
+
+
+class _Importer(importlib.abc.MetaPathFinder, importlib.abc.Loader):
+    """Runs the texts under their own file names, so that tracebacks show the user's lines."""
+
+    def __init__(self) -> None:
+        self.codes: dict[str, Code] = {}
 
     def find_spec(self, name: str, path: Any = None, target: Any = None) -> ModuleSpec | None:
-        if name not in self.modules:
+        package, _, own = name.partition(".")
+        if (code := self.codes.get(package)) is None or (own and not code.holds(own)):
             return None
-        file = self.modules[name][0]
-        spec = ModuleSpec(name, self, origin=file, is_package=file.endswith("__init__.py"))
+        if (file := code.files.get(own)) is None:
+            return ModuleSpec(name, self, is_package=True)
+        spec = ModuleSpec(name, self, origin=file.path, is_package=file.path.endswith("__init__.py"))
         spec.has_location = True
         return spec
 
     def exec_module(self, module: ModuleType) -> None:
-        path, text = self.modules[module.__name__]
-        linecache.cache[path] = (len(text), None, text.splitlines(keepends=True), path)
-        exec(compile(text, path, "exec"), vars(module))
+        package, _, own = module.__name__.partition(".")
+        if file := self.codes[package].files.get(own):
+            linecache.cache[file.path] = (len(file.text), None, file.text.splitlines(keepends=True), file.path)
+            vars(module)["__builtins__"] = {**vars(builtins), "__import__": self.codes[package].import_own_first}
+            exec(compile(file.text, file.path, "exec"), vars(module))
+
+
+_IMPORTER = _Importer()
 
 
 def gather(path: Path) -> Code:
-    """The file, and whatever it imports from its own folder. Its module is named by a hash of them all."""
-    main = _read(path)
-    helpers: dict[str, tuple[str, str]] = {}
-    waiting = [main]
+    """Reads the file, and whatever it imports from its own folder."""
+    files = {MAIN: _read(path)}
+    waiting, seen = [files[MAIN]], {*sys.stdlib_module_names, "netemu"}
     while waiting:
-        for name in set(_imports(*waiting.pop())) - sys.stdlib_module_names - {"netemu"} - helpers.keys():
-            package = path.parent / name
-            files = package.rglob("*.py") if (package / "__init__.py").is_file() else []
-            for file in [*files, *path.parent.glob(f"{name}.py")]:
-                parts = file.relative_to(path.parent).with_suffix("").parts
-                helpers[".".join(parts).removesuffix(".__init__")] = source = _read(file)
-                waiting.append(source)
-    texts = [main[1], *((name, helpers[name][1]) for name in sorted(helpers))]
-    name = f"netemu_user_{hashlib.sha256(repr(texts).encode()).hexdigest()}"
-    return Code(name, {name: main, **helpers})
+        names = set(_imports(waiting.pop())) - seen
+        seen |= names
+        for file in (file for name in names for file in _files_of(name, path.parent)):
+            parts = file.relative_to(path.parent).with_suffix("").parts
+            files[".".join(parts).removesuffix(".__init__")] = source = _read(file)
+            waiting.append(source)
+    # A new name for each reading keeps one study's module variables from reaching the next.
+    return Code(f"netemu_user_{secrets.token_hex(8)}", files)
 
 
-def _read(path: Path) -> tuple[str, str]:
+def _files_of(name: str, folder: Path) -> list[Path]:
+    """Follows Python's order: a package, a module, something installed, and last a folder with no __init__.py."""
+    if not (folder / name / "__init__.py").is_file():
+        if (module := folder / f"{name}.py").is_file():
+            return [module]
+        if not (folder / name).is_dir() or getattr(importlib.util.find_spec(name), "origin", None):
+            return []
+    return list((folder / name).rglob("*.py"))
+
+
+def _read(path: Path) -> SourceFile:
     try:
-        return str(path), importlib.util.decode_source(path.read_bytes())
+        return SourceFile(str(path), importlib.util.decode_source(path.read_bytes()))
     except (OSError, ValueError, SyntaxError) as error:
         raise BadInput(f"{path} cannot be read: {error}") from None
 
 
-def _imports(path: str, text: str) -> Iterator[str]:
+def _imports(file: SourceFile) -> Iterator[str]:
     try:
-        tree = ast.parse(text, path)
+        tree = ast.parse(file.text, file.path)
     except SyntaxError as error:
-        raise BadInput(f"{path}, line {error.lineno}: {error.msg}") from None
+        raise BadInput(f"{file.path}, line {error.lineno}: {error.msg}") from None
     for node in ast.walk(tree):
         if isinstance(node, ast.Import):
             yield from (alias.name.split(".")[0] for alias in node.names)
@@ -86,9 +136,10 @@ def _imports(path: str, text: str) -> Iterator[str]:
 
 
 def users_traceback(error: BaseException) -> str:
-    """The error with the frames in the user's files, or with all frames if none is theirs."""
-    loaded = [finder for finder in sys.meta_path if isinstance(finder, Code)]
-    paths = {path for code in loaded for path, _ in code.modules.values()}
+    """Returns the error with the frames in the user's files, and with all frames if netemu's own code is at fault."""
+    paths = {file.path for code in list(_IMPORTER.codes.values()) for file in code.files.values()}
     frames = traceback.extract_tb(error.__traceback__)
     theirs = [frame for frame in frames if frame.filename in paths]
-    return "".join([*traceback.format_list(theirs or frames), *traceback.format_exception_only(error)]).rstrip()
+    shown = theirs or ([] if isinstance(error, BadReturn) else frames)
+    message = [str(error)] if isinstance(error, BadReturn) else traceback.format_exception_only(error)
+    return "".join([*traceback.format_list(shown), *message]).rstrip()

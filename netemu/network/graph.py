@@ -65,10 +65,24 @@ class Graph:
         return place
 
     def chosen(self, labels: Sequence[str], *key: str | int) -> Array:
-        """A flag for each sensor."""
-        flags = np.zeros(len(self), bool)
-        flags[[self.sensor(label, *key, n) for n, label in enumerate(labels)]] = True
-        return flags
+        """Returns these sensors' numbers, in ascending order."""
+        return np.unique(np.array([self.sensor(label, *key, n) for n, label in enumerate(labels)], np.int64))
+
+    def links_into(self, sensors: Array) -> Array:
+        stretches = (np.arange(self.first_link[sensor], self.first_link[sensor + 1]) for sensor in sensors)
+        return np.concatenate([np.zeros(0, np.int64), *stretches])
+
+    def back(self, links: Array) -> Array:
+        """Returns the link that goes the other way, for each of these."""
+        return self._reversed[links]
+
+    @cached_property
+    def _reversed(self) -> Array:
+        return np.argsort(self.links.sender, kind="stable")
+
+    @cached_property
+    def every_link(self) -> Array:
+        return np.arange(len(self.links))
 
     def link(self, sender: str, receiver: str, *key: str | int) -> int:
         source, target = self.sensor(sender, *key), self.sensor(receiver, *key)

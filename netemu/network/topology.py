@@ -54,7 +54,7 @@ class Topology(Model):
     def is_symmetric(self, graph: Graph, weights: Array) -> bool:
         if self.weights in ("metropolis", "max-degree"):
             return True
-        return bool(np.allclose(weights, weights[np.argsort(graph.links.sender, kind="stable")], rtol=1e-9, atol=0))
+        return bool(np.allclose(weights, weights[graph.back(graph.every_link)], rtol=1e-9, atol=0))
 
     def weigh(self, graph: Graph) -> Array:
         """A weight for each directed link. A sensor keeps the rest of its row for itself."""

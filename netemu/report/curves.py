@@ -31,7 +31,7 @@ class Series(NamedTuple):
         return {"color": self.colour, **({"linewidth": 2.4, "zorder": 1.5} if self.figures["centralized"] else {})}
 
     def has(self, variable: str) -> bool:
-        return variable in self.data and bool(np.isfinite(self.data[variable].values[:2]).any())
+        return variable in self.data and bool(np.isfinite(self.data[variable].values[[0, -1]]).any())
 
 
 class Line(NamedTuple):
@@ -87,12 +87,16 @@ def curve_charts(results: dict[str, Stored]) -> Iterator[Chart]:
 
     minor = [one for one in series if one.has("angle")]
     scored = [one for one in series if one.has("mse") and not one.has("angle")]
-    blind = [one for one in series if not one.has("mse") and np.isfinite(one.data["prediction_error"].values).any()]
+    logged = [
+        one for one in series if "theta" not in one.data and np.isfinite(one.data["prediction_error"].values).any()
+    ]
+    blind = [one for one in logged if not one.has("mse")]  # as format 1 stored a log with no θ
+    pooled = " θ is the pooled least squares of the whole log." * ("pooled_theta" in series[0].data)
     banded = " Bands hold the worst sensor's error in 90% of the runs." if summary["runs"] > 1 else ""
     yield from chart(
         "error",
         "Error",
-        f"‖θᵢ − θ‖², averaged over runs{'' if alone else ', at the worst sensor and at the best'}.{banded}",
+        f"‖θᵢ − θ‖², averaged over runs{'' if alone else ', at the worst sensor and at the best'}.{banded}{pooled}",
         "mse",
         [_extremes(one, "mse", "worst_error") for one in scored],
     )
@@ -116,7 +120,7 @@ def curve_charts(results: dict[str, Stored]) -> Iterator[Chart]:
         "Prediction error",
         "Each sample against the estimate before it, averaged over sensors and stretches of steps.",
         "mean squared prediction error",
-        [_prediction(one) for one in blind],
+        [_prediction(one) for one in logged],
     )
     yield from chart(
         "disagreement",
@@ -177,12 +181,20 @@ def _thinned(series: Series) -> xr.Dataset:
 
 
 def _band(by_run: Array) -> Array | None:
-    return np.percentile(by_run, [5, 95], axis=1) if by_run.shape[1] > 1 else None
+    percentile = np.nanpercentile if np.isnan(by_run).any() else np.percentile  # which is far quicker
+    return percentile(by_run, [5, 95], axis=1) if by_run.shape[1] > 1 else None
+
+
+def _scored(series: Series, data: xr.Dataset, variable: str) -> Array:
+    """Returns a variable by step and sensor, with NaN where the sensor is down."""
+    masked = "scored" in data and not series.figures["centralized"]
+    return np.where(data["scored"].values, data[variable].values, np.nan) if masked else data[variable].values
 
 
 def _extremes(series: Series, variable: str, by_run: str | None = None) -> Line:
     data = _thinned(series)
-    values = {"worst sensor": data[variable].values.max(axis=1), "best sensor": data[variable].values.min(axis=1)}
+    by_sensor = _scored(series, data, variable)
+    values = {"worst sensor": np.nanmax(by_sensor, axis=1), "best sensor": np.nanmin(by_sensor, axis=1)}
     if series.figures["centralized"] or data.sizes["sensor"] == 1:
         del values["best sensor"]
     return Line(series, data["step"].values, values, _band(data[by_run].values) if by_run else None)
@@ -191,12 +203,12 @@ def _extremes(series: Series, variable: str, by_run: str | None = None) -> Line:
 def _over_runs(series: Series) -> Line:
     data = _thinned(series)
     by_run = data["disagreement"].values
-    return Line(series, data["step"].values[1:], {"disagreement": by_run.mean(axis=1)[1:]}, _band(by_run[1:]))
+    return Line(series, data["step"].values[1:], {"disagreement": np.nanmean(by_run, axis=1)[1:]}, _band(by_run[1:]))
 
 
 def _norm(series: Series) -> Line:
     data = _thinned(series)
-    steps, values = data["step"].values, {"mean ‖w‖": data["norm"].values.mean(axis=1)}
+    steps, values = data["step"].values, {"mean ‖w‖": np.nanmean(_scored(series, data, "norm"), axis=1)}
     if bounds := series.figures.get("bounds"):
         values["upper bound (Theorem 1)"] = np.full(len(steps), bounds["upper"])
         values["lower bound (Theorem 2)"] = bounds["start"] * bounds["shrink"] ** steps
@@ -209,9 +221,12 @@ def _stretches(series: Series) -> Array:
 
 
 def _prediction(series: Series) -> Line:
-    ends, errors = _stretches(series), series.data["prediction_error"].values
-    means = np.array([np.nanmean(errors[low + 1 : high + 1]) for low, high in itertools.pairwise(ends)])
-    return Line(series, series.data["step"].values[ends[1:]], {"prediction error": means})
+    """Format 1 has the recorded steps alone."""
+    errors = series.data["network_prediction_error" if "stretch" in series.data.dims else "prediction_error"]
+    steps = errors[errors.dims[0]].values
+    ends = np.unique(np.searchsorted(steps, np.linspace(0, steps[-1], 101)))
+    means = np.array([np.nanmean(errors.values[low + 1 : high + 1]) for low, high in itertools.pairwise(ends)])
+    return Line(series, steps[ends[1:]], {"prediction error": means})
 
 
 def _sends(series: Series) -> bool:

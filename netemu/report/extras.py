@@ -7,6 +7,7 @@ import pandas as pd
 import xarray as xr
 from matplotlib.lines import Line2D
 
+from netemu.analysis.dataset import scored_at_the_end
 from netemu.analysis.stored import Stored
 from netemu.report.curves import all_series
 from netemu.report.drawing import COLOURS, Chart, canvas, legend, logarithmic, short
@@ -23,7 +24,7 @@ def extra_charts(result: Stored) -> Iterator[Chart]:
     data = result.data
     ours = [name for name, figures in result.summary["algorithms"].items() if figures.get("gap")]
     if ours:
-        yield _gap(data["gap"].sel(algorithm=ours))
+        yield _gap(data["gap"].sel(algorithm=ours).isel(sensor=scored_at_the_end(data)))
     if "theta" not in data and "angle" not in data:
         yield _estimates(result)
     if "probe" in data.dims:
@@ -41,8 +42,8 @@ def _gap(gap: xr.DataArray) -> Chart:
     axes.set(xlabel="‖θᵢ − θ_centre‖²", ylim=(len(numbers) - 0.5, -0.5))
     logarithmic(axes.xaxis)
     legend(figure, [(Line2D([], [], color=colour, marker="o"), f"to {name}") for name, colour in colours.items()])
-    caption = "The distance from each centralized estimate at the last step: best sensor, mean and worst."
-    return Chart("gap", "Cost of decentralisation", caption, figure, numbers)
+    caption = "At the last step: best sensor, mean and worst. A centre has an error of its own, so far need not be bad."
+    return Chart("gap", "Distance from the centre", caption, figure, numbers)
 
 
 def _estimates(result: Stored) -> Chart:
@@ -57,7 +58,7 @@ def _estimates(result: Stored) -> Chart:
         axes.set(title=short(name), xlabel="step")
         if np.isfinite(values).any():  # the first few estimates can be wild
             low, high = np.nanpercentile(values, [1, 99])
-            axes.set_ylim(low - 0.1 * (high - low) - 1e-12, high + 0.1 * (high - low) + 1e-12)
+            axes.set_ylim(low - (margin := 0.1 * (high - low) or 0.1 * abs(high) or 1), high + margin)
     for axes in panels[count:]:
         axes.remove()
     legend(figure, list(zip(lines, shown["algorithm"].values, strict=True)))

@@ -47,7 +47,7 @@ def finding_tables(found: dict[str, Any]) -> Iterator[Rows]:
         rows = [[label, f"{sum(row.values()):,}", *(f"{row[outcome]:,}" for outcome in used)] for label, row in counts]
         yield Rows(f"The log's readings by sensor{cut}", ["sensor", "readings", *used], rows)
     rows = [
-        [name, str(cost["exchanges_a_step"]), number(cost["messages"]), size(cost["bytes"])]
+        [name, number(cost["exchanges_a_step"]), number(cost["messages"]), size(cost["bytes"])]
         for name, cost in found["traffic"].items()
     ]
     yield Rows(

@@ -9,6 +9,7 @@ from matplotlib.collections import LineCollection
 from matplotlib.colors import LinearSegmentedColormap, LogNorm, Normalize
 from matplotlib.ticker import FuncFormatter, NullFormatter
 
+from netemu.analysis.dataset import scored_at_the_end
 from netemu.core.arrays import Array
 from netemu.report.drawing import COLOURS, Chart, canvas, logarithmic, power_of_ten, short
 
@@ -17,9 +18,9 @@ LOSS = LinearSegmentedColormap.from_list("loss", ["#c4c4c4", "#E69F00", "#b30000
 
 
 def sensor_errors(data: xr.Dataset) -> tuple[str, Array]:
-    """For one algorithm: what the measure is, and its value at each sensor."""
+    """For one algorithm: what the measure is, and its value at each sensor, or NaN at one that is down."""
     if "mse" in data and np.isfinite(last := data["mse"].values[-1]).any():
-        return "mse", last
+        return "mse", np.where(scored_at_the_end(data), last, np.nan)
     estimate = data["estimate"].values
     return "squared distance from the mean estimate", ((estimate - estimate.mean(axis=1, keepdims=True)) ** 2).sum(
         axis=2
@@ -31,7 +32,7 @@ def network_chart(data: xr.Dataset) -> Chart:
     (measure, errors), name = sensor_errors(data), data["algorithm"].item()
     loss = 100 * np.nan_to_num(data["messages_dropped"].values.sum(axis=0) / data["messages_sent"].values)
     if len(errors) > DRAWN_SENSORS or len(loss) > 2 * DRAWN_LINKS:
-        return _histograms(name, measure, errors, loss)
+        return _histograms(name, measure, errors[np.isfinite(errors)], loss)
     a, b = data["sender"].values, data["receiver"].values
     loss = np.maximum(loss, loss[np.argsort(a, kind="stable")])  # the worse direction
     a, b, loss = a[a < b], b[a < b], loss[a < b]
@@ -55,6 +56,9 @@ def network_chart(data: xr.Dataset) -> Chart:
         edgecolors="white",
         linewidths=0.5,
     )
+    axes.scatter(
+        points[np.isnan(errors), 0], points[np.isnan(errors), 1], s=size / 2, marker="x", color="#555555", zorder=2
+    )
     bar = figure.colorbar(dots, ax=axes, label=measure, shrink=0.8, format=FuncFormatter(power_of_ten))
     bar.ax.yaxis.set_minor_formatter(NullFormatter())
     if loss.any():
@@ -67,6 +71,9 @@ def network_chart(data: xr.Dataset) -> Chart:
     axes.set_axis_off()
     numbers = pd.DataFrame({"sensor": labels, "x": points[:, 0], "y": points[:, 1], measure: errors})
     lossy = " A link has the colour of its worse direction." if loss.any() else " No message was dropped."
+    lossy = (
+        lossy if data["messages_sent"].any() else " It sends no messages."
+    ) + " A cross is a sensor that is down." * bool(np.isnan(errors).any())
     named = "" if len(errors) <= 32 else " The three worst sensors are named."
     return Chart("network", "The network", f"{name} at the last step.{lossy}{named}", figure, numbers)
 

@@ -85,11 +85,13 @@ def _tables(result: Stored) -> list[Rows]:
 
 
 def _featured(result: Stored) -> xr.Dataset | None:
-    """The first algorithm that ran to the end on the network, if there is a network to speak of."""
-    for name, figures in result.summary["algorithms"].items():
-        if not figures["centralized"] and "failure" not in figures and result.summary["sensors"] > 1:
-            return result.data.sel(algorithm=name)
-    return None
+    """Returns the first algorithm that ran to the end on the network, preferring one that sends messages."""
+    ended = {
+        name: figures
+        for name, figures in result.summary["algorithms"].items()
+        if not figures["centralized"] and figures["disagreement"] is not None and result.summary["sensors"] > 1
+    }
+    return result.data.sel(algorithm=max(ended, key=lambda name: bool(ended[name]["messages_sent"]))) if ended else None
 
 
 def _worst_sensors(data: xr.Dataset) -> Rows:
@@ -97,7 +99,9 @@ def _worst_sensors(data: xr.Dataset) -> Rows:
     degree = np.bincount(data["receiver"].values, minlength=len(errors))
     columns = errors, degree, data["samples"].values
     rows = [
-        [data["sensor"].values[n], *(number(c[n]) for c in columns)] for n in np.argsort(-errors, kind="stable")[:10]
+        [data["sensor"].values[n], *(number(c[n]) for c in columns)]
+        for n in np.argsort(-errors, kind="stable")[:10]
+        if np.isfinite(errors[n])
     ]
     return Rows(f"The worst sensors under {data['algorithm'].item()}", ["sensor", measure, "links", "samples"], rows)
 

@@ -1,16 +1,19 @@
 """A summary as rows of text for the terminal and the page, and tables as CSV."""
 
+import math
 import re
 from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from netemu.core.errors import counted
+from netemu.core.shares import percent
 
 if TYPE_CHECKING:
     import pandas as pd
 
 Summary = dict[str, Any]
+LISTED_FAULTS = 4
 
 
 class Rows(NamedTuple):
@@ -35,7 +38,9 @@ def size(value: float | None) -> str:
 
 
 def heading(summary: Summary) -> str:
-    return ", ".join(counted(summary[f"{noun}s"], noun) for noun in ("sensor", "link", "step", "run"))
+    counts = ", ".join(counted(summary[f"{noun}s"], noun) for noun in ("sensor", "link", "step", "run"))
+    down = summary["sensors"] - summary.get("sensors_scored", summary["sensors"])
+    return counts + f"; {counted(down, 'sensor')} down at the end, and not scored" * bool(down)
 
 
 def result_tables(summary: Summary) -> list[Rows]:
@@ -72,18 +77,22 @@ def result_tables(summary: Summary) -> list[Rows]:
         "sent": sending(plain("bytes_sent", show=size)),
         "rate δ": plain("fitted_rate"),
         "stopped at step": plain("failure", "step"),
+        "runs stopped": plain("failure", "share_of_runs", show=percent) if summary["runs"] > 1 else plain("none"),
     }
+    slowest, faults = _slowest_to_regain(algorithms)
+    listed = f"; the {len(slowest)} slowest of {faults:,} faults" if faults > len(slowest) else ""
     milestones = {
         "reach": plain("steps_to_tolerance", show=_milestone),
-        **each("steps_to_regain", "regain after {}", _milestone),
+        **{f"regain after {name}": plain("steps_to_regain", name, show=_milestone) for name in slowest},
         "expectation": plain(
-            "expectation", show=lambda e: f"{'met' if e['met'] else 'missed'} ({e['share_of_runs']:.0%})"
+            "expectation", show=lambda e: f"{'met' if e['met'] else 'missed'} ({percent(e['share_of_runs'])})"
         ),
     }
     tables = [
         table("", figures),
-        table(f"Steps to a tolerance of {number(summary['tolerance'])}, median over runs", milestones),
-        table("Cost of decentralisation: ‖θᵢ − θ_centre‖² at the worst sensor", each("gap", "{}")),
+        table(f"Steps to a tolerance of {number(summary['tolerance'])}, median over runs{listed}", milestones),
+        table("Cost of decentralisation: the worst sensor's mse less the centre's", each("cost", "{}", _cost)),
+        table("Distance from the centre: ‖θᵢ − θ_centre‖² at the worst sensor", each("gap", "{}")),
     ]
     if any(found["messages_dropped"] for found in algorithms.values()):
         traffic = {"sent": plain("messages_sent"), "delivered": plain("messages_delivered")}
@@ -93,11 +102,14 @@ def result_tables(summary: Summary) -> list[Rows]:
         [
             name,
             found["against"] + (f" (no matrix form for {lack})" if (lack := found["not_covered"]) else ""),
-            number(found["difference"]),
+            number(found["steps"]),
+            "not checked" if found["difference"] is None else number(found["difference"]),
         ]
         for name, found in summary.get("comparison", {}).items()
     ]
-    tables.append(Rows("Is the emulation right?", ["algorithm", "against", "largest difference"], rows, 2))
+    tables.append(
+        Rows("Is the emulation right?", ["algorithm", "against", "up to step", "largest difference"], rows, 2)
+    )
     return [found for found in tables if found.rows]
 
 
@@ -107,7 +119,8 @@ def sweep_table(summary: Summary, most: int) -> Rows:
     def cell(found: Summary | None) -> str:
         if found is None or found["error"] is None:
             return found["status"] if found else "–"
-        return number(found["error"]) + ("" if found["status"] == "done" else f" {found['status']}")
+        status = f"{percent(found['diverged'])} diverged" if found.get("diverged") else found["status"]
+        return number(found["error"]) + ("" if status == "done" else f" {status}")
 
     rows = [
         [*map(str, p["values"].values()), *(cell(p["algorithms"].get(name)) for name in names)] for p in points[:most]
@@ -124,10 +137,24 @@ def condition_table(conditions: list[Summary]) -> Rows:
     return Rows("The theory's conditions", ["assumption", "holds", "here"], rows, 3)
 
 
+def _cost(excess: float) -> str:
+    return number(excess) if excess >= 0 else f"none: {number(-excess)} better"
+
+
+def _slowest_to_regain(algorithms: dict[str, Summary]) -> tuple[list[str], int]:
+    """Returns the few faults that a table has room for, in the scenario's order, and how many there are."""
+    waits: dict[str, float] = {}
+    for found in algorithms.values():
+        for name, steps in found.get("steps_to_regain", {}).items():
+            waits[name] = max(waits.get(name, 0), math.inf if steps["median"] is None else steps["median"])
+    slowest = set(sorted(waits, key=waits.__getitem__, reverse=True)[:LISTED_FAULTS])
+    return [name for name in waits if name in slowest], len(waits)
+
+
 def _milestone(found: Summary) -> str:
     share = found["share_of_runs"]
     return ("never" if found["median"] is None else number(found["median"])) + (
-        f" ({share:.0%} of runs do)" if 0 < share < 1 else ""
+        f" ({percent(share)} of runs do)" if 0 < share < 1 else ""
     )
 
 

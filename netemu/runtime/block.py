@@ -4,105 +4,129 @@ For each batch of a window: draw the samples, settle the faults, and then for ea
 step and score. Every block does this in the same order, which is what pairs up their exchanges.
 """
 
-from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
 from netemu.core.arrays import Array, Samples, batches
-from netemu.network.faults.sensors import Crash
+from netemu.network.faults.schedule import Schedule
 from netemu.runtime.learner import Learner
 from netemu.runtime.medium import Medium
 from netemu.runtime.neighbours import BlockNeighbours
 from netemu.runtime.sampler import Sampler
-from netemu.runtime.scoring import Scores
-from netemu.runtime.spec import BlockSpec, Saved, prefixed, within
-from netemu.runtime.traffic import Traffic
+from netemu.runtime.scoring import Details, Totals, Window
+from netemu.runtime.spec import BlockSpec, Messages, Saved, prefixed, within
 from netemu.runtime.wire import Wire
 
 
-@dataclass
-class Report:
-    """Of one window, with algorithms by their place in the scenario."""
+class Report(NamedTuple):
+    """What a block tells of each window. Algorithms go by their position in the scenario."""
 
-    scores: dict[int, Scores]
-    traffic: dict[int, Traffic]
-    taken: Array  # (step, sensor)
-    # For the fusion centre, if there is one: each batch with its θ.
-    samples: list[tuple[Samples, Array | None]]
+    totals: dict[int, Totals]
+    recorded: dict[int, Details]
+    traffic: dict[int, dict[str, Array]]  # by entry, as (step, 2)
+    samples: list[tuple[Samples, Array | None]]  # each batch with its θ, if there is a fusion centre to send it to
+
+
+class Handover(NamedTuple):
+    """What a block keeps to itself until a snapshot is taken."""
+
+    state: Saved
+    last: dict[int, Details]
+    messages: Messages  # for a live network
+    # These two count from the snapshot before.
+    samples: Array  # (sensor,)
+    traffic: dict[int, dict[str, Array]]  # by entry, as (link or 1, 2)
 
 
 class Block:
     def __init__(self, spec: BlockSpec, wire: Wire, saved: Saved) -> None:
         self._spec, self._wire, rules = spec, wire, spec.rules
-        # Once it has freed a large block, glibc keeps freed memory instead of faulting it in again at each step.
-        np.empty(32_000_000, np.uint8)
-        self._faults = spec.placed_faults()
-        self._medium = Medium(spec, self._faults)
+        _keep_freed_memory()
+        self._schedule, self._medium = Schedule(spec.faults), Medium(spec)
         self._learners = {
             place: Learner(algorithm, rules, spec.site.shape, spec.who)
             for place, algorithm in enumerate(rules.algorithms)
             if not algorithm.centralized
         }
+        self._running: dict[int, Learner] = {}
         self._nets = {place: BlockNeighbours(spec, place, self._medium, wire) for place in self._learners}
         # In closed loop each algorithm drives a plant of its own.
         self._samplers = {place: Sampler(spec) for place in (self._learners if rules.source.closed_loop else [0])}
+        self._samples = np.zeros(len(spec.site.sensors), np.int64)
         if saved:
             self._restore(saved)
 
-    def advance(self, window: range, stopped: frozenset[int]) -> Report:
-        """`stopped` are the algorithms that have failed."""
-        spec, rules = self._spec, self._spec.rules
-        running = {place: learner for place, learner in self._learners.items() if place not in stopped}
-        report = Report(
-            {place: learner.new_scores(window) for place, learner in running.items()},
-            {place: Traffic(window, len(spec.links), len(spec.site.runs)) for place in running},
-            np.empty((len(window), len(spec.site.sensors)), bool),
-            [],
-        )
-        centre = any(kind.centralized and place not in stopped for place, kind in enumerate(rules.algorithms))
-        self._reset_returning(window.start)
+    def advance(self, window: Window) -> Report:
+        rules, runs = self._spec.rules, self._spec.site.runs
+        self._running = {place: learner for place, learner in self._learners.items() if window.is_running(place)}
+        for place, learner in self._running.items():
+            failed_at = window.failed_at[place, runs.start : runs.stop]
+            learner.begin_window(window, failed_at)
+            self._nets[place].traffic.begin_window(window.samples)
+            self._nets[place].blank(failed_at <= window.samples.start)
+        self._reset_returning(window.samples.start)
+        centre = any(kind.centralized and window.is_running(place) for place, kind in enumerate(rules.algorithms))
         with np.errstate(all="ignore"):  # the scoring finds what is not finite, and says where
-            for steps in batches(window.start, window.stop, rules.batch):
-                drawn = {
-                    place: sampler.draw(
-                        steps, self._learners[place].state.estimate if rules.source.closed_loop else None
-                    )
-                    for place, sampler in self._samplers.items()
-                }
-                report.taken[steps.start - window.start : steps.stop - window.start] = drawn[0][0].taken
-                report.samples += [drawn[0]] if centre else []
-                self._medium.begin(steps)
-                for place, learner in running.items():
-                    self._nets[place].begin(report.traffic[place])
-                    learner.advance(*drawn.get(place, drawn[0]), self._nets[place], report.scores[place])
-                    self._nets[place].end()
-        self._wire.end_window(window.stop)
-        return report
+            drawn = map(self._advance_batch, batches(window.samples.start, window.samples.stop, rules.batch))
+            for_centre = [batch for batch in drawn if centre]
+        self._wire.end_window(window.samples.stop)
+        return Report(
+            {place: learner.scorer.totals for place, learner in self._running.items()},
+            {place: learner.scorer.recorded for place, learner in self._running.items()},
+            {place: self._nets[place].traffic.by_step for place in self._running},
+            for_centre,
+        )
 
-    def save(self) -> Saved:
-        saved: Saved = {}
+    def _advance_batch(self, steps: range) -> tuple[Samples, Array | None]:
+        closed_loop = self._spec.rules.source.closed_loop
+        drawn = {
+            place: sampler.draw(steps, self._learners[place].state.estimate if closed_loop else None)
+            for place, sampler in self._samplers.items()
+        }
+        self._samples += drawn[0][0].taken.sum(axis=0)
+        self._medium.begin(steps)
+        halted = self._schedule.halted(steps, len(self._samples))
+        for place, learner in self._running.items():
+            self._nets[place].begin_batch()
+            learner.advance(*drawn.get(place, drawn[0]), self._nets[place], halted)
+            self._nets[place].end_batch()
+        return drawn[0]
+
+    def hand_over(self) -> Handover:
+        state = prefixed("link/", self._medium.save())
         for place, sampler in self._samplers.items():
-            saved |= prefixed(f"sensor/plant/{place}/", sampler.save())
+            state |= prefixed(f"sensor/plant/{place}/", sampler.save())
         for place, learner in self._learners.items():
-            saved |= prefixed(f"sensor/{place}/", learner.save()) | prefixed(f"link/{place}/", self._nets[place].save())
-        for at in self._faults:
-            if at.reach.links is not None:
-                saved |= prefixed(f"link/fault/{at.fault.name!r}/", at.state)
-        return saved
+            state |= prefixed(f"sensor/{place}/", learner.save()) | self._nets[place].save()
+        handover = Handover(
+            state,
+            {place: learner.scorer.last for place, learner in self._running.items()},
+            {place: self._nets[place].last_messages() for place in self._running},
+            self._samples,
+            {place: net.traffic.by_link for place, net in self._nets.items()},
+        )
+        self._samples = np.zeros_like(self._samples)
+        for net in self._nets.values():
+            net.traffic.by_link = {}
+        return handover
 
     def _restore(self, saved: Saved) -> None:
+        self._medium.restore(within(saved, "link/"))
         for place, sampler in self._samplers.items():
             sampler.restore(within(saved, f"sensor/plant/{place}/"))
         for place, learner in self._learners.items():
             learner.restore(within(saved, f"sensor/{place}/"))
-            self._nets[place].restore(within(saved, f"link/{place}/"))
-        for at in self._faults:
-            at.state |= within(saved, f"link/fault/{at.fault.name!r}/")
+            self._nets[place].restore(saved)
 
     def _reset_returning(self, step: int) -> None:
         """The clock starts a window wherever a sensor returns reset."""
-        for at in self._faults:
-            if isinstance(at.fault, Crash) and at.fault.resets_at == step and at.reach.sensors is not None:
-                for place, learner in self._learners.items():
-                    learner.reset(at.reach.sensors)
-                    self._nets[place].forget(at.reach.sensors)
+        if returning := self._schedule.resets.get(step):
+            for place, learner in self._learners.items():
+                learner.reset(np.concatenate(returning))
+                self._nets[place].forget(np.concatenate(returning))
+
+
+def _keep_freed_memory() -> None:
+    """Once it has freed a block this large, glibc keeps freed memory instead of faulting it in again at each step."""
+    np.empty(32_000_000, np.uint8)

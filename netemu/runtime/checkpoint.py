@@ -3,6 +3,7 @@
 import json
 import zipfile
 from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -11,45 +12,93 @@ import numpy as np
 from netemu.core.errors import BadInput
 from netemu.files.atomic import staged
 from netemu.runtime.clock import Snapshot
+from netemu.runtime.migration import from_format_1, with_defaults_of_format_1
+from netemu.runtime.milestones import Milestones
+from netemu.runtime.record import Record
+from netemu.runtime.scoring import CAUSE, CAUSES
+from netemu.runtime.spec import Saved, prefixed, within
 from netemu.scenario.plan import Plan
 
 FILE = "checkpoint.npz"
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 
 
 def write_checkpoint(folder: Path, plan: Plan, snapshot: Snapshot) -> None:
+    arrays = snapshot.state | _record_arrays(snapshot.record)
     about = {
         "format_version": FORMAT_VERSION,
         "step": snapshot.step,
         "scenario": plan.identity(),
-        "arrays": list(snapshot.arrays),
+        "failure_causes": CAUSES,
+        "arrays": list(arrays),
     }
     with staged(folder) as scratch:
         text = np.frombuffer(json.dumps(about).encode(), np.uint8)
-        np.savez(scratch / FILE, *snapshot.arrays.values(), about=text, allow_pickle=False)
+        np.savez(scratch / FILE, *arrays.values(), about=text, allow_pickle=False)
 
 
 def read_checkpoint(folder: Path, plan: Plan) -> Snapshot:
     """Refuses one that is damaged, or whose scenario differs in anything but more steps."""
-    path = folder / FILE
-    if not path.is_file():
-        raise BadInput(f"{folder} has no {FILE}, so there is nothing to resume")
-    try:
-        with zipfile.ZipFile(path) as archive:
+    with _opened(folder) as (about, stored):
+        with zipfile.ZipFile(folder / FILE) as archive:
             if archive.testzip():
                 raise ValueError("a checksum does not match")
+        arrays = {name: stored[f"arr_{place}"] for place, name in enumerate(about["arrays"])}
+    refuse_changes({**about["scenario"], "steps": plan.steps}, plan.identity(), folder)
+    if plan.steps < (step := about["step"]):
+        raise BadInput(f"is {plan.steps:,}, but {folder} has done {step:,} already", "steps")
+    if not step:
+        return Snapshot.at_start(plan)
+    if about["format_version"] == 1:
+        return from_format_1(step, arrays, plan)
+    state = {name: values for name, values in arrays.items() if not name.startswith("record/")}
+    return Snapshot(step, state, _record_from(within(arrays, "record/"), about["failure_causes"]))
+
+
+def as_it_was_run(folder: Path, plan: Plan) -> Plan:
+    """Returns the plan with the defaults of the release that wrote the checkpoint."""
+    with _opened(folder) as (about, _):
+        version, before = about["format_version"], about["scenario"]
+    return with_defaults_of_format_1(plan, before) if version == 1 else plan
+
+
+@contextmanager
+def _opened(folder: Path) -> Iterator[tuple[dict[str, Any], Any]]:
+    if not (path := folder / FILE).is_file():
+        raise BadInput(f"{folder} has no {FILE}, so there is nothing to resume")
+    try:
         with np.load(path, allow_pickle=False) as stored:
             about = json.loads(stored["about"].tobytes())
-            if (version := about["format_version"]) == FORMAT_VERSION:
-                arrays = {name: stored[f"arr_{place}"] for place, name in enumerate(about["arrays"])}
+            if (version := about["format_version"]) <= FORMAT_VERSION:
+                yield about, stored
+                return
     except Exception as error:  # damage can surface as almost anything
         raise BadInput(f"{path} is damaged ({error}); start again in another folder") from None
-    if version != FORMAT_VERSION:
-        raise BadInput(f"{path} has format version {version}, from a later netemu; upgrade to resume it")
-    refuse_changes({**about["scenario"], "steps": plan.steps}, plan.identity(), folder)
-    if plan.steps < about["step"]:
-        raise BadInput(f"is {plan.steps:,}, but {folder} has done {about['step']:,} already", "steps")
-    return Snapshot(about["step"], arrays)
+    raise BadInput(f"{path} has format version {version}, from a later netemu; upgrade to resume it")
+
+
+def _record_arrays(record: Record) -> Saved:
+    arrays = {"steps": record.steps, "samples": record.samples, "failures": record.failures}
+    arrays |= prefixed("curves/", record.curves) | prefixed("traffic/", record.traffic)
+    arrays |= prefixed("stretch sums/", record.stretch_sums) | prefixed("milestones/", record.milestones._asdict())
+    for place, entries in record.link_traffic.items():
+        arrays |= prefixed(f"link traffic/{place}/", entries)
+    return prefixed("record/", arrays)
+
+
+def _record_from(arrays: Saved, causes: list[str]) -> Record:
+    failures = arrays["failures"]
+    failures[..., CAUSE] = np.array([CAUSES.index(cause) for cause in causes])[failures[..., CAUSE]]
+    return Record(
+        arrays["steps"],
+        within(arrays, "curves/"),
+        within(arrays, "traffic/"),
+        {place: within(arrays, f"link traffic/{place}/") for place in range(len(failures))},
+        within(arrays, "stretch sums/"),
+        arrays["samples"],
+        failures,
+        Milestones(**within(arrays, "milestones/")),
+    )
 
 
 def refuse_changes(before: Any, now: Any, folder: Path) -> None:

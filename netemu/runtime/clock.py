@@ -1,38 +1,50 @@
 """The round clock: grants every block a window of steps, waits for all, and records what they report.
 
-Between windows nothing is on the wire, so that is where snapshots are taken, and where a run returns to
-when an actor is lost.
+Between windows nothing is on the wire, so that is where snapshots are taken. A run goes back to the last one
+when an actor is lost, and when a window turns out to hold a divergence: a block cannot know that a run has
+diverged in another block, so the window is repeated with that run left out from the right step on.
 """
 
+import bisect
 import time
 from collections.abc import Callable
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 import numpy as np
 
+from netemu.core.arrays import Array
 from netemu.core.errors import RunFailed, counted
-from netemu.network.faults.sensors import Crash
+from netemu.network.faults.schedule import Schedule
 from netemu.runtime.centre import Centre
 from netemu.runtime.engine import ActorLost, Engine
-from netemu.runtime.placement import join
-from netemu.runtime.record import Record
-from netemu.runtime.scoring import GROUP
-from netemu.runtime.spec import Overran, Saved
+from netemu.runtime.placement import join, join_messages
+from netemu.runtime.record import Record, Recorder
+from netemu.runtime.scoring import GROUP, STEP, Window
+from netemu.runtime.spec import CodeFailed, Messages, Saved
 from netemu.scenario.plan import Plan
 
 # A window is long enough to hide its barrier, short enough to answer Ctrl-C, and bounded in what it reports.
 WINDOW_SECONDS = 1.5
-REPORT_VALUES = 8_000_000
-
-T = TypeVar("T")
+REPORT_VALUES = 4_000_000
+FIRST_WINDOW_VALUES, FIRST_WINDOW_STEPS = 4_000_000, 64  # at most, as the pace is not known yet
 
 
 class Snapshot(NamedTuple):
+    """All that a run needs to go on from a step, on any engine."""
+
     step: int
-    arrays: Saved
+    state: Saved
+    record: Record
+    messages: Messages = {}  # noqa: RUF012  # the last step's, on a live network
 
+    @classmethod
+    def at_start(cls, plan: Plan) -> "Snapshot":
+        return cls(0, {}, Record.blank(plan))
 
-START = Snapshot(0, {})
+    def estimate(self, algorithm: int) -> Array:
+        """Returns it as (sensor or 1, parameter, run)."""
+        key = f"{algorithm}/state/estimate"
+        return self.state[f"sensor/{key}" if f"sensor/{key}" in self.state else f"centre/{key}"]
 
 
 class Clock:
@@ -40,21 +52,19 @@ class Clock:
         self,
         plan: Plan,
         engine: Engine,
-        start: Snapshot = START,
+        start: Snapshot | None = None,
         say: Callable[[str], None] = lambda _: None,
         keep_messages: bool = False,
         giving_up: Callable[[], bool] = lambda: False,
     ) -> None:
-        self.plan, self.engine, self.last_snapshot = plan, engine, start
+        self.plan, self.engine, self.last_snapshot = plan, engine, start or Snapshot.at_start(plan)
         self._say, self._keep_messages, self._giving_up = say, keep_messages, giving_up
         self.recoveries: list[str] = []
-        self._loaded = False
-        self._pauses: set[int] = set()  # steps at which a window must end
-        self._pace = int(np.clip(4_000_000 // np.prod(plan.facts.site.shape), 1, 64))
-        self._recovering(lambda: None)
+        self._pace = int(np.clip(FIRST_WINDOW_VALUES // np.prod(plan.facts.site.shape), 1, FIRST_WINDOW_STEPS))
+        self._adopt(plan)
 
     def advance(self, target: int) -> None:
-        """One window toward `target`. After a loss, `step` may be lower than before."""
+        """Does one window toward `target`. After an actor is lost, `step` may be lower than before."""
         self._recovering(lambda: self._window(target))
 
     def run_to(self, target: int) -> Snapshot:
@@ -63,37 +73,33 @@ class Clock:
         return self.snapshot()
 
     def snapshot(self) -> Snapshot:
-        """Of this step, which a loss meanwhile does not change."""
+        """Returns the snapshot of this step, which the loss of an actor meanwhile does not change."""
         target = self.step
-
-        def take() -> Snapshot:
-            while self.step < target:
-                self._window(target)
-            blocks = join(self.plan, self.engine.specs, self.engine.call("save"))
-            return Snapshot(target, blocks | self._centre.save() | self._record.save())
-
-        if self.last_snapshot.step != target or not self.last_snapshot.arrays:
-            self.last_snapshot = self._recovering(take)
+        self._recovering(lambda: self._snapshot_at(target))
         return self.last_snapshot
 
     def replan(self, plan: Plan) -> None:
         """Goes on from here with other faults."""
         self.snapshot()
+        self._adopt(plan)
+
+    def _adopt(self, plan: Plan) -> None:
         self.plan, self._loaded = plan, False
+        self._pauses = sorted(Schedule(plan.faults).resets)  # steps at which a window must end
+        self._failed_at = self.last_snapshot.record.failures[..., STEP]  # as far as it is known
         self._recovering(lambda: None)
 
-    def _recovering(self, work: Callable[[], T]) -> T:
+    def _recovering(self, work: Callable[[], None]) -> None:
         while True:
             try:
                 if not self._loaded:
                     self._load()
                 return work()
-            except Overran as error:
-                if error.diverged_at in self._pauses:
+            except CodeFailed as error:
+                # The code may only have choked on a run that had diverged. A window that ends just before will tell.
+                if not self._loaded or error.step <= self.step or error.step in self._pauses:
                     raise
-                self._pauses.add(error.diverged_at)
-                self._loaded = False
-                self.engine.repair()
+                bisect.insort(self._pauses, error.step)
             except ActorLost as loss:
                 allowed, back = self.plan.scenario.recovery.restarts, self.last_snapshot.step
                 if self._giving_up():
@@ -102,36 +108,57 @@ class Clock:
                     raise RunFailed(f"{loss}, and recovery.restarts allows {counted(allowed, 'restart')}") from None
                 self.recoveries.append(f"{str(loss)[0].upper()}{str(loss)[1:]}. Recovered from step {back:,}.")
                 self._say(self.recoveries[-1])
-                self._loaded = False
-                self.engine.repair()
+            self._loaded = False
+            self.engine.repair()
 
     def _load(self) -> None:
-        self.step, saved = self.last_snapshot
-        self.engine.load(self.plan, saved, self._keep_messages)
-        self._centre = Centre(self.engine.specs[0].rules, self.plan.facts.site.shape, saved)
-        self._record, self._loaded = Record(self.plan, saved), True
+        self.step, state, record, _ = self.last_snapshot
+        self.engine.load(self.plan, state, self._keep_messages)
+        self._centre = Centre(self.engine.specs, self.plan.facts.site.shape, state)
+        self._recorder, self._loaded = Recorder(self.plan, self.engine.specs, record), True
+
+    def _snapshot_at(self, target: int) -> None:
+        while self.step < target:
+            self._window(target)
+        if self.last_snapshot.step != target or not self.last_snapshot.state:
+            specs, handovers = self.engine.specs, self.engine.call("hand_over")
+            centre = self._centre.hand_over()
+            state = join(self.plan, specs, [handover.state for handover in handovers]) | centre.state
+            messages = join_messages(self.plan, specs, [handover.messages for handover in handovers])
+            self.last_snapshot = Snapshot(target, state, self._recorder.close([*handovers, centre]), messages)
 
     def _window(self, target: int) -> None:
-        stated = self.plan.scenario.clock.window
-        paced = target - self.step if target - self.step < 2 * self._pace else self._pace  # leaving no stub
-        length = min(paced if stated == "auto" else stated, self._longest())
-        resets = [fault.resets_at or 0 for fault, _ in self.plan.faults if isinstance(fault, Crash)]
-        window = range(
-            self.step, min(target, self.step + length, *(step for step in (*resets, *self._pauses) if step > self.step))
-        )
-        began, stopped = time.perf_counter(), frozenset(self._record.failures)
-        reports = self.engine.call("advance", window, stopped)
-        central = self._centre.advance(window, stopped, self.engine.specs, reports)
-        self._record.add(window, self.engine.specs, reports, central)
-        self.step = window.stop
-        speed = len(window) / (time.perf_counter() - began)
+        samples = range(self.step, self._end_of_window(target))
+        window, began = Window(samples, self._recorder.stride(samples.stop), self._failed_at), time.perf_counter()
+        reports = self.engine.call("advance", window)
+        reports.append(self._centre.advance(window, reports))
+        failures = self._recorder.failures_with(reports)
+        self._failed_at = np.minimum(window.failed_at, failures[..., STEP])
+        # Where all of an algorithm's runs end at once, no average is left for them to spoil.
+        if ((self._failed_at < window.failed_at) & (self._failed_at < self._failed_at.max(axis=1)[:, None])).any():
+            self._loaded = False
+            self._load()
+            self._snapshot_at(samples.stop)  # so that the next divergence does not go back as far
+            return
+        self._recorder.add(window.steps, window.stride, reports, failures)
+        self.step = samples.stop
+        speed = len(samples) / (time.perf_counter() - began)
         self._pace = int(np.clip(speed * WINDOW_SECONDS, max(1, self._pace // 2), 16 * self._pace))
 
-    def _longest(self) -> int:
-        (sensors, parameters, runs), algorithms = self.plan.facts.site.shape, self.plan.scenario.algorithms
-        blocks = self.engine.specs[-1].number + 1
-        # Scores by sensor count more: they are handled several times, which is quicker in small pieces.
-        values = len(algorithms) * (8 * sensors * -(-runs // GROUP) + blocks * ((parameters + 2) * runs + 14))
+    def _end_of_window(self, target: int) -> int:
+        stated, left = self.plan.scenario.clock.window, target - self.step
+        paced = left if left < 2 * self._pace else self._pace  # which leaves no stub
+        length = min(left, paced if stated == "auto" else stated, self._longest_window())
+        following = bisect.bisect_right(self._pauses, self.step)
+        return min([self.step + length, *self._pauses[following : following + 1]])
+
+    def _longest_window(self) -> int:
+        """Returns how many steps the blocks can report in REPORT_VALUES numbers."""
+        plan, blocks = self.plan, self.engine.specs[-1].number + 1
+        (sensors, parameters, runs), algorithms = plan.facts.site.shape, plan.scenario.algorithms
+        totals = blocks * (runs * (1 + 2 * len(plan.scores)) + 2 * (2 + len(plan.causes)))
+        details = len(plan.scores) * sensors * -(-runs // GROUP) + blocks * (parameters + 1) * runs
+        each_step = len(algorithms) * (totals + details / self._recorder.stride(self.step + 1))
         if any(algorithm.centralized for algorithm in algorithms):
-            values += sensors * (parameters + 2) * runs
-        return max(1, REPORT_VALUES // values)
+            each_step += sensors * (parameters + 2) * runs
+        return max(1, int(REPORT_VALUES / each_step))

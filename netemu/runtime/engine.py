@@ -5,6 +5,7 @@ import socket
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any, Protocol
 
+from netemu.core.arrays import batches
 from netemu.core.compiled import compile_all
 from netemu.core.errors import RunFailed
 from netemu.core.machine import cores
@@ -38,18 +39,22 @@ class Engine(Protocol):
 
 
 class LocalEngine:
-    """Runs in the calling process, on a thread for each core. Stating `blocks` serves to check a placement."""
+    """Runs in the calling process, on a thread for each core.
 
-    def __init__(self, blocks: int | None = None, threads: int | None = None) -> None:
-        self._stated, self._threads = blocks, threads or cores()
+    Stating `blocks`, or that the runs are to be apart, serves to check that a result does not depend on placement.
+    """
+
+    def __init__(self, blocks: int | None = None, threads: int | None = None, runs_apart: bool = False) -> None:
+        self._stated, self._threads, self._runs_apart = blocks, threads or cores(), runs_apart
         self._pool = ThreadPoolExecutor(blocks or self._threads, "netemu")
         self._wires: list[Wire] = []
 
     def load(self, plan: Plan, saved: Saved, keep_messages: bool) -> None:
         compile_all()
-        blocks, tiles = (
-            (self._stated, [range(plan.scenario.runs)]) if self._stated else for_threads(plan, self._threads)
-        )
+        runs = plan.scenario.runs
+        blocks, tiles = (self._stated, [range(runs)]) if self._stated else for_threads(plan, self._threads)
+        if self._runs_apart:
+            blocks, tiles = 1, batches(0, runs, 1)
         self.specs = cut(plan, blocks, tiles, keep_messages)
         board = Board(self.specs)
         self._wires = [BoardWire(spec, board if blocks > 1 else Board([spec])) for spec in self.specs]

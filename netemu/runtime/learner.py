@@ -1,4 +1,4 @@
-"""Drives one algorithm through batches of samples."""
+"""Drives one algorithm through batches of samples, and checks all that it returns."""
 
 from itertools import repeat
 from typing import Any
@@ -6,67 +6,85 @@ from typing import Any
 import numpy as np
 
 from netemu.algorithms.base import Algorithm
-from netemu.core.arrays import Array, Sample, Samples, State
-from netemu.core.errors import RunFailed
-from netemu.core.sums import dot
-from netemu.runtime.sampler import checked
-from netemu.runtime.scoring import Scores
-from netemu.runtime.spec import Blame, Overran, Rules, Saved, prefixed, within
+from netemu.core.arrays import Array, BadReturn, Sample, Samples, State, checked_state
+from netemu.runtime.scores import Scores, minor_scores, regression_scores
+from netemu.runtime.scoring import Scorer, Window
+from netemu.runtime.spec import Rules, Saved, blaming, prefixed, within
 
 
 class Learner:
     def __init__(self, algorithm: Algorithm, rules: Rules, shape: tuple[int, int, int], who: str) -> None:
         """`shape` is that of the samples. A centralized algorithm has one estimate for all of them."""
-        self.algorithm, self._rules, self._seen = algorithm, rules, shape
+        self.algorithm, self._rules, self._seen, self._who = algorithm, rules, shape, who
         self._shape = (1, *shape[1:]) if algorithm.centralized else shape
-        self._minor = rules.minor_component if algorithm.finds_minor_component else None
-        self._blame = Blame(f"algorithm {algorithm.name!r}", who)
-        with self._blame.at(0):
+        self._step = 0
+        with self._blaming():
             self.state, self._memory = self._fresh()
 
-    def new_scores(self, window: range) -> Scores:
-        return Scores.empty(window, self._seen, self._minor is not None)
+    def begin_window(self, window: Window, failed_at: Array) -> None:
+        """`failed_at` has the step from which each of the block's runs is left out."""
+        self._failed_at = failed_at
+        self.scorer = Scorer(window, self._seen, failed_at, self._rules.diverge_above)
 
-    def advance(self, samples: Samples, theta: Array | None, net: Any, scores: Scores) -> None:
-        """`net` is told which step of the batch it serves."""
+    def advance(self, samples: Samples, theta: Array | None, net: Any, halted: Array | None = None) -> None:
+        """`halted` has the sensors that are down, as (step, sensor)."""
         samples = samples if self.algorithm.takes_exponents else samples.unscaled()
-        history = np.empty((len(samples.steps) + 1, *self._seen))
+        steps, self._step = samples.steps, samples.steps.start
+        history = np.empty((len(steps) + 1, *self._seen))
         history[0] = self.state.estimate
-        try:
-            with self._blame.at(samples.steps.start):
-                self._steps(samples, net, history)
-        except RunFailed as error:
-            done = history[: self._blame.step - samples.steps.start + 1]
-            wild = ~(dot(done, done) <= self._rules.diverge_above**2).all(axis=(1, 2, 3))
-            if error.__cause__ is None or not (scores.failure or wild.any()):
-                raise
-            overran = Overran(str(error))
-            overran.diverged_at = scores.failure.step if scores.failure else samples.steps.start + int(wild.argmax())
-            raise overran from None
-        scores.add(history, samples, theta, self._rules.diverge_above, self._minor)
+        with self._blaming():
+            self._take_steps(samples, net, halted, history)
+        scored = np.ones(samples.taken.shape, bool) if halted is None else ~halted
+        if steps.start == 0:  # the start is scored as if it had followed a step with no samples
+            start, nothing = history[[0, 0]], samples.part(slice(1)).without(np.ones((1, 1), bool))
+            self.scorer.add(0, start[1:], self._scores(start, nothing, theta), scored[:1])
+        self.scorer.add(steps.start + 1, history[1:], self._scores(history, samples, theta), scored)
 
-    def _steps(self, samples: Samples, net: Any, history: Array) -> None:
-        step, state, blame, shape = self.algorithm.step, self.state, self._blame, self._shape
-        names = set(vars(state))
-        memory, prepared = self.algorithm.prepare(self._memory, samples, net)
+    def _scores(self, history: Array, samples: Samples, theta: Array | None) -> Scores:
+        if self.algorithm.finds_minor_component:
+            assert self._rules.minor_component is not None
+            return minor_scores(history, self._rules.minor_component)
+        assert theta is not None
+        return regression_scores(history, samples, theta[: len(samples.steps)])
+
+    def _take_steps(self, samples: Samples, net: Any, halted: Array | None, history: Array) -> None:
+        step, state, layout = self.algorithm.step, self.state, _layout(self.state)
+        names = sorted(vars(state))
+        first_failure = int(self._failed_at.min())
+        fresh = self._fresh()[0] if first_failure <= samples.steps.stop else None
+        memory, prepared = self._prepared(samples, net)
         optional = (repeat(None) if values is None else values for values in (samples.exponent, samples.matrix))
         each = zip(*prepared, strict=True) if prepared else repeat(())
-        for place, sample in enumerate(map(Sample, samples.phi, samples.y, samples.steps, *optional, each)):
-            net.place, net.exchanges, blame.step = place, 0, sample.step
+        for row, sample in enumerate(map(Sample, samples.phi, samples.y, samples.steps, *optional, each)):
+            self._step = sample.step
+            net.begin_step(row)
             state = step(state, sample, net)
-            if not isinstance(state, State) or state.estimate.shape != shape:
-                raise ValueError(f"step must return a netemu.State whose estimate has the shape {shape}")
-            history[place + 1] = state.estimate
-        self.state, self._memory = self._checked(state), self._checked(memory)
-        if set(vars(state)) != names:  # a reset could not restore it
-            raise ValueError(f"the state must keep the arrays that start gives it, {sorted(names)}, and gain none")
+            if _layout(state) != layout:
+                layout = _layout(self._checked(state, "step"))
+                if sorted(vars(state)) != names:  # a reset could not restore it
+                    raise BadReturn(f"the state must keep the arrays that start gives it, {names}, and gain none")
+            if halted is not None and halted[row].any():
+                state = state.replace(estimate=np.where(halted[row, :, None, None], history[row], state.estimate))
+            history[row + 1] = state.estimate
+            if fresh is not None and first_failure <= sample.step + 1:
+                # A run that has failed is held at the start, as the algorithm may choke on its numbers.
+                state = _either(self._failed_at <= sample.step + 1, fresh, state)
+        self.state, self._memory = _contiguous(state), _contiguous(memory)
+
+    def _prepared(self, samples: Samples, net: Any) -> tuple[State, tuple[Array, ...]]:
+        memory, prepared = self.algorithm.prepare(self._memory, samples, net)
+        if vars(checked_state(memory, self._shape[0], self._shape[2])).keys() != vars(self._memory).keys():
+            raise BadReturn(f"prepare must keep the arrays that start_memory gives it, {sorted(vars(self._memory))}")
+        if not isinstance(prepared, tuple | list) or any(len(values) != len(samples.steps) for values in prepared):
+            raise BadReturn(f"prepare must return a tuple of arrays that each have its {len(samples.steps)} steps")
+        return memory, prepared
 
     def reset(self, sensors: Array) -> None:
         """These sensors start anew."""
+        chosen = np.isin(np.arange(self._shape[0]), sensors)
         for now, fresh in zip((self.state, self._memory), self._fresh(), strict=True):
             for name, values in vars(fresh).items():
-                chosen = sensors.reshape(-1, *[1] * (values.ndim - 1))
-                setattr(now, name, np.where(chosen, values, getattr(now, name)))
+                setattr(now, name, np.where(chosen.reshape(-1, *[1] * (values.ndim - 1)), values, getattr(now, name)))
 
     def save(self) -> Saved:
         return prefixed("state/", vars(self.state)) | prefixed("memory/", vars(self._memory))
@@ -77,13 +95,31 @@ class Learner:
     def _fresh(self) -> tuple[State, State]:
         estimate = np.empty(self._shape)
         estimate[:] = np.array(self.algorithm.initial)[:, None]
-        state = self._checked(self.algorithm.start(estimate))
-        if not hasattr(state, "estimate") or state.estimate.shape != self._shape:
-            raise ValueError(f"start must return a netemu.State whose estimate has the shape {self._shape}")
-        # Copies, or two names for one array would part ways only after a resume.
-        state = State(**{name: values.copy() for name, values in vars(state).items()})
-        return state, self._checked(self.algorithm.start_memory(self._shape[0], self._shape[2]))
+        state = self._checked(self.algorithm.start(estimate), "start")
+        memory = checked_state(self.algorithm.start_memory(self._shape[0], self._shape[2]), *self._shape[::2])
+        # These are copies, or two names for one array would part ways only after a resume.
+        return State(**{name: values.copy() for name, values in vars(state).items()}), _contiguous(memory)
 
-    def _checked(self, state: State) -> State:
-        arrays = vars(checked(state, self._shape[0], self._shape[2]))
-        return State(**{name: np.ascontiguousarray(values) for name, values in arrays.items()})
+    def _checked(self, state: State, method: str) -> State:
+        if not isinstance(state, State) or np.shape(vars(state).get("estimate", 0)) != self._shape:
+            raise BadReturn(f"{method} must return a netemu.State whose estimate has the shape {self._shape}")
+        return checked_state(state, self._shape[0], self._shape[2])
+
+    def _blaming(self) -> Any:
+        return blaming(f"algorithm {self.algorithm.name!r}", self._who, lambda: self._step)
+
+
+def _layout(state: Any) -> list[tuple] | None:
+    """Returns what tells, quickly enough for every step, that a state is still like one that was checked."""
+    try:
+        return [(name, values.shape, values.dtype) for name, values in vars(state).items()]
+    except (AttributeError, TypeError):
+        return None
+
+
+def _either(chosen: Array, one: State, other: State) -> State:
+    return State(**{name: np.where(chosen, getattr(one, name), values) for name, values in vars(other).items()})
+
+
+def _contiguous(state: State) -> State:
+    return State(**{name: np.ascontiguousarray(values) for name, values in vars(state).items()})

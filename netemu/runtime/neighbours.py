@@ -8,13 +8,11 @@ import numpy as np
 from netemu.algorithms.base import Inbox
 from netemu.core.arrays import Array
 from netemu.core.sums import FLOAT, NOTHING_LOST, pull
-from netemu.runtime.mailbox import LATEST_HEARD, Mailbox
-from netemu.runtime.medium import Fate, Medium
+from netemu.runtime.mailbox import Mailbox
+from netemu.runtime.medium import LinkMasks, Medium
 from netemu.runtime.spec import BlockSpec, Saved, prefixed, within
 from netemu.runtime.traffic import Traffic
 from netemu.runtime.wire import Wire
-
-PREPARING = -1
 
 
 class _Route(NamedTuple):
@@ -22,11 +20,11 @@ class _Route(NamedTuple):
 
     shape: tuple[int, ...]
     flat: tuple[int, int, int, int]  # (step, sensor, component, run)
-    fate: Fate
+    masks: LinkMasks
     widths: list[int]  # the numbers in a message at each step, or 0
 
 
-_NO_ROUTE = _Route((-1,), (0, 0, 0, 0), Fate(), [])
+_NO_ROUTE = _Route((-1,), (0, 0, 0, 0), LinkMasks(), [])
 
 
 class BlockNeighbours:
@@ -37,23 +35,31 @@ class BlockNeighbours:
         self._sensors, self._runs = len(spec.site.sensors), len(spec.site.runs)
         self._renormalize = spec.rules.on_loss == "renormalize"
         self._hold_steps = spec.rules.hold_steps if spec.rules.on_loss == "hold" else 0
-        self._mailed = bool(self._hold_steps or medium.longest_delay)
+        self._mailed = bool(self._hold_steps) or spec.rules.delays
         self._mailboxes: dict[int, Mailbox] = {}
-        self._next_step: dict[int, int] = {}  # by channel
         self._keeps_messages = spec.rules.keep_messages
-        self._seen: Saved = {}  # the last step's messages, for a live network
+        self._seen: dict[int, tuple[Array, Array]] = {}  # the last step's values and who heard them, by channel
+        self.traffic = Traffic(len(spec.links), self._runs)
 
-    def begin(self, traffic: Traffic) -> None:
-        """Starts the medium's batch, with `prepare`."""
-        self._traffic, self._steps = traffic, self._medium.steps
-        self._untouched = not (self._medium.distorts or self._mailed or self._keeps_messages)
+    def begin_batch(self) -> None:
+        """Starts the medium's batch. Until the first step, an exchange carries all of the batch's steps at once."""
+        self._steps = self._medium.steps
+        self._untouched = not (self._medium.alters or self._mailed or self._keeps_messages)
         self._routes: dict[int, _Route] = {}
-        self._uncounted: tuple[Fate, list[list[int]]] | None = None
-        self.place, self.exchanges = PREPARING, 0
+        self._uncounted: tuple[LinkMasks, list[list[int]]] | None = None
+        self._deaf = self._medium.deaf() if self._mailed else {}
+        self._row: int | None = None
+        self._exchanges, self._seen = 0, {}
 
-    def end(self) -> None:
+    def begin_step(self, row: int) -> None:
+        """Starts the step that is in this row of the batch."""
+        self._row, self._exchanges = row, 0
+        if self._seen:
+            self._seen = {channel: seen for channel, seen in self._seen.items() if channel < 0}
+
+    def end_batch(self) -> None:
         for route in self._routes.values():
-            self._count(route.fate, route.widths)
+            self._count(route.masks, route.widths)
         self._flush()
 
     def mix(self, value: Array) -> Array:
@@ -64,7 +70,7 @@ class BlockNeighbours:
         return self._sum(value, weights, self._renormalize and weighted, False)
 
     def gather(self, value: Array) -> Inbox:
-        if self.place == PREPARING:
+        if self._row is None:
             raise ValueError("gather is for step; prepare can use mix and gap")
         own, source, rows, lost = self._exchange(value)
         receiver = self._medium.receiver.copy()
@@ -79,35 +85,39 @@ class BlockNeighbours:
         return out.reshape(value.shape)
 
     def _exchange(self, value: Array) -> tuple[Array, Array, Array, Array]:
-        """The own values, an array with the messages, each link's row in it, and the messages that are missing."""
-        place, channel = self.place, self.exchanges
-        self.exchanges = channel + 1
-        if place == PREPARING:
-            channel = -1 - channel
-            _, flat, fate, _ = self._route(channel, value.shape, (len(self._steps), self._sensors))
-            self._count(fate, [flat[2]] * len(self._steps))
-            place = 0
+        """Returns the own values, an array with the messages, each link's row in it, and the missing messages."""
+        row, channel = self._row, self._exchanges
+        self._exchanges = channel + 1
+        if row is None:
+            row, channel = 0, -1 - channel
+            _, flat, masks, _ = self._route(channel, value.shape, (len(self._steps), self._sensors))
+            self._count(masks, [flat[2]] * len(self._steps))
         else:
-            shape, flat, fate, widths = self._routes.get(channel, _NO_ROUTE)
+            shape, flat, masks, widths = self._routes.get(channel, _NO_ROUTE)
             if shape != value.shape:
-                _, flat, fate, widths = self._routes[channel] = self._route(channel, value.shape, (self._sensors,))
-            widths[place] = flat[2]
-        own = np.ascontiguousarray(value, FLOAT).reshape(flat)
-        source = self._wire.swap(own, self._steps[place], self._algorithm, channel)
-        if fate.lost is None and self._untouched:
+                _, flat, masks, widths = self._routes[channel] = self._route(channel, value.shape, (self._sensors,))
+            widths[row] = flat[2]
+        if value.dtype is not FLOAT:
+            value = value.astype(FLOAT, casting="same_kind")  # which refuses to drop an imaginary part
+        own = np.ascontiguousarray(value).reshape(flat)
+        source = self._wire.swap(own, self._steps[row], self._algorithm, channel)
+        if masks.lost is None and self._untouched:
             return own, source, self._spec.rows, NOTHING_LOST
-        return own, *self._received(source, channel, slice(place, place + flat[0]), fate)
+        return own, *self._received(source, channel, slice(row, row + flat[0]), masks)
 
-    def _received(self, source: Array, channel: int, at: slice, fate: Fate) -> tuple[Array, Array, Array]:
-        rows, lost = self._spec.rows, None if fate.lost is None else fate.lost[at]
-        if self._medium.distorts:
-            source, rows = self._medium.distort(source[:, rows], self._steps[at], channel), np.arange(len(rows))
+    def _received(self, source: Array, channel: int, at: slice, masks: LinkMasks) -> tuple[Array, Array, Array]:
+        rows, lost = self._spec.rows, None if masks.lost is None else masks.lost[at]
+        if self._medium.alters:
+            source, rows = source.take(rows, axis=1), np.arange(len(rows))
+            self._medium.alter(source, self._steps[at], channel)
         if self._mailed:
-            source, lost = self._mail(channel, self._steps[at], at, source, rows, lost, fate)
+            source, lost = self._mail(channel, at, source, rows, lost, masks)
             rows = np.arange(len(rows))
         if self._keeps_messages:
-            heard = np.ones((len(rows), self._runs), bool) if lost is None else ~lost[-1]
-            self._seen |= {f"{channel}/value": source[-1, rows], f"{channel}/heard": heard}
+            self._seen[channel] = (
+                source[-1, rows],
+                np.ones((len(rows), self._runs), bool) if lost is None else ~lost[-1],
+            )
         return source, rows, NOTHING_LOST if lost is None else lost
 
     def _route(self, channel: int, shape: tuple[int, ...], lead: tuple[int, ...]) -> _Route:
@@ -115,47 +125,63 @@ class BlockNeighbours:
             raise ValueError(f"a message must have the shape {(*lead, 'components', self._runs)}, not {shape}")
         flat = math.prod(lead[:-1]), self._sensors, math.prod(shape[len(lead) : -1]), self._runs
         widths = self._routes[channel].widths if channel in self._routes else [0] * len(self._steps)
-        return _Route(shape, flat, self._medium.fate(channel), widths)
+        return _Route(shape, flat, self._medium.masks(channel), widths)
 
-    def _count(self, fate: Fate, widths: list[int]) -> None:
-        """Channels of one fate are counted together. At most one fate waits, so Q channels' masks are not kept."""
-        if self._uncounted and self._uncounted[0] is not fate:
+    def _count(self, masks: LinkMasks, widths: list[int]) -> None:
+        """Channels in a row that share their masks are counted together, so the masks of Q channels are not kept."""
+        if self._uncounted and self._uncounted[0] is not masks:
             self._flush()
-        self._uncounted = self._uncounted or (fate, [])
+        self._uncounted = self._uncounted or (masks, [])
         self._uncounted[1].append(widths)
 
     def _flush(self) -> None:
         if self._uncounted:
-            fate, widths = self._uncounted
-            self._traffic.count(self._steps, fate, np.array(widths), self._medium.bits, self._mailed)
+            masks, widths = self._uncounted
+            self.traffic.count(self._steps, masks, np.array(widths), self._medium.bits, self._mailed)
         self._uncounted = None
 
     def _mail(
-        self, channel: int, steps: range, at: slice, source: Array, rows: Array, lost: Array | None, fate: Fate
+        self, channel: int, at: slice, source: Array, rows: Array, lost: Array | None, masks: LinkMasks
     ) -> tuple[Array, Array]:
-        medium, components = self._medium, source.shape[2]
+        steps, bits, components = self._steps[at], self._medium.bits, source.shape[2]
         if channel not in self._mailboxes:
-            self._mailboxes[channel] = Mailbox.empty(len(rows), medium.longest_delay, components, self._runs)
-        deaf, lags = medium.deaf(steps), None if fate.lags is None else fate.lags[at]
-        bits = np.full(deaf.shape, components) * (medium.bits if isinstance(medium.bits, int) else medium.bits[at])
-        read, missing, arrived = self._mailboxes[channel].pass_on(
-            steps, source, rows, lost, lags, deaf, bits, self._hold_steps, self._next_step.get(channel) != steps.start
+            self._mailboxes[channel] = Mailbox(len(rows), components, self._runs)
+        by_cause, deaf = (
+            {cause: mask[at] for cause, mask in self._deaf.items()},
+            np.zeros((len(steps), len(rows)), bool),
         )
-        self._next_step[channel] = steps.stop
-        self._traffic.land(steps, arrived, deaf)
-        return read, missing
+        for mask in by_cause.values():
+            deaf |= mask
+        sizes = np.full(deaf.shape, components) * (bits if isinstance(bits, int) else bits[at])
+        lags = None if masks.lags is None else masks.lags[at]
+        delivery = self._mailboxes[channel].pass_on(steps, source, rows, lost, lags, deaf, sizes, self._hold_steps)
+        self.traffic.land(steps, delivery.arrived, by_cause)
+        return delivery.values, delivery.missing
 
     def forget(self, sensors: Array) -> None:
         """These sensors hold nothing from before. What is in flight still comes."""
         for mailbox in self._mailboxes.values():
-            mailbox.latest_stamps[sensors[self._medium.receiver], LATEST_HEARD] = 0
+            mailbox.forget(np.isin(self._medium.receiver, sensors))
+
+    def blank(self, runs: Array) -> None:
+        for mailbox in self._mailboxes.values():
+            mailbox.blank(runs)
+
+    def last_messages(self) -> dict[int, tuple[Array, Array]]:
+        """Returns, by channel, the last step's values as (link, component, run) and who heard as (link, run)."""
+        return self._seen
 
     def save(self) -> Saved:
-        boxes = self._mailboxes.items()
-        mail = {f"mail/{channel}/{name}": values for channel, box in boxes for name, values in box._asdict().items()}
-        return mail | prefixed("seen/", self._seen)
+        saved: Saved = {}
+        for channel, mailbox in self._mailboxes.items():
+            by_link, parcels = mailbox.save()
+            key = f"{self._algorithm}/mail/{channel}/"
+            saved |= prefixed(f"link/{key}", by_link) | prefixed(f"parcel/{key}", parcels)
+        return saved
 
     def restore(self, saved: Saved) -> None:
-        channels = {name.partition("/")[0] for name in within(saved, "mail/")}
-        self._mailboxes = {int(channel): Mailbox(**within(saved, f"mail/{channel}/")) for channel in channels}
-        self._seen = within(saved, "seen/") if self._keeps_messages else {}
+        by_link, parcels = (within(saved, f"{rows}/{self._algorithm}/mail/") for rows in ("link", "parcel"))
+        for channel in {name.partition("/")[0] for name in by_link}:
+            self._mailboxes[int(channel)] = Mailbox.restored(
+                within(by_link, f"{channel}/"), within(parcels, f"{channel}/")
+            )

@@ -1,161 +1,179 @@
-"""Joins the blocks' reports into the record of a run: curves, traffic, milestones and failures."""
+"""Joins what the blocks report into the record of a run: curves, traffic, milestones and failures."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
 from netemu.core.arrays import Array
-from netemu.runtime.block import Report
-from netemu.runtime.curves import Curves
-from netemu.runtime.scoring import FAILURES, Failure, Scores
+from netemu.network.faults.schedule import FOR_EVER
+from netemu.runtime.block import Handover, Report
+from netemu.runtime.curves import Curves, Stretches, stride_after
+from netemu.runtime.milestones import MilestoneKeeper, Milestones
+from netemu.runtime.scoring import CAUSE, CAUSES, SENSOR, STEP, Details, no_failures
 from netemu.runtime.spec import BlockSpec, Saved, prefixed, within
-from netemu.runtime.traffic import ENTRIES
+from netemu.runtime.traffic import IN_FLIGHT, SENT
 from netemu.scenario.plan import Plan
-from netemu.signals.base import Site
-
-NEVER = -1
-Part = tuple[Site, Array | slice, Scores]  # with the site's sensors as an index
 
 
+@dataclass(frozen=True)
 class Record:
-    def __init__(self, plan: Plan, saved: Saved) -> None:
-        self._plan = plan
-        self.curves = Curves(within(saved, "record/curves/"), plan.recorded_values)
-        count = len(plan.algorithms)
-        self.totals: Saved = {
-            "samples": np.zeros(len(plan.graph), np.int64),
-            "failures": np.full((count, len(Failure._fields)), NEVER),
-            "traffic": np.zeros((count, len(ENTRIES), 2), np.int64),
-        } | {name: values.copy() for name, values in within(saved, "record/totals/").items()}
+    """All that is known of a run's past. Algorithms go by their position in the scenario."""
+
+    steps: Array  # those that were recorded, the last among them
+    curves: Saved  # by the dataset's names, as (step, algorithm, sensor or run or parameter)
+    traffic: Saved  # running totals by entry, as (step, algorithm, 2): messages and bits over all links and runs
+    link_traffic: dict[int, Saved]  # the totals by algorithm and entry, as (link, 2)
+    stretch_sums: Saved  # by score, as (stretch, algorithm, 2): its sum over sensors and runs, and how many terms
+    samples: Array  # (sensor,)
+    failures: Array  # (algorithm, run, 3)
+    milestones: Milestones
+
+    @classmethod
+    def blank(cls, plan: Plan) -> "Record":
+        none, failures = np.zeros(0, np.int64), no_failures(len(plan.scenario.algorithms), plan.scenario.runs)
+        samples = np.zeros(len(plan.graph), np.int64)
+        return cls(none, {}, {}, {}, {}, samples, failures, Milestones.blank(plan))
 
     @property
-    def failures(self) -> dict[int, Failure]:
-        rows = self.totals["failures"].tolist()
-        return {place: Failure(*row) for place, row in enumerate(rows) if row[0] != NEVER}
+    def failed(self) -> Array:
+        """As (algorithm, run)."""
+        return self.failures[..., STEP] < FOR_EVER
 
-    def save(self) -> Saved:
-        totals = {name: values.copy() for name, values in self.totals.items()}
-        return prefixed("record/curves/", self.curves.save()) | prefixed("record/totals/", totals)
 
-    def add(
-        self, window: range, specs: Sequence[BlockSpec], reports: Sequence[Report], central: dict[int, Scores]
-    ) -> None:
-        plan, site = self._plan, self._plan.facts.site
-        steps = np.arange(window.start + bool(window.start), window.stop + 1)
-        taken = np.zeros((len(steps), len(plan.graph)), bool)
-        for spec, report in zip(specs, reports, strict=True):
-            taken[-len(window) :, spec.members] = report.taken
-        self.totals["samples"] += taken.sum(axis=0)
+class Part(NamedTuple):
+    """The sensors and runs that a block or the fusion centre speaks for."""
 
-        rows = self._blank_rows(len(steps))
-        for place, algorithm in enumerate(plan.scenario.algorithms):
-            parts = [
-                (spec.site, spec.members, r.scores[place])
-                for spec, r in zip(specs, reports, strict=True)
-                if place in r.scores
-            ]
-            if parts := parts or ([(site, slice(None), central[place])] if place in central else []):
+    sensors: Array
+    members: Array | slice  # the same sensors, as an index
+    runs: slice
+
+
+class Recorder:
+    """Lists of reports have one for each block, and then the fusion centre's."""
+
+    def __init__(self, plan: Plan, specs: Sequence[BlockSpec], before: Record) -> None:
+        self._plan, self._specs, site = plan, specs, plan.facts.site
+        self._parts = [Part(spec.site.sensors, spec.members, spec.tile) for spec in specs]
+        self._parts.append(Part(site.sensors, slice(None), slice(0, len(site.runs))))
+        self._entries = [SENT, IN_FLIGHT, *plan.causes]
+        rows = {"step": before.steps, **before.curves, **prefixed("traffic/", before.traffic)}
+        self._curves = Curves(rows if len(before.steps) else {})
+        self._last = {name: values[-1:] for name, values in rows.items() if len(values)}
+        self._stretches = Stretches(before.stretch_sums)
+        self._milestones = MilestoneKeeper(plan, before.milestones)
+        self._before, self.failures = before, before.failures
+
+    def stride(self, done: int) -> int:
+        width = len(self._plan.scenario.algorithms) * max(*self._plan.facts.site.shape, len(self._plan.causes))
+        return stride_after(done, width, self._plan.recorded_values)
+
+    def failures_with(self, reports: Sequence[Report]) -> Array:
+        """Returns each run's first failure, in these reports or before them."""
+        failures = self.failures.copy()
+        for part, report in zip(self._parts, reports, strict=True):
+            for place, totals in report.totals.items():
+                if (totals.failures[:, STEP] < FOR_EVER).any():
+                    found = totals.failures.copy()
+                    found[:, SENSOR] = part.sensors[found[:, SENSOR]]
+                    _keep_earlier(failures[place, part.runs], found)
+        if self._plan.binding.source.closed_loop:  # the references lose their plant with the first algorithm
+            lost = failures[0].copy()
+            lost[:, CAUSE] = CAUSES.index("lost its plant")
+            for place, algorithm in enumerate(self._plan.scenario.algorithms):
+                if algorithm.centralized:
+                    gone = (lost[:, STEP] <= failures[place, :, STEP]) & (lost[:, STEP] < FOR_EVER)
+                    failures[place, gone] = lost[gone]
+        return failures
+
+    def add(self, steps: Array, stride: int, reports: Sequence[Report], failures: Array) -> None:
+        self.failures, scenario = failures, self._plan.scenario
+        shape = len(steps), len(scenario.algorithms)
+        going = steps[:, None, None] < failures[..., STEP]
+        worst = np.full(going.shape, -np.inf)
+        sums = {name: np.zeros((*shape, 2, scenario.runs)) for name in self._plan.scores}
+        traffic = {entry: np.zeros((*shape, 2)) for entry in self._entries}
+        for part, report in zip(self._parts, reports, strict=True):
+            for place, totals in report.totals.items():
+                np.maximum(worst[:, place, part.runs], totals.worst, out=worst[:, place, part.runs])
+                for name, values in totals.sums.items():
+                    sums[name][:, place, :, part.runs] += values
+            for place, entries in report.traffic.items():
+                for entry, amounts in entries.items():
+                    traffic[entry][-len(amounts) :, place] += amounts
+        worst[~going | (worst < 0)] = np.nan
+        self._milestones.add(steps, worst)
+        self._stretches.add(steps, {name: each.sum(axis=3, where=going[:, :, None]) for name, each in sums.items()})
+
+        rows = {"step": steps, "worst_error": worst}
+        for name, added in prefixed("traffic/", traffic).items():
+            rows[name] = self._last.get(name, 0) + np.cumsum(added, axis=0)
+            rows[name][~going.any(axis=2)] = np.nan
+        self._last = {name: values[-1:] for name, values in rows.items()}
+        rows = {name: values[steps % stride == 0] for name, values in rows.items()}
+        self._curves.add(rows | self._detailed(rows["step"], [report.recorded for report in reports]), stride)
+
+    def close(self, handovers: Sequence[Handover]) -> Record:
+        """Returns the record up to now. The recorder can go on."""
+        before, links = self._before, len(self._plan.graph.links)
+        if not self._last:
+            return before
+        samples = before.samples.copy()
+        by_link = {place: dict(entries) for place, entries in before.link_traffic.items()}
+        for place, entry in {(p, e) for one in handovers for p, entries in one.traffic.items() for e in entries}:
+            totals = by_link.setdefault(place, {})
+            totals[entry] = totals[entry].copy() if entry in totals else np.zeros((links, 2), np.int64)
+        for spec, handover in zip(self._specs, handovers, strict=False):
+            samples[spec.members] += handover.samples * (spec.tile.start == 0)
+            for place, entries in handover.traffic.items():
+                for entry, amounts in entries.items():
+                    by_link[place][entry][spec.link_ids] += amounts
+        last = self._last | self._detailed(self._last["step"], [handover.last for handover in handovers])
+        rows, sums = self._curves.with_last(last), self._stretches.all()
+        curves = {name: values for name, values in rows.items() if name != "step" and "/" not in name}
+        past = rows["step"], curves, within(rows, "traffic/"), by_link, sums
+        self._before = Record(*past, samples, self.failures, self._milestones.all())
+        return self._before
+
+    def _detailed(self, steps: Array, details: Sequence[dict[int, Details]]) -> Saved:
+        """Returns the curves that need more than the totals, at these steps."""
+        plan, (sensors, parameters, runs) = self._plan, self._plan.facts.site.shape
+        widths = {**dict.fromkeys(plan.scores, sensors), "disagreement": runs, "mean_estimate": parameters}
+        rows = {name: np.full((len(steps), len(plan.algorithms), width), np.nan) for name, width in widths.items()}
+        for place in range(len(plan.algorithms) if len(steps) else 0):
+            if parts := [(part, each[place]) for part, each in zip(self._parts, details, strict=True) if place in each]:
                 with np.errstate(all="ignore"):
-                    found = _joined(site, parts)
-                if algorithm.finds_minor_component:
-                    del found["prediction_error"]
-                elif not plan.binding.source.true_theta:
-                    del found["mse"], found["worst_error"]
+                    found = _joined(parts, sensors, steps[:, None] < self.failures[place, :, STEP])
                 for name, values in found.items():
                     rows[name][:, place] = values
-                self._note_failure(place, parts)
-        np.copyto(rows["prediction_error"], np.nan, where=~taken[:, None])
-        rows["traffic"] = self._add_traffic(len(steps), specs, reports)
-        for place, failure in self.failures.items():
-            for values in rows.values():
-                values[steps >= failure.step, place] = np.nan
-        self._add_milestones(steps, rows)
-        self.curves.add({"step": steps, **rows})
-
-    def _blank_rows(self, steps: int) -> dict[str, Array]:
-        plan, (sensors, parameters, runs) = self._plan, self._plan.facts.site.shape
-        widths = {"prediction_error": sensors, "disagreement": runs, "mean_estimate": parameters}
-        if minor := any(algorithm.finds_minor_component for algorithm in plan.scenario.algorithms):
-            widths |= {"angle": sensors, "norm": sensors}
-        if minor or plan.binding.source.true_theta:
-            widths |= {"mse": sensors, "worst_error": runs}
-        return {name: np.full((steps, len(plan.algorithms), width), np.nan) for name, width in widths.items()}
-
-    def _note_failure(self, place: int, parts: list[Part]) -> None:
-        found = [
-            failure._replace(sensor=int(site.sensors[failure.sensor]), run=site.runs[failure.run])
-            for site, _, scores in parts
-            if (failure := scores.failure)
-        ]
-        if not found or place in self.failures:
-            return
-        self.totals["failures"][place] = min(found)
-        if place == 0 and self._plan.binding.source.closed_loop:  # the references lose their plant with it
-            for other, algorithm in enumerate(self._plan.scenario.algorithms):
-                if algorithm.centralized and self.failures.get(other, min(found)) >= min(found):
-                    self.totals["failures"][other] = min(found)._replace(cause=FAILURES.index("lost its plant"))
-
-    def _add_traffic(self, steps: int, specs: Sequence[BlockSpec], reports: Sequence[Report]) -> Array:
-        """Returns the running totals at each step."""
-        added, links = np.zeros((steps, *self.totals["traffic"].shape), np.int64), len(self._plan.graph.links)
-        for spec, report in zip(specs, reports, strict=True):
-            for place, traffic in report.traffic.items():
-                added[-len(traffic.by_step) :, place] += traffic.by_step
-                for entry, amounts in traffic.by_link.items():
-                    if (name := f"link/{place}/{entry}") not in self.totals:
-                        self.totals[name] = np.zeros((links, 2), np.int64)
-                    self.totals[name][spec.link_ids] += amounts
-        running = self.totals["traffic"] + np.cumsum(added, axis=0)
-        self.totals["traffic"] = running[-1].copy()
-        return running.astype(float)
-
-    def _add_milestones(self, steps: Array, rows: dict[str, Array]) -> None:
-        """Judged on every step, whichever are recorded. Each is a step for each algorithm and run."""
-        plan, scenario = self._plan, self._plan.scenario
-        if scenario.tolerance is None:
-            return
-        error = np.stack([rows[plan.measure(name)][:, place] for place, name in enumerate(plan.algorithms)], axis=1)
-
-        def total(name: str) -> Array:
-            return self.totals.setdefault(name, np.full(error.shape[1:], NEVER))
-
-        stops = {f"regained/{fault.name}": fault.stop for fault in scenario.faults if fault.stop is not None}
-        for name, since in {"reached": 0, **stops}.items():
-            if since == steps[0] - 1:  # a live fault's stop is known only now
-                np.copyto(total(name), since, where=self.totals["last outside"] < since)
-            if (unmet := total(name) == NEVER).any() and steps[-1] >= since:
-                inside = (error <= scenario.tolerance) & (steps >= since)[:, None, None]
-                np.copyto(total(name), steps[inside.argmax(axis=0)], where=unmet & inside.any(axis=0))
-        bounds = {"last outside": scenario.tolerance}
-        if scenario.expect:
-            bounds["last outside expectation"] = scenario.expect.tolerance
-        for name, bound in bounds.items():
-            outside = ~(error <= bound)
-            np.copyto(total(name), steps[::-1][outside[::-1].argmax(axis=0)], where=outside.any(axis=0))
+        return rows
 
 
-def _joined(whole: Site, parts: list[Part]) -> dict[str, Array]:
-    (sensors, parameters, runs), first = whole.shape, parts[0][2]
-    steps = len(first.steps)
+def _keep_earlier(known: Array, found: Array) -> None:
+    tied = (found[:, STEP] == known[:, STEP]) & (found[:, STEP] < FOR_EVER)
+    earlier = (found[:, STEP] < known[:, STEP]) | (tied & (found[:, SENSOR] < known[:, SENSOR]))
+    known[earlier] = found[earlier]
+
+
+def _joined(parts: list[tuple[Part, Details]], sensors: int, going: Array) -> Saved:
+    """Returns one algorithm's curves. `going` has the runs that have not failed, as (step, run)."""
+    (steps, runs), first = going.shape, parts[0][1]
     sums = {name: np.zeros((steps, sensors)) for name in first.by_sensor}
-    worst, scatter, mean = np.zeros((steps, runs)), np.zeros((steps, runs)), np.zeros((steps, parameters, runs))
-    counted = np.zeros(runs)
-    for site, rows, scores in parts:
-        tile, size = slice(site.runs.start, site.runs.stop), len(site.sensors)
-        for name, values in scores.by_sensor.items():
+    counted, scatter, mean = np.zeros((steps, runs)), np.zeros((steps, runs)), np.zeros((*first.mean.shape[:2], runs))
+    for (_, members, tile), details in parts:
+        for name, values in details.by_sensor.items():
             for group in range(values.shape[2]):  # tiles come in order, so the groups always add in one order
-                sums[name][:, rows] += values[:, :, group]
-        np.maximum(worst[:, tile], scores.worst, out=worst[:, tile])
-        scatter[:, tile] += scores.scatter
-        if before := counted[tile.start]:  # Chan's rule for joining two groups' scatter
-            apart = scores.mean - mean[..., tile]
-            scatter[:, tile] += np.einsum("spr,spr->sr", apart, apart) * (before * size / (before + size))
-            mean[..., tile] += apart * (size / (before + size))
-        else:
-            mean[..., tile] = scores.mean
-        counted[tile] += size
-    return {name: np.divide(values, runs, out=values) for name, values in sums.items()} | {
-        "worst_error": worst,
-        "disagreement": scatter.clip(0) / sensors,
-        "mean_estimate": mean.mean(axis=2),
+                sums[name][:, members] += values[:, :, group]
+        # This is Chan's rule for joining two groups' scatter.
+        before, size = counted[:, tile], details.scored[:, None]
+        share, apart = size / np.maximum(1, before + size), details.mean - mean[..., tile]
+        scatter[:, tile] += details.scatter + np.einsum("spr,spr->sr", apart, apart) * (before * share)
+        mean[..., tile] += apart * share[:, None]
+        counted[:, tile] += size
+    left = np.where(going.any(axis=1), going.sum(axis=1), np.nan)[:, None]
+    seen = going & (counted > 0)
+    return {name: np.divide(values, left, out=values) for name, values in sums.items()} | {
+        "disagreement": np.where(seen, scatter.clip(0) / counted, np.nan),
+        "mean_estimate": mean.sum(axis=2, where=seen[:, None]) / seen.sum(axis=1, keepdims=True),
     }

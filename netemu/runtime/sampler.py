@@ -4,51 +4,60 @@ from dataclasses import replace
 
 import numpy as np
 
-from netemu.core.arrays import Array, Samples, State
-from netemu.runtime.spec import Blame, BlockSpec, Saved, prefixed, within
+from netemu.core.arrays import Array, BadReturn, Samples, State, checked_state
+from netemu.network.faults.schedule import Schedule
+from netemu.runtime.spec import BlockSpec, Saved, blaming, prefixed, within
 
 
 class Sampler:
     def __init__(self, spec: BlockSpec) -> None:
-        self._source, self._site = spec.rules.source, spec.site
-        # Crashes first, so that a sample which was never taken is not one to stick at.
-        self._faults = [at for at in spec.placed_faults() if at.reach.sensors is not None]
-        self._faults.sort(key=lambda at: at.fault.kind != "crash")
-        self._blame = Blame("the signal", spec.who)
-        with self._blame.at(0):
-            self._state = self._source.start(self._site)
+        self._source, self._site, self._who = spec.rules.source, replace(spec.site), spec.who
+        self._faults = [here for here in spec.local_faults() if len(here.targets.sensors)]
+        self._schedule = Schedule([(here.fault, here.targets) for here in self._faults])
+        with blaming("the signal", self._who, lambda: 0):
+            self._state = self._checked(self._source.start(self._site))
 
     def draw(self, steps: range, estimate: Array | None = None) -> tuple[Samples, Array | None]:
-        """The samples, and θ where it is known."""
-        with self._blame.at(steps.start):
+        """Returns the samples, and θ where it is known."""
+        self._site.step = steps.start
+        with blaming("the signal", self._who, lambda: self._site.step):
             state, samples, theta = self._source.draw(self._state, self._site, steps, estimate)
-            self._state = checked(state, len(self._site.sensors), len(self._site.runs))
-        for at in self._faults:
-            if at.fault.meets(steps):
-                samples = at.fault.corrupts(at, samples)
-        samples = replace(samples, phi=np.ascontiguousarray(samples.phi), y=np.ascontiguousarray(samples.y))
-        samples.phi.flags.writeable = samples.y.flags.writeable = False  # all algorithms share them
+            self._state = self._checked(state)
+            self._refuse_other_shapes(samples, len(steps))
+        # Crashes come first, so that a sample which was never taken is not one to stick at.
+        if (halted := self._schedule.halted(steps, len(self._site.sensors))) is not None:
+            samples = samples.without(halted)
+        samples = replace(
+            samples, phi=np.ascontiguousarray(samples.phi, float), y=np.ascontiguousarray(samples.y, float)
+        )
+        for period in self._schedule.during(steps):
+            here = self._faults[period.fault]
+            theirs = samples.part(period.rows, here.targets.sensors)
+            if (read := here.fault.corrupts(here, theirs)) is not None:
+                samples.y[period.rows, here.targets.sensors] = np.where(theirs.taken[..., None, None], read, theirs.y)
+        for values in samples.phi, samples.y, samples.exponent, samples.matrix:
+            if values is not None:
+                values.flags.writeable = False  # all algorithms share them
         return samples, theta
 
     def save(self) -> Saved:
         saved = prefixed("signal/", vars(self._state))
-        for at in self._faults:
-            saved |= prefixed(f"fault/{at.fault.name!r}/", at.state)
+        for here in self._faults:
+            saved |= here.save(len(self._site.sensors))
         return saved
 
     def restore(self, saved: Saved) -> None:
         self._state = State(**within(saved, "signal/"))
-        for at in self._faults:
-            at.state |= within(saved, f"fault/{at.fault.name!r}/")
+        for here in self._faults:
+            here.restore(saved)
 
+    def _checked(self, state: State) -> State:
+        return checked_state(state, len(self._site.sensors), len(self._site.runs))
 
-def checked(state: State, sensors: int, runs: int) -> State:
-    """A state that a checkpoint can hold, and cut up for any other placement."""
-    if not isinstance(state, State):
-        raise TypeError(f"it must return a netemu.State, not {type(state).__name__}")
-    for name, values in vars(state).items():
-        shape: tuple[int, ...] = getattr(values, "shape", ())
-        if len(shape) < 2 or (shape[0], shape[-1]) != (sensors, runs) or values.dtype.kind not in "fiub":
-            wanted = f"an array of numbers with the shape ({sensors} sensors, ..., {runs} runs)"
-            raise ValueError(f"the state's {name!r} must be {wanted}, not {shape or type(values).__name__}")
-    return state
+    def _refuse_other_shapes(self, samples: Samples, steps: int) -> None:
+        """Kernels check no bounds."""
+        sensors, parameters, runs = self._site.shape
+        wanted = {"phi": parameters, "y": 1} | ({} if samples.exponent is None else {"exponent": 1})
+        for name, components in wanted.items():
+            if (found := getattr(samples, name).shape) != (shape := (steps, sensors, components, runs)):
+                raise BadReturn(f"a batch's {name} must have the shape {shape}, not {found}")

@@ -1,168 +1,188 @@
-"""Scores every step of a block's estimates. This is the only reader of the true θ."""
+"""Reduces a block's scores where they arise, so that values by sensor leave it for the recorded steps alone.
 
-from dataclasses import dataclass
+In here a step counts the updates done: step 0 is the start, and step k follows the sample k − 1.
+"""
+
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
 import numpy as np
 
-from netemu.core.arrays import Array, Samples
-from netemu.core.compiled import In3, In4, Out2, Out3, OutInts1, inline, kernel
-from netemu.core.sums import dot, dot_each
+from netemu.core.arrays import Array
+from netemu.core.compiled import Flags2, Flags3, In3, In4, Ints1, Out2, Out3, OutInts1, OutInts2, kernel
+from netemu.network.faults.schedule import FOR_EVER
+from netemu.runtime.scores import Scores
 
 # Runs are summed in groups of this many, so that a sum does not depend on how the runs were tiled.
 GROUP = 32
-# ‖φ‖² past this has overflowed, or will in the next sum.
-OVERFLOW = 1e300
+# A run's failure is a row of these three. While it has not failed, its step is FOR_EVER.
+STEP, SENSOR, CAUSE = range(3)
+CAUSES = ("diverged", "overflow", "lost its plant", "stopped with another run")
+NOT_KEPT = -1
+_NO_OVERFLOW = np.zeros((0, 0, 0), bool)
 
 
-FAILURES = ("diverged", "overflow", "lost its plant")
+def no_failures(*shape: int) -> Array:
+    return np.tile([FOR_EVER, 0, 0], (*shape, 1))
 
 
-class Failure(NamedTuple):
-    """Where an algorithm's first estimate diverged, or its first sample overflowed."""
+class Window(NamedTuple):
+    """What the clock grants every block."""
 
-    step: int
-    sensor: int
-    run: int
-    cause: int  # in FAILURES
+    samples: range
+    stride: int  # steps that are a multiple of this are recorded
+    failed_at: Array  # (algorithm, run): the step from which a run is left out
+
+    @property
+    def steps(self) -> Array:
+        """The first window also has a step for the start."""
+        return np.arange(self.samples.start + bool(self.samples.start), self.samples.stop + 1)
+
+    @property
+    def recorded(self) -> Array:
+        return (steps := self.steps)[steps % self.stride == 0]
+
+    def is_running(self, algorithm: int) -> bool:
+        return bool((self.failed_at[algorithm] > self.samples.start).any())
 
 
 @dataclass
-class Scores:
-    """A row for each of `steps`, which here count the updates done."""
+class Details:
+    """One algorithm in one block, at a few steps."""
 
-    steps: range
-    by_sensor: dict[str, Array]  # (step, sensor, group of runs): sums
-    worst: Array  # (step, run)
+    scored: Array  # (step,): how many sensors the mean is over
     mean: Array  # (step, parameter, run)
     scatter: Array  # (step, run): Σ ‖θ_i − mean‖²
-    failure: Failure | None = None
+    by_sensor: dict[str, Array] = field(default_factory=dict)  # (step, sensor, group): sums over the runs still going
 
-    @classmethod
-    def empty(cls, window: range, shape: tuple[int, int, int], minor: bool) -> "Scores":
-        """The first window also has a row for the start."""
-        steps = range(window.start + bool(window.start), window.stop + 1)
-        sensors, parameters, runs = shape
-        names = ["mse", "prediction_error", *(["angle", "norm"] if minor else [])]
-        return cls(
-            steps,
-            {name: np.zeros((len(steps), sensors, -(-runs // GROUP))) for name in names},
-            np.zeros((len(steps), runs)),
-            np.zeros((len(steps), parameters, runs)),
-            np.zeros((len(steps), runs)),
-        )
+    def __getitem__(self, rows: slice) -> "Details":
+        by_sensor = {name: values[rows] for name, values in self.by_sensor.items()}
+        return Details(self.scored[rows], self.mean[rows], self.scatter[rows], by_sensor)
 
-    def add(
-        self, history: Array, samples: Samples, theta: Array | None, diverge_above: float, minor: Array | None
-    ) -> None:
-        """`history` has the estimates before the batch and after each step.
 
-        For an exploding signal, prediction errors are relative to 1 + ‖φ‖²; `unit` is that 1 in the samples' scale.
-        """
-        steps, shape = samples.steps, self.mean.shape[1:]
-        theta = np.zeros((len(steps), *shape)) + (0 if theta is None else theta)
-        unit = np.zeros((0, 0, 0, 0)) if samples.exponent is None else np.ldexp(1.0, -2 * samples.exponent)
-        if steps.start == 0:
-            blank = np.zeros_like(samples.phi[:1]), np.zeros_like(samples.y[:1])
-            self._rows(0, history[[0, 0]], *blank, theta[:1], unit[:1], diverge_above, minor)
-        self._rows(steps.start + 1, history, samples.phi, samples.y, theta, unit, diverge_above, minor)
+@dataclass
+class Totals:
+    """One algorithm in one block, at every step of a window, over the sensors that are scored."""
 
-    def _rows(
-        self,
-        first: int,
-        history: Array,
-        phi: Array,
-        y: Array,
-        theta: Array,
-        unit: Array,
-        diverge_above: float,
-        minor: Array | None,
-    ) -> None:
-        at = slice(first - self.steps.start, first - self.steps.start + len(phi))
-        sums, failure = self.by_sensor, np.full(4, -1)
-        outputs = sums["mse"][at], sums["prediction_error"][at], self.worst[at], self.mean[at], self.scatter[at]
-        _score(history, phi, y, theta, unit, diverge_above**2, *outputs, failure)
-        if failure[0] >= 0 and self.failure is None:
-            self.failure = Failure(first + int(failure[0]), *failure[1:].tolist())
-        if minor is not None:
-            w, v = history[1:], minor[:, None]
-            along = dot_each(w, v)
-            aside = dot(rest := w - along * v, rest)
-            error = aside + (np.abs(along) - 1) ** 2  # to the nearer of ±v
-            self.worst[at] = error.max(axis=(1, 2))
-            found = {"mse": error, "angle": np.arctan2(np.sqrt(aside), np.abs(along)), "norm": np.sqrt(dot(w, w))}
-            for name, values in found.items():
-                sums[name][at] = np.add.reduceat(values[:, :, 0], np.arange(0, w.shape[3], GROUP), axis=2)
+    worst: Array  # (step, run): the largest squared error
+    failures: Array  # (run, 3)
+    sums: dict[str, Array] = field(default_factory=dict)  # (step, 2, run): a score's sum and its number of terms
+
+
+class Scorer:
+    """Scores one algorithm through one window."""
+
+    def __init__(self, window: Window, shape: tuple[int, int, int], failed_at: Array, diverge_above: float) -> None:
+        steps, (_, parameters, runs) = window.steps, shape
+        self._first, self._failed_at, self._limit = int(steps[0]), failed_at.copy(), diverge_above**2
+        kept = (steps % window.stride == 0) | (steps == steps[-1])  # a snapshot may ask for the last
+        self._kept_row = np.where(kept, np.cumsum(kept) - 1, NOT_KEPT)
+        self._recorded, count = len(window.recorded), int(kept.sum())
+        self._details = Details(np.zeros(count, np.int64), np.zeros((count, parameters, runs)), np.zeros((count, runs)))
+        self.totals = Totals(np.full((len(steps), runs), -np.inf), no_failures(runs))
+
+    @property
+    def recorded(self) -> Details:
+        return self._details[: self._recorded]
+
+    @property
+    def last(self) -> Details:
+        return self._details[-1:]
+
+    def add(self, first: int, estimates: Array, scores: Scores, scored: Array) -> None:
+        """Takes the estimates of the steps from `first` on, their scores, and who is scored, as (step, sensor)."""
+        details, totals, (steps, sensors, _, runs) = self._details, self.totals, estimates.shape
+        rows = slice(first - self._first, first - self._first + steps)
+        kept_row = self._kept_row[rows]
+        overflowed = _NO_OVERFLOW if scores.overflowed is None else scores.overflowed
+        spread = details.scored, details.mean, details.scatter
+        _spread(estimates, overflowed, scored, kept_row, first, self._limit, *spread, totals.failures)
+        for name, values in scores.values.items():
+            if name not in totals.sums:
+                totals.sums[name] = np.zeros((len(totals.worst), 2, runs))
+                details.by_sensor[name] = np.zeros((len(details.mean), sensors, -(-runs // GROUP)))
+            values = np.ascontiguousarray(np.broadcast_to(values, (steps, sensors, runs)), float)
+            worst = totals.worst[rows] if name == "mse" else np.empty((steps, runs))
+            sums = details.by_sensor[name], totals.sums[name][rows], worst
+            _reduce(values, scored, kept_row, first, self._failed_at, *sums)
 
 
 @kernel
-def _score(
-    history: In4,
-    phi: In4,
-    y: In4,
-    theta: In3,
-    unit: In4,
+def _reduce(
+    values: In3, scored: Flags2, kept_row: Ints1, first: int, failed_at: Ints1, by_sensor: Out3, sums: Out3, worst: Out2
+) -> None:
+    steps, sensors, runs = values.shape
+    for s in range(steps):
+        if runs == 1:  # sums in registers
+            total, count, largest = 0.0, 0.0, -np.inf
+            for i in range(sensors):
+                value = values[s, i, 0]
+                if scored[s, i] and value == value:
+                    total, count, largest = total + value, count + 1, max(largest, value)
+            sums[s, 0, 0], sums[s, 1, 0], worst[s, 0] = total, count, largest
+        for i in range(sensors if runs > 1 else 0):
+            for r in range(runs if scored[s, i] else 0):
+                value = values[s, i, r]
+                sums[s, 0, r] += value if value == value else 0.0
+                sums[s, 1, r] += 1.0 if value == value else 0.0
+                worst[s, r] = value if value > worst[s, r] else worst[s, r]
+        for i in range(sensors if kept_row[s] != NOT_KEPT else 0):
+            for group in range(by_sensor.shape[2]):
+                total = 0.0
+                for r in range(np.uint64(group * GROUP), np.uint64(min(runs, (group + 1) * GROUP))):
+                    total += values[s, i, r] if first + s < failed_at[r] else 0.0
+                by_sensor[kept_row[s], i, group] = total
+
+
+@kernel
+def _spread(
+    estimates: In4,
+    overflowed: Flags3,
+    scored: Flags2,
+    kept_row: Ints1,
+    first: int,
     limit: float,
-    mse: Out3,
-    prediction: Out3,
-    worst: Out2,
+    counts: OutInts1,
     mean: Out3,
     scatter: Out2,
-    failure: OutInts1,
+    failures: OutInts2,
 ) -> None:
-    steps, sensors, parameters, runs = phi.shape
-    error, norm, spread = np.empty(runs), np.empty(runs), np.empty(runs)
-    miss, energy = np.empty(runs), np.empty(runs)
+    """Finds each run's first failure, and at the kept steps how far the estimates lie from their mean."""
+    steps, sensors, parameters, runs = estimates.shape
+    norm = np.empty(runs)
     for s in range(steps):
-        for i in range(sensors):
-            if runs == 1:
-                sums = (0.0, 0.0, 0.0, y[s, i, 0, 0], 0.0)
-                for c in range(parameters):
-                    sums = _add_terms(sums, history, phi, theta, mean, s, i, c, 0)
-                error[0], norm[0], spread[0], miss[0], energy[0] = sums
-            else:
+        # One quick pass over all numbers nearly always shows that no norm can be past the limit.
+        flat, sound, bound = estimates[s].reshape(-1), True, limit / parameters
+        for t in range(len(flat)):
+            sound &= flat[t] * flat[t] <= bound
+        if overflowed.size:
+            flags = overflowed[s].reshape(-1)
+            for t in range(len(flags)):
+                sound &= not flags[t]
+        for i in range(0 if sound else sensors):
+            norm[:] = 0.0
+            for c in range(parameters):
                 for r in range(runs):
-                    error[r], norm[r], spread[r], miss[r], energy[r] = 0.0, 0.0, 0.0, y[s, i, 0, r], 0.0
-                for c in range(parameters):
-                    for r in range(runs):
-                        sums = (error[r], norm[r], spread[r], miss[r], energy[r])
-                        sums = _add_terms(sums, history, phi, theta, mean, s, i, c, r)
-                        error[r], norm[r], spread[r], miss[r], energy[r] = sums
-            sound = True
+                    norm[r] += estimates[s, i, c, r] * estimates[s, i, c, r]
             for r in range(runs):
-                worst[s, r] = max(worst[s, r], error[r])
-                scatter[s, r] += spread[r]
-                miss[r] = miss[r] * miss[r] / (max(unit[s, i, 0, r] + energy[r], 1e-300) if unit.size else 1.0)
-                sound &= (norm[r] <= limit) & (energy[r] < OVERFLOW)
-            for group in range(mse.shape[2]):
-                errors = misses = 0.0
-                for r in range(np.uint64(group * GROUP), np.uint64(min(runs, (group + 1) * GROUP))):
-                    errors += error[r]
-                    misses += miss[r]
-                mse[s, i, group], prediction[s, i, group] = errors, misses
-            if not sound and failure[0] < 0:
-                for r in range(runs - 1, -1, -1):
-                    if not (norm[r] <= limit and energy[r] < OVERFLOW):
-                        failure[0], failure[1], failure[2], failure[3] = s, i, r, not energy[r] < OVERFLOW
+                too_large = overflowed.size > 0 and overflowed[s, i, r]
+                if (too_large or not norm[r] <= limit) and first + s < failures[r, STEP]:
+                    failures[r, STEP], failures[r, SENSOR], failures[r, CAUSE] = first + s, i, too_large
+        row = kept_row[s]
+        if row == NOT_KEPT or not scored[s].any():
+            continue
+        # Distances are taken from one of the sensors, as sums about 0 would cancel.
+        anchor, shift = estimates[s, np.argmax(scored[s])].reshape(-1), mean[row].reshape(-1)
+        squares = np.zeros(len(anchor))
+        for i in range(sensors):
+            own = np.uint64(i * len(anchor))
+            for t in range(np.uint64(len(anchor) if scored[s, i] else 0)):
+                apart = flat[own + t] - anchor[t]
+                shift[t] += apart
+                squares[t] += apart * apart
+            counts[row] += scored[s, i]
         for c in range(parameters):
             for r in range(runs):
-                shift = mean[s, c, r] / sensors
-                scatter[s, r] -= sensors * shift * shift
-                mean[s, c, r] = history[s + 1, 0, c, r] + shift
-
-
-@inline
-def _add_terms(
-    sums: tuple[float, ...], history: Array, phi: Array, theta: Array, mean: Array, s: int, i: int, c: int, r: int
-) -> tuple[float, float, float, float, float]:
-    new, p = history[s + 1, i, c, r], phi[s, i, c, r]
-    wrong = new - theta[s, c, r]
-    apart = new - history[s + 1, 0, c, r]  # from the first sensor, as sums about 0 would cancel
-    mean[s, c, r] += apart
-    return (
-        sums[0] + wrong * wrong,
-        sums[1] + new * new,
-        sums[2] + apart * apart,
-        sums[3] - p * history[s, i, c, r],
-        sums[4] + p * p,
-    )
+                t = c * runs + r
+                scatter[row, r] += squares[t] - shift[t] * shift[t] / counts[row]
+                shift[t] = anchor[t] + shift[t] / counts[row]

@@ -1,6 +1,6 @@
 """All that a block is told: its own sensors' data, their links, and the rules that every block shares."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -9,12 +9,15 @@ from netemu.algorithms.base import Algorithm
 from netemu.core.arrays import Array
 from netemu.core.errors import NetemuError, RunFailed
 from netemu.files.code import users_traceback
-from netemu.network.faults.base import Fault, Placed, Reach
+from netemu.network.faults.base import Fault, LocalFault, Targets
 from netemu.network.graph import Links
 from netemu.signals.base import Site, Source
 
-# Arrays by name. A name starts with "sensor/" or "link/", which is the first axis; the run is the last.
+# Arrays by name. In a block's state a name starts with "sensor/", "link/" or "parcel/", which says what the first axis
+# is. The last axis is the run.
 Saved = dict[str, Array]
+# One step's messages by algorithm and channel: the values as (link, component, run), and who heard as (link, run).
+Messages = dict[int, dict[int, tuple[Array, Array]]]
 
 
 @dataclass(frozen=True)
@@ -23,6 +26,7 @@ class Rules:
     algorithms: list[Algorithm]
     on_loss: str
     hold_steps: int
+    delays: bool  # whether any fault holds messages up
     diverge_above: float
     minor_component: Array | None  # for the scoring alone
     batch: int  # steps that are drawn, prepared and scored at a time
@@ -52,35 +56,44 @@ class BlockSpec:
     # Each link's row in what the wire returns: between actors, the block's own values and then each peer's.
     rows: Array
     peers: list[Peer]
-    faults: list[tuple[Fault, Reach]]
+    faults: list[tuple[Fault, Targets]]  # those that reach this block
 
-    def placed_faults(self) -> list[Placed]:
-        return [Placed(fault, reach, self.links, self.site.runs, self.site.seed) for fault, reach in self.faults]
+    @property
+    def tile(self) -> slice:
+        """The site's runs, as an index."""
+        return slice(self.site.runs.start, self.site.runs.stop)
+
+    def local_faults(self) -> list[LocalFault]:
+        site, links = self.site, self.links
+        return [
+            LocalFault(
+                fault,
+                targets,
+                links if len(targets.links) == len(links) else links[targets.links],
+                site.runs,
+                site.seed,
+            )
+            for fault, targets in self.faults
+        ]
 
 
-class Blame:
+class CodeFailed(RunFailed):
+    """An algorithm or a signal raised an exception at `step`."""
+
+    step = 0
+
+
+@contextmanager
+def blaming(what: str, who: str, step: Callable[[], int]) -> Iterator[None]:
     """Tells the user where an exception in an algorithm or a signal was raised."""
-
-    def __init__(self, what: str, who: str) -> None:
-        self.what, self.who, self.step = what, who, 0
-
-    @contextmanager
-    def at(self, step: int) -> Iterator[None]:
-        self.step = step
-        try:
-            yield
-        except NetemuError:
-            raise
-        except (Exception, SystemExit) as error:
-            raise RunFailed(
-                f"{self.what} failed at step {self.step} on {self.who}:\n{users_traceback(error)}"
-            ) from error
-
-
-class Overran(RunFailed):
-    """An algorithm raised after it had diverged, as it was stepped on to the window's end."""
-
-    diverged_at = 0
+    try:
+        yield
+    except NetemuError:
+        raise
+    except (Exception, SystemExit) as error:
+        failure = CodeFailed(f"{what} failed at step {step()} on {who}:\n{users_traceback(error)}")
+        failure.step = step()
+        raise failure from error
 
 
 def within(saved: Saved, prefix: str) -> Saved:

@@ -1,65 +1,47 @@
-"""Plain statements about a scenario that runs, but not as its author may think."""
+"""The conditions that a scenario is held against, and plain statements on one that may not run as its author thinks."""
 
 from collections.abc import Iterator
 
-import numpy as np
-
-from netemu.algorithms.distributed_sg import DistributedSG
-from netemu.algorithms.moller import MinorRule
-from netemu.algorithms.total_least_squares import TotalLeastSquares
-from netemu.core.arrays import Array
-from netemu.core.errors import some
-from netemu.network.faults.base import Fault, Reach
-from netemu.network.faults.messages import Quantize
+from netemu.core.conditions import Condition
+from netemu.core.errors import counted, some
+from netemu.network.faults.base import Fault, Targets
+from netemu.network.lasting_cuts import lasting_split
 from netemu.scenario.facts import Facts
 from netemu.scenario.model import Scenario
 
-
-def cautions(scenario: Scenario, facts: Facts, weights: Array, faults: list[tuple[Fault, Reach]]) -> Iterator[str]:
-    graph = facts.graph
-    if (components := facts.distances.components) > 1:
-        alone = graph.labels[graph.degree == 0].tolist()
-        yield (
-            f"The network is not connected: it has {components:,} parts"
-            + (f", with {some(alone)} alone" if alone else "")
-            + ". The theory does not promise that they agree, and each learns only what its own sensors see."
-        )
-    paper = any(isinstance(algorithm, DistributedSG) for algorithm in scenario.algorithms)
-    if paper and not scenario.network.is_symmetric(graph, weights):
-        yield "The weights are not symmetric, so the theory of distributed SG does not apply."
-    for algorithm in scenario.algorithms:
-        yield from (f"{algorithm.name}: {caution}" for caution in algorithm.cautions(facts))
-        if isinstance(algorithm, TotalLeastSquares) and algorithm.output_std is None and _unequal_noise(facts):
-            remedy = "state regressor_std and output_std"
-            yield f"{algorithm.name}: φ and y are not equally noisy, so it is biased; {remedy}."
-        if isinstance(algorithm, MinorRule) and algorithm.eta:
-            needed = 3 / algorithm.eta / algorithm.gap(facts)
-            if needed > (scenario.steps or 0):
-                yield (
-                    f"{algorithm.name} needs some {needed:.2g} steps to settle, as R's two smallest eigenvalues are "
-                    "close beside the size of its step. Regressors and outputs of like scale help."
-                )
-        if algorithm.finds_minor_component and not algorithm.centralized and facts.parameters > 1:
-            values = np.linalg.eigvalsh(facts.correlation)
-            if values[1] - values[0] <= 1e-9 * values[-1]:
-                yield f"{algorithm.name}: R's smallest eigenvalue is repeated, so there is no one minor component."
-    for fault, reach in faults:
-        if fault in scenario.faults and (reason := _never_fires(fault, reach, scenario.steps or 0)):
-            yield f"The fault {fault.name} can never fire: {reason}."
-        if paper and isinstance(fault, Quantize) and fault.grid:
-            yield f"The grid of {fault.name} rounds x to 0 once it is small, which ends cooperation; bits does not."
+NO_AGREEMENT = "The theory does not promise that they agree, and each learns only what its own sensors see."
 
 
-def _unequal_noise(facts: Facts) -> bool:
-    own = facts.site.own
-    return "rows" not in own and bool(np.any(own.get("noise", 0) != own.get("regressor_noise", 0)))
+def conditions(scenario: Scenario, facts: Facts) -> list[Condition]:
+    """Returns the network's and each algorithm's. One that several algorithms state is given once."""
+    stated = [_connected(facts), *(one for algorithm in scenario.algorithms for one in algorithm.conditions(facts))]
+    return list({condition.assumption: condition for condition in stated}.values())
 
 
-def _never_fires(fault: Fault, reach: Reach, steps: int) -> str | None:
+def _connected(facts: Facts) -> Condition:
+    graph, parts = facts.graph, facts.distances.components
+    alone = graph.labels[graph.degree == 0].tolist() if parts > 1 else []
+    detail = counted(parts, "component")
+    otherwise = f"The network is not connected: it has {parts:,} parts" + f", with {some(alone)} alone" * bool(alone)
+    split = lasting_split(graph, facts.faults, facts.steps) if facts.faults else None
+    if split and split.parts > parts:
+        parts, detail = split.parts, f"faults leave {split.parts:,} parts from step {split.since:,} on"
+        otherwise = f"The network is not connected: {detail}"
+    return Condition("The graph is connected", parts == 1, detail, f"{otherwise}. {NO_AGREEMENT}", warns=True)
+
+
+def idle_faults(faults: list[tuple[Fault, Targets]], steps: int) -> Iterator[str]:
+    idle = [(fault.name, reason) for fault, targets in faults if (reason := _never_fires(fault, targets, steps))]
+    yield from (f"The fault {name} can never fire: {reason}." for name, reason in idle[:5])
+    if len(idle) > 5:
+        yield f"Nor can {counted(len(idle) - 5, 'more fault')}."
+
+
+def _never_fires(fault: Fault, targets: Targets, steps: int) -> str | None:
     if fault.start >= steps:
         return f"it starts at step {fault.start}, and the last is {steps - 1}"
     if fault.start == fault.stop:
         return "it stops where it starts"
-    if not any(flags is not None and flags.any() for flags in reach):
+    if not len(targets.links) and not len(targets.sensors):
         return "it reaches no link or sensor"
     return fault.idle()

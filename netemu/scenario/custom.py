@@ -25,7 +25,7 @@ def build_custom(base: type[Model], given: dict[str, Any], context: dict[str, An
         if not isinstance(given.get("path"), str | Path):
             raise BadInput("is required: the Python file that defines it")
         file = locate(given["path"], context["folder"])
-        code = gather(file.path)
+        code = context["codes"][file.path] = context["codes"].get(file.path) or gather(file.path)
         try:
             module = code.load()
         except (Exception, SystemExit) as error:

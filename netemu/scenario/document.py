@@ -13,6 +13,7 @@ from pydantic import ValidationError
 
 from netemu.core.errors import BadInput, Key, suggestion
 from netemu.core.limits import within_limit
+from netemu.files.code import Code
 from netemu.files.inputs import locate
 from netemu.scenario.custom import Origin
 from netemu.scenario.model import Scenario
@@ -30,6 +31,8 @@ class Document:
     name: str = ""
     lines: dict[Key, int] = field(default_factory=dict)
     overridden: tuple[Key, ...] = ()
+    # The user's Python files as they were first read, which the documents made from this one share.
+    codes: dict[Path, Code] = field(default_factory=dict)
 
     @classmethod
     def open(cls, given: ScenarioLike, overrides: Mapping[str, Any] | None = None) -> "Document":
@@ -67,7 +70,8 @@ class Document:
         origins: dict[type, Origin] = {}
         with self.locating():
             try:
-                return Scenario.model_validate(self.data, context={"folder": self.folder, "origins": origins}), origins
+                context = {"folder": self.folder, "origins": origins, "codes": self.codes}
+                return Scenario.model_validate(self.data, context=context), origins
             except ValidationError as error:
                 raise self._explained(error) from None
 

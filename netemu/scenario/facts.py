@@ -1,30 +1,40 @@
 """What can be known of a scenario before it runs. Each fact is worked out once, when it is first asked for."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from contextlib import suppress
+from dataclasses import dataclass, field
 from functools import cached_property
 
 import numpy as np
 
 from netemu.algorithms.base import Power
 from netemu.core.arrays import Array, batches
-from netemu.core.errors import BadInput, NetemuError
+from netemu.core.conditions import Condition
+from netemu.core.errors import BadInput, NetemuError, some
 from netemu.files.code import users_traceback
 from netemu.network.distances import Distances, distances
+from netemu.network.faults.base import Fault, Targets
 from netemu.network.graph import Graph
+from netemu.network.topology import Topology
 from netemu.signals.base import Site, Source
 from netemu.signals.matrix import GivenMatrix
 
 PILOT_STEPS = 2_000
 PILOT_VALUES = 50_000_000
+# The data's units show in a much smaller sample than that.
+GLANCED_STEPS, GLANCED_SENSORS = 32, 64
 
 
 @dataclass
 class Facts:
+    network: Topology
     graph: Graph
+    weights: Array
     source: Source
     site: Site
     names: list[str]  # of the regressors
+    steps: int = 0
+    faults: list[tuple[Fault, Targets]] = field(default_factory=list)
 
     @property
     def parameters(self) -> int:
@@ -46,7 +56,45 @@ class Facts:
     def given_matrix(self) -> Array | None:
         return np.array(self.source.matrix) if isinstance(self.source, GivenMatrix) else None
 
-    def pilot(self, rows: Array | slice = slice(None)) -> Iterator[tuple[Array, Array]]:
+    @property
+    def explodes(self) -> bool:
+        return self.source.explodes
+
+    @property
+    def equally_noisy(self) -> bool | None:
+        own = self.site.own
+        return None if "rows" in own else bool(np.all(own.get("noise", 0) == own.get("regressor_noise", 0)))
+
+    @property
+    def ideal_conditions(self) -> list[Condition]:
+        rule = self.network.weights if isinstance(self.network.weights, str) else "your own"
+        uneven = "The weights are not symmetric, so the theory of distributed SG does not apply."
+        names = [fault.name for fault, _ in self.faults if fault.while_it_holds(range(self.steps))]
+        return [
+            Condition("The weights are symmetric and stochastic", self.symmetric, rule, uneven, warns=True),
+            Condition("Links and sensors are faultless", not names, some(names) or "no faults", "There are faults."),
+            *self.source.conditions(),
+        ]
+
+    @cached_property
+    def symmetric(self) -> bool:
+        return self.network.is_symmetric(self.graph, self.weights)
+
+    @property
+    def faults_that_zero_small_numbers(self) -> list[str]:
+        return [str(fault.name) for fault, _ in self.faults if fault.zeroes_small_numbers]
+
+    @cached_property
+    def units(self) -> Array:
+        """The mean square of each of φ's coordinates and of y, roughly, or 0 where the first samples do not tell."""
+        squares, count = np.zeros(self.parameters + 1), 0
+        few = slice(None if "rows" in self.site.own else GLANCED_SENSORS)
+        with suppress(BadInput):  # the run says where a signal fails
+            for _, values in () if self.explodes else self.pilot(few, GLANCED_STEPS):
+                squares, count = squares + np.einsum("sc,sc->c", values, values), count + len(values)
+        return squares / max(1, count)
+
+    def pilot(self, rows: Array | slice = slice(None), most_steps: int = PILOT_STEPS) -> Iterator[tuple[Array, Array]]:
         """A whole log, or the first steps of a model's first run, with no faults and no feedback.
 
         Yields each sample's sensor, counted within `rows`, and its φ and y. Exploding signals come as their
@@ -57,7 +105,7 @@ class Facts:
             yield site.own["rows"].sensor, site.own["rows"].values
             return
         size, state = len(site.sensors) * site.parameters, None
-        steps = int(np.clip(PILOT_VALUES // size, 2, PILOT_STEPS))
+        steps = int(np.clip(PILOT_VALUES // size, 2, most_steps))
         estimate = np.zeros(site.shape) if self.source.closed_loop else None
         if estimate is not None and self.source.true_theta:
             estimate += np.array(self.source.true_theta)[:, None]

@@ -14,6 +14,8 @@ from netemu.scenario.kinds import ALGORITHMS, FAULTS, NETWORKS, SIGNALS
 from netemu.signals.base import Source
 from netemu.signals.linear import Signal
 
+LARGEST_NORM = 1e150  # whose square still fits a float
+
 AnyNetwork = Annotated[SerializeAsAny[Topology], one_of(NETWORKS)]
 AnySignal = Annotated[SerializeAsAny[Source], one_of(SIGNALS, partial(build_custom, Signal))]
 AnyAlgorithm = Annotated[SerializeAsAny[Algorithm], one_of(ALGORITHMS, partial(build_custom, Algorithm))]
@@ -54,7 +56,9 @@ class Scenario(Model):
     hold_steps: Annotated[int, Field(ge=1, le=10**9)] = 5
     tolerance: PositiveFloat | None = None  # on the worst sensor's squared error; by default `expect`'s
     expect: Expectation | None = None
-    diverge_above: Annotated[float, Field(gt=0, le=1e150)] = 1e12
+    diverge_above: Annotated[float, Field(gt=0, le=LARGEST_NORM)] | None = (
+        None  # by default it follows the data's units
+    )
     diagnostics: bool = False
     clock: Clock = Clock()
     recovery: Recovery = Recovery()

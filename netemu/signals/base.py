@@ -6,9 +6,12 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from netemu.core.arrays import Array, Samples, State
+from netemu.core.conditions import Condition
 from netemu.core.model import Model
 from netemu.core.random import Stream
 from netemu.network.graph import Graph
+
+CONSTANT_THETA, FAIR_NOISE = "θ is constant", "The noise has mean 0 given the past"
 
 
 @dataclass
@@ -21,6 +24,7 @@ class Site:
     seed: int
     # Sensor first, or an axis of one where all sensors share the value.
     own: dict[str, Any]
+    step: int = 0  # the one that is being drawn, for an error to name
     _streams: dict[str, Stream] = field(default_factory=dict)
 
     @property
@@ -79,6 +83,15 @@ class Source(Model):
         """`estimate` is given in closed loop, where `steps` is a single step."""
         raise NotImplementedError
 
+    def conditions(self) -> list[Condition]:
+        return [
+            Condition(assumption, None, "the signals are not a model") for assumption in (CONSTANT_THETA, FAIR_NOISE)
+        ]
+
+    def theta_at(self, site: Site, step: int) -> Array:
+        """Returns what errors are measured from at this step, as (parameter, run or 1)."""
+        raise NotImplementedError
+
     def second_moment(self, site: Site) -> Array | None:
         """E[φφᵀ] averaged over the sensors, where it has a closed form."""
         return None
@@ -89,8 +102,18 @@ class Source(Model):
 
     @property
     def true_theta(self) -> list[float] | None:
-        """At step 0, where it is known."""
+        """θ at step 0, where it is known."""
         return None
+
+    @property
+    def pooled_theta(self) -> list[float] | None:
+        """The least squares of a whole log, which stands in for a θ that is not known."""
+        return None
+
+    @property
+    def thetas(self) -> list[list[float]]:
+        """Every θ that the scenario states or implies."""
+        return [theta for theta in (self.true_theta, self.pooled_theta) if theta]
 
     @property
     def has_output(self) -> bool:

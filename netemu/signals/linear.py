@@ -6,15 +6,20 @@ from typing import Any, NamedTuple
 import numpy as np
 from pydantic import Field, NonNegativeFloat, PositiveInt
 
-from netemu.core.arrays import Array, Samples, State
+from netemu.core.arrays import Array, BadReturn, Samples, State, batches, checked_state
+from netemu.core.conditions import Condition
 from netemu.core.errors import BadInput, under
 from netemu.core.model import Label, Model, Vector
 from netemu.core.sums import dot_each
 from netemu.network.graph import Graph
-from netemu.signals.base import Binding, Drawn, Site, Source
+from netemu.signals.base import CONSTANT_THETA, FAIR_NOISE, Binding, Drawn, Site, Source
 from netemu.signals.noise import AnyNoise
 
 NOISY = ("noise", "regressor_noise")
+# What is carried from one batch to the next beside the kind's own state, under names that no attribute can have.
+WALK, LAST_DRAW = "walk of theta", "last draw of {}"
+CARRIED = (WALK, *map(LAST_DRAW.format, NOISY))
+WALKED_VALUES = 1_000_000  # at a time
 
 
 class Jump(Model):
@@ -60,7 +65,16 @@ class Signal(Source):
     def regressors(self, state: State, site: Site, steps: range, estimate: Array | None) -> Regressors:
         phi = np.empty((len(steps), *site.shape))
         for place, step in enumerate(steps):
-            state, phi[place] = self.regressor(state, Now(site, step, estimate))
+            site.step = step
+            state, drawn = self.regressor(state, Now(site, step, estimate))
+            checked_state(state, len(site.sensors), len(site.runs))
+            # With fewer axes, NumPy would take components for runs whenever there are as many of each.
+            fits = np.ndim(drawn) == 3 and all(
+                size in (1, full) for size, full in zip(drawn.shape, site.shape, strict=True)
+            )
+            if not fits or np.iscomplexobj(drawn):
+                raise BadReturn(f"φ must be real, with the shape {site.shape}, not {np.shape(drawn)}")
+            phi[place] = drawn
         return Regressors(state, phi)
 
     def respond(
@@ -85,6 +99,10 @@ class Signal(Source):
     def true_theta(self) -> list[float] | None:
         return self.theta
 
+    @property
+    def thetas(self) -> list[list[float]]:
+        return [*super().thetas, *(jump.theta for jump in self.jumps), [self.drift]]
+
     def bind(self, graph: Graph, steps: int | None) -> Binding:
         for place, jump in enumerate(self.jumps):
             if len(jump.theta) != len(self.theta or []):
@@ -97,11 +115,13 @@ class Signal(Source):
                 with under(name):
                     own[name] = noise.levels(graph)
                 blanked[name] = noise.model_copy(update={"std": 0.0})
-        own["relays"] = graph.chosen(self.relays, "relays")
+        own["relays"] = np.zeros(len(graph), bool)
+        own["relays"][graph.chosen(self.relays, "relays")] = True
         return Binding(self.model_copy(update={**blanked, "relays": []}), self.dimension(), own)
 
     def draw(self, state: State, site: Site, steps: range, estimate: Array | None) -> Drawn:
-        kept = dict(vars(state))  # beside the kind's own state: the noises' last draws and θ's walk
+        kept = {name: values for name, values in vars(state).items() if name in CARRIED}
+        state = State(**{name: values for name, values in vars(state).items() if name not in CARRIED})
         theta = self._theta(kept, site, steps)
         noise = self._noise("noise", 1, kept, site, steps)
         (state, phi, exponent), y = self.respond(state, site, steps, estimate, theta, noise)
@@ -109,8 +129,23 @@ class Signal(Source):
             blur = self._noise("regressor_noise", site.parameters, kept, site, steps)
             phi += blur if exponent is None else np.ldexp(blur, -exponent)
         samples = Samples(steps, phi, y, np.ones(phi.shape[:2], bool), exponent)
-        state = state.replace(**{name: value for name, value in kept.items() if name.startswith("_")})
-        return Drawn(state, samples.without(site.own["relays"][None]), theta if self.theta else None)
+        return Drawn(state.replace(**kept), samples.without(site.own["relays"][None]), theta if self.theta else None)
+
+    def conditions(self) -> list[Condition]:
+        moves = "drifts" if self.drift else "jumps" if self.jumps else ""
+        noise = "regressors are noisy too" if self.regressor_noise else self.noise.kind if self.noise else "no noise"
+        unfair = "The regressors are noisy." if self.regressor_noise else "The noise is coloured."
+        return [
+            Condition(CONSTANT_THETA, not moves, f"it {moves}" if moves else "no drift or jumps", f"θ {moves}."),
+            Condition(FAIR_NOISE, not self.regressor_noise and noise != "coloured", noise, unfair),
+        ]
+
+    def theta_at(self, site: Site, step: int) -> Array:
+        kept: dict[str, Array] = {}
+        site, size = site.part(slice(1), site.runs), 1 + WALKED_VALUES // (site.parameters * len(site.runs))
+        for steps in batches(0 if self.drift else step, step + 1, size):
+            theta = self._theta(kept, site, steps)
+        return theta[-1]
 
     def blur(self, site: Site) -> Array:
         """What noise on the regressors adds to their second moment."""
@@ -121,9 +156,9 @@ class Signal(Source):
         shape = len(site.sensors), components, len(site.runs)
         if (noise := getattr(self, name)) is None:
             return np.broadcast_to(0.0, (len(steps), *shape))
-        unit = noise.unit(site.stream(name), steps, kept.get(f"_{name}", np.broadcast_to(0.0, shape)))
+        unit = noise.unit(site.stream(name), steps, kept.get(LAST_DRAW.format(name), np.broadcast_to(0.0, shape)))
         if noise.kind == "coloured":
-            kept[f"_{name}"] = unit[-1].copy()
+            kept[LAST_DRAW.format(name)] = unit[-1].copy()
         unit *= site.own[name]
         return unit
 
@@ -135,7 +170,7 @@ class Signal(Source):
         if not self.drift:
             return theta
         moves = self.drift * site.stream("drift", shared=True).normal(steps, site.parameters)[:, 0]
-        moves[0] = moves[0] + kept["_walk"][0] if steps.start else 0
+        moves[0] = moves[0] + kept[WALK][0] if steps.start else 0
         walk = np.cumsum(moves, axis=0)
-        kept["_walk"] = np.broadcast_to(walk[-1], site.shape)  # a checkpoint keys everything by sensor
+        kept[WALK] = np.broadcast_to(walk[-1], site.shape)  # a checkpoint keys everything by sensor
         return theta + walk

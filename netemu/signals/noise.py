@@ -25,9 +25,9 @@ class Noise(Model):
         """As (sensor or 1, 1, 1)."""
         levels = self.std
         if isinstance(levels, dict):
-            if (absent := ~graph.chosen(list(levels), "std")).any():
-                raise BadInput(f"has no level for {some(graph.labels[absent].tolist())}", "std")
-            levels = [levels[label] for label in graph.labels]
+            if len(absent := np.delete(graph.labels, graph.chosen(list(levels), "std"))):
+                raise BadInput(f"has no level for {some(absent.tolist())}", "std")
+            levels = [levels[label] for label in sorted(levels, key=graph.find)]
         if isinstance(levels, list) and len(levels) != len(graph):
             raise BadInput(f"lists {len(levels)} levels for {len(graph)} sensors", "std")
         return np.array(levels, float).reshape(-1, 1, 1)

@@ -5,6 +5,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import BeforeValidator, Field, NonNegativeInt, PositiveFloat, model_validator
 
 from netemu.core.errors import BadInput
+from netemu.core.least_squares import least_squares
 from netemu.core.model import Label, Model, Vector
 from netemu.files.inputs import File
 from netemu.network.graph import Graph
@@ -84,7 +85,16 @@ class Recorded(Source):
         if self.theta and len(self.theta) != len(self.regressors):
             raise BadInput(f"has {len(self.theta)} values for {len(self.regressors)} regressors", "theta")
         try:
-            return bind_log(self, graph, steps)
+            binding = bind_log(self, graph, steps)
         except BadInput as error:
             error.key = error.key or ("path",)
             raise
+        if self.theta is None and self.output:
+            pooled, rank = least_squares(binding.own["rows"].values)
+            binding.source = binding.source.model_copy(update={"pooled": pooled.tolist()})
+            if rank < len(pooled):
+                binding.notes.append(
+                    f"The log fixes only {rank} of θ's {len(pooled)} directions, so errors are measured from the "
+                    "shortest of its least-squares solutions."
+                )
+        return binding

@@ -33,11 +33,19 @@ class Rows:
 class Replay(Source):
     kind: str = "recorded"
     theta: list[float] | None
+    pooled: list[float] | None = None
     output: bool
 
     @property
     def true_theta(self) -> list[float] | None:
         return self.theta
+
+    @property
+    def pooled_theta(self) -> list[float] | None:
+        return self.pooled
+
+    def theta_at(self, site: Site, step: int) -> Array:
+        return np.array(self.theta or self.pooled)[:, None]
 
     @property
     def has_output(self) -> bool:
@@ -54,5 +62,5 @@ class Replay(Source):
         phi, y = np.zeros((len(steps), *site.shape)), np.zeros((len(steps), sensors, 1, runs))
         taken = np.zeros(phi.shape[:2], bool)
         phi[at], y[at], taken[at] = rows.values[now, :-1, None], rows.values[now, -1:, None], True
-        theta = None if self.theta is None else np.tile(np.array(self.theta)[:, None], (len(steps), 1, 1))
+        theta = np.tile(self.theta_at(site, 0), (len(steps), 1, 1)) if self.theta or self.pooled else None
         return Drawn(state, Samples(steps, phi, y, taken), theta)

@@ -1,6 +1,7 @@
 """A network that stays up between calls, to be stepped and broken by hand."""
 
 import time
+import warnings
 from collections.abc import Callable, Mapping
 from contextlib import ExitStack, closing
 from functools import partial
@@ -12,9 +13,12 @@ import xarray as xr
 
 from netemu.analysis.dataset import estimates
 from netemu.core.errors import BadInput, RunFailed
+from netemu.core.limits import LIMITS
+from netemu.network.faults.base import Fault
+from netemu.network.faults.loss import Outage
+from netemu.network.faults.sensors import Crash
 from netemu.runtime.checkpoint import write_checkpoint
-from netemu.runtime.clock import Clock, Snapshot
-from netemu.runtime.spec import within
+from netemu.runtime.clock import Clock
 from netemu.scenario.document import Document, ScenarioLike
 from netemu.scenario.plan import make_plan
 from netemu.studies.control import Stop, Where, blocking
@@ -37,14 +41,15 @@ class Live:
         overrides: Mapping[str, Any] | None = None,
     ) -> None:
         began, self._where = time.perf_counter(), Where(engine, actors, address)
-        self._document = Document.open(scenario, overrides)
-        stated = self._document.validate()[0]
+        document = Document.open(scenario, overrides)
+        stated = document.validate()[0]
         self._by_step = stated.expect and stated.expect.by_step
-        if stated.steps is None and stated.signals.kind != "recorded":  # it goes on for as long as it is asked to
-            self._document = self._document.changed({"steps": self._by_step or 1})
-        plan = make_plan(self._document)
-        self._stated = len(plan.scenario.faults)
-        self._by_hand: list[dict[str, Any]] = []
+        open_ended = stated.steps is None and stated.signals.kind != "recorded"  # it goes on as long as it is asked to
+        plan = make_plan(document.changed({"steps": self._by_step or 1} if open_ended else {}))
+        for text in (plan.changed(steps=LIMITS["steps"]) if open_ended else plan).warnings:
+            warnings.warn(text, RuntimeWarning, stacklevel=2)
+        self._stated = plan.stated.faults
+        self._by_hand: list[Fault] = []
         with ExitStack() as stack:
             self._open: Clock | None = Clock(
                 plan, stack.enter_context(closing(self._where.start(plan))), keep_messages=True
@@ -66,39 +71,43 @@ class Live:
 
     def messages(self) -> pd.DataFrame:
         """The last step's, as their receivers had them: a row for each algorithm, exchange, link and run."""
-        plan, tables = self._clock.plan, []
+        plan, snapshot, tables = self._clock.plan, self._clock.snapshot(), []
         links, labels, runs = plan.graph.links, plan.graph.labels, plan.scenario.runs
         for place, name in enumerate(plan.algorithms):
-            seen = within(self._clock.snapshot().arrays, f"link/{place}/seen/")
-            channels = sorted({int(key.partition("/")[0]) for key in seen}, key=lambda c: (c >= 0, abs(c)))
-            for exchange, channel in enumerate(channels):
-                heard, values = seen[f"{channel}/heard"].ravel(), seen[f"{channel}/value"].transpose(0, 2, 1)
+            seen, going = snapshot.messages.get(place, {}), np.tile(~snapshot.record.failed[place], len(links))
+            for exchange, channel in enumerate(sorted(seen, key=lambda channel: (channel >= 0, abs(channel)))):
+                values, heard = seen[channel][0].transpose(0, 2, 1), seen[channel][1].ravel()
                 rows = values.reshape(len(heard), values.shape[2])
                 columns = {"algorithm": name, "exchange": exchange}
                 columns |= {end: np.repeat(labels[getattr(links, end)], runs) for end in ("sender", "receiver")}
                 columns |= {"run": np.tile(np.arange(runs), len(links)), "heard": heard}
-                tables.append(pd.DataFrame({**columns, "value": list(np.where(heard[:, None], rows, np.nan))}))
+                tables.append(pd.DataFrame({**columns, "value": list(np.where(heard[:, None], rows, np.nan))})[going])
         names = ["algorithm", "exchange", "sender", "receiver", "run", "heard", "value"]
         return pd.concat(tables, ignore_index=True) if tables else pd.DataFrame(columns=names)
 
     def cut(self, a: Sensor, b: Sensor, *, one_way: bool = False) -> None:
         """With `one_way`, only what a sends to b."""
         self._clock.plan.graph.link(str(a), str(b))
-        self._begin({"kind": "outage", "links": [[str(a), str(b)]], "one_way": one_way})
+        self._begin(Outage(links=[[str(a), str(b)]], one_way=one_way))
 
     def restore(self, a: Sensor, b: Sensor) -> None:
         """Both ways."""
         pair = {str(a), str(b)}
         self._end(
-            lambda fault: set(fault.get("links", [[]])[0]) == pair, f"the link between {a!r} and {b!r} is not cut"
+            lambda fault: isinstance(fault, Outage) and set((fault.links or [[]])[0]) == pair,
+            f"the link between {a!r} and {b!r} is not cut",
         )
 
     def crash(self, sensor: Sensor) -> None:
         self._clock.plan.graph.sensor(str(sensor))
-        self._begin({"kind": "crash", "sensors": [str(sensor)]})
+        self._begin(Crash(sensors=[str(sensor)]))
 
     def recover(self, sensor: Sensor, *, reset: bool = False) -> None:
-        self._end(lambda fault: fault.get("sensors") == [str(sensor)], f"sensor {sensor!r} is not crashed", reset=reset)
+        self._end(
+            lambda fault: isinstance(fault, Crash) and fault.sensors == [str(sensor)],
+            f"sensor {sensor!r} is not crashed",
+            reset=bool(reset),
+        )
 
     def save(self, out: Out = None, *, report: bool = True) -> Result:
         """Writes a folder like a run's. The network stays up."""
@@ -108,15 +117,9 @@ class Live:
         unjudged = (
             {"expect": None, "tolerance": clock.plan.scenario.tolerance} if (self._by_step or 0) > clock.step else {}
         )
-        plan = make_plan(self._with_faults(self._by_hand).changed({"steps": clock.step, **unjudged}), clock.plan)
-        snapshot = clock.snapshot()
-        stored = {
-            name: values
-            for name, values in snapshot.arrays.items()
-            if not (name.startswith("link/") and "/seen/" in name)
-        }
+        plan, snapshot = clock.plan.changed(steps=clock.step, **unjudged), clock.snapshot()
         with claimed(out, plan.scenario.name, False) as folder:
-            write_checkpoint(folder, plan, Snapshot(snapshot.step, stored))
+            write_checkpoint(folder, plan, snapshot)
             extra = {**circumstances(clock, self._where), "timing": self._timing, "resumed_from_step": 0}
             result = assemble(plan, snapshot, folder, extra)
             result.store(plan, report)
@@ -152,18 +155,17 @@ class Live:
             raise
         self._timing["run_seconds"] += time.perf_counter() - began
 
-    def _begin(self, fault: dict[str, Any]) -> None:
-        self._replan([*self._by_hand, {**fault, "name": f"by-hand-{len(self._by_hand) + 1}", "start": self.step}])
+    def _begin(self, fault: Fault) -> None:
+        begun = fault.model_copy(update={"name": f"by-hand-{len(self._by_hand) + 1}", "start": self.step})
+        self._replan([*self._by_hand, begun])
 
-    def _end(self, matches: Callable[[dict[str, Any]], bool], complaint: str, **more: Any) -> None:
-        ended = [{**f, "stop": self.step, **more} if matches(f) and "stop" not in f else f for f in self._by_hand]
+    def _end(self, matches: Callable[[Fault], bool], complaint: str, **more: Any) -> None:
+        ending = {"stop": self.step, **more}
+        ended = [f.model_copy(update=ending) if matches(f) and f.stop is None else f for f in self._by_hand]
         if ended == self._by_hand:
             raise BadInput(f"{complaint} by hand")
         self._replan(ended)
 
-    def _replan(self, by_hand: list[dict[str, Any]]) -> None:
-        self._clock.replan(make_plan(self._with_faults(by_hand), self._clock.plan))
+    def _replan(self, by_hand: list[Fault]) -> None:
+        self._clock.replan(self._clock.plan.changed(faults=[*self._stated, *by_hand]))
         self._by_hand = by_hand
-
-    def _with_faults(self, by_hand: list[dict[str, Any]]) -> Document:
-        return self._document.changed({f"faults.{place}": fault for place, fault in enumerate(by_hand, self._stated)})

@@ -1,11 +1,15 @@
 """What a study returns, and how it is written to its folder."""
 
 import os
+import re
+import warnings
+from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from netemu.analysis.crosscheck import disagreements
 from netemu.analysis.dataset import dataset
 from netemu.analysis.diagnostics import diagnose
 from netemu.analysis.stored import Stored, read_stored
@@ -13,6 +17,7 @@ from netemu.analysis.summary import concluded, provenance, summarise
 from netemu.core.errors import BadInput, suggestion
 from netemu.files.atomic import staged
 from netemu.runtime.clock import Clock, Snapshot
+from netemu.runtime.traffic import SENT
 from netemu.scenario.plan import Plan
 from netemu.scenario.yaml_text import write_yaml
 from netemu.studies.control import Where
@@ -20,6 +25,18 @@ from netemu.studies.folder import Out, claimed
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
+
+# The summary's keys that tell how a result came about. When it is extended, the old values go under `earlier`.
+CIRCUMSTANCES = (
+    "engine",
+    "placement",
+    "actors",
+    "between_hosts",
+    "recoveries",
+    "timing",
+    "resumed_from_step",
+    "comparison",
+)
 
 
 class Result(Stored):
@@ -55,6 +72,22 @@ class Result(Stored):
 
         return summary_html(self)
 
+    @property
+    def history(self) -> list[dict[str, Any]]:
+        """How this result came about, after how each of those that it extends did."""
+        own = {key: self.summary[key] for key in ("steps", "versions", *CIRCUMSTANCES) if key in self.summary}
+        return [*self.summary.get("earlier", []), own]
+
+    def describes(self, plan: Plan) -> bool:
+        """Whether it has what may change on resuming, and show in a result: the description and diagnostics."""
+        diagnosed = "probe" in self.data.dims or not plan.scenario.diagnostics
+        return diagnosed and self.summary["description"] == plan.scenario.description
+
+    def with_report(self, wanted: bool) -> "Result":
+        if wanted and not (self.folder / "report.html").exists():
+            self.redraw(self.folder)
+        return self
+
     def store(self, plan: Plan, report: bool, name: str = "results.nc") -> None:
         with staged(self.folder) as scratch:
             self.write(scratch, name)
@@ -62,8 +95,9 @@ class Result(Stored):
                 if file.content is not None:
                     (scratch / "inputs").mkdir(exist_ok=True)
                     (scratch / "inputs" / file.name).write_bytes(file.content)
-        if report or (self.folder / "report.html").exists():  # an old one would now be wrong
-            self.redraw(self.folder)
+            # An old report goes before the new results come, so that the two are never side by side.
+            report |= _remove_report(self.folder)
+        self.with_report(report)
 
     def redraw(self, folder: Path) -> None:
         from netemu.report.page import write_report
@@ -72,20 +106,33 @@ class Result(Stored):
             write_report(self, scratch)
 
 
+def _remove_report(folder: Path) -> bool:
+    """Removes the page and the files that were drawn with it, and nothing of the user's. Says if there was one."""
+    if not (page := folder / "report.html").exists():
+        return False
+    figures = re.findall(rb'<img id="(\w+)"', page.read_bytes())
+    drawn = [f"figures/{name.decode()}.{kind}" for name in figures for kind in ("png", "pdf", "csv")]
+    for name in *drawn, "sensors.csv", "links.csv", page.name:
+        (folder / name).unlink(missing_ok=True)
+    return True
+
+
 def circumstances(clock: Clock, where: Where) -> dict[str, Any]:
-    """Who ran where, and what happened to them."""
+    """Returns who ran where, and what happened to them."""
     actors, graph = clock.engine.actors(), clock.plan.graph
     host = np.zeros(len(graph), np.int32)
     hosts = sorted({actor["host"] for actor in actors})
     for spec in clock.engine.specs if len(hosts) > 1 else ():
         host[spec.members] = hosts.index(actors[spec.number]["host"])
-    crossing = host[graph.links.sender] != host[graph.links.receiver]
+    crossing = np.flatnonzero(host[graph.links.sender] != host[graph.links.receiver])
+    sent = (entries[SENT] for entries in clock.last_snapshot.record.link_traffic.values() if SENT in entries)
+    size = sum(int(counts[crossing, 1].sum()) for counts in sent) / (8 * clock.plan.scenario.runs)
     found = {"engine": where.engine, "placement": where.describe(actors), "actors": actors}
-    return {**found, "recoveries": clock.recoveries, "between_hosts": crossing}
+    return {**found, "between_hosts": {"links": len(crossing) // 2, "bytes": size}, "recoveries": clock.recoveries}
 
 
 def assemble(plan: Plan, snapshot: Snapshot, folder: Path, extra: dict[str, Any]) -> Result:
-    """`extra` has the circumstances and the timing, and may add problems."""
+    """`extra` has the circumstances."""
     data = dataset(plan, snapshot)
     summary = summarise(plan, snapshot, data)
     summary["notes"] += extra["recoveries"]
@@ -94,11 +141,23 @@ def assemble(plan: Plan, snapshot: Snapshot, folder: Path, extra: dict[str, Any]
         data, summary["notes"] = data.assign(found), summary["notes"] + notes
         for figures, rate in zip(summary["algorithms"].values(), found.get("fitted_rate", []), strict=False):
             figures["fitted_rate"] = float(rate)
-    crossing = extra["between_hosts"]
-    between = {"links": int(crossing.sum()) // 2, "bytes": np.nansum(data["bytes_sent"].values[:, crossing])}
-    problems = summary["problems"] + extra.get("problems", [])
-    summary |= {**extra, "between_hosts": between, "problems": problems, **provenance(plan)}
+    summary["problems"] += disagreements(extra.get("comparison", {}))
+    summary |= {**extra, **provenance(plan)}
     return Result(data, concluded(summary), write_yaml(plan.saved(folder)), folder)
+
+
+def warned(result: Result) -> Result:
+    """Tells a Python caller what the command prints before it starts, such as that the network is not connected."""
+    for text in result.summary.get("warnings", ()):
+        warnings.warn(text, RuntimeWarning, stacklevel=3)
+    return result
+
+
+def stored_in(folder: Path) -> Result | None:
+    """Returns the result that a folder holds already, if it holds a whole one."""
+    with suppress(BadInput):
+        return load(folder)
+    return None
 
 
 def load(folder: str | os.PathLike[str]) -> Result:
@@ -118,7 +177,7 @@ def redraw(*folders: str | os.PathLike[str], out: Out = None) -> Path:
             return target / "report.html"
         if sweeps := [result.folder for result in results if "points" in result.summary]:
             raise BadInput(f"{sweeps[0]} is a sweep, and only runs can be overlaid")
-        names = [result.folder.resolve().name for result in results]
+        names = [os.fsencode(result.folder.resolve().name).decode(errors="replace") for result in results]
         labels = names if len(set(names)) == len(names) else [f"{n} {name}" for n, name in enumerate(names, 1)]
         with staged(target) as scratch:
             write_overlay(dict(zip(labels, results, strict=True)), scratch)

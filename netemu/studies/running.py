@@ -6,19 +6,24 @@ from contextlib import ExitStack, closing
 from dataclasses import dataclass
 from typing import Any, TypedDict, Unpack
 
+from netemu.algorithms.base import Algorithm
+from netemu.algorithms.centralized_eigenvector import CentralizedEigenvector
+from netemu.algorithms.centralized_ls import CentralizedLS
+from netemu.algorithms.centralized_sg import CentralizedSG
 from netemu.algorithms.sg import Gradient
 from netemu.analysis.crosscheck import Crosscheck
 from netemu.core.errors import RunFailed
 from netemu.core.observer import SILENT, Observer
 from netemu.runtime import checkpoint
-from netemu.runtime.clock import START, Clock, Snapshot
+from netemu.runtime.clock import Clock, Snapshot
 from netemu.runtime.engine import ActorLost
+from netemu.runtime.memory import refuse_oversized
 from netemu.scenario.document import Document, ScenarioLike
 from netemu.scenario.plan import Plan, make_plan
 from netemu.studies.control import Stop, Where, blocking, in_thread
 from netemu.studies.folder import Out, claimed, is_empty, refuse_resume_without_out
 from netemu.studies.keeper import Keeper
-from netemu.studies.result import Result, assemble, circumstances
+from netemu.studies.result import CIRCUMSTANCES, Result, assemble, circumstances, stored_in, warned
 
 COMPARISONS = 20
 
@@ -40,17 +45,17 @@ def run(scenario: ScenarioLike, **options: Unpack[Options]) -> Result:
     with --set) and `report` (False draws nothing). Divergence or a missed expectation gives a warning and
     `ok` False; bad input raises BadInput, and any other failure RunFailed.
     """
-    return blocking(Job(scenario, **options).carry_out)
+    return warned(blocking(Job(scenario, **options).carry_out))
 
 
 async def run_async(scenario: ScenarioLike, **options: Unpack[Options]) -> Result:
     """`run` for asyncio. Cancelling it keeps the results so far."""
-    return await in_thread(Job(scenario, **options).carry_out)
+    return warned(await in_thread(Job(scenario, **options).carry_out))
 
 
 def compare(scenario: ScenarioLike, **options: Unpack[Options]) -> Result:
     """`run`, with the centralized references added and the emulation checked against a second computation."""
-    return blocking(Job(scenario, comparing=True, **options).carry_out)
+    return warned(blocking(Job(scenario, comparing=True, **options).carry_out))
 
 
 @dataclass
@@ -72,12 +77,20 @@ class Job:
         document = Document.open(self.scenario, self.overrides)
         plan = make_plan(document)
         if self.comparing:
-            plan = make_plan(document.changed(_references(plan)), plan)
+            with document.locating():
+                plan = _with_references(plan)
+                refuse_oversized(plan, computations=2 if where.address is None else 1)
         with claimed(self.out, plan.scenario.name, self.resume) as folder:
-            start = START
+            start, before = Snapshot.at_start(plan), None
             if not is_empty(folder):
                 with document.locating():
-                    start = checkpoint.read_checkpoint(folder, plan)
+                    plan = checkpoint.as_it_was_run(folder, plan)
+                    start, before = checkpoint.read_checkpoint(folder, plan), stored_in(folder)
+            if before and "probe" in before.data.dims:  # what was recorded stays
+                plan = plan.changed(diagnostics=True)
+            finished = before and before.summary["steps"] == start.step == before.summary["planned_steps"] == plan.steps
+            if before and finished and (not self.comparing or "comparison" in before.summary):
+                return self._restate(plan, start, before)
             for note in plan.notes:
                 self.observer.say(note)
             keeper = Keeper(folder, plan, start)
@@ -91,9 +104,21 @@ class Job:
                 if not keeper.step:  # there is nothing to keep, and the folder can be used again
                     (folder / checkpoint.FILE).unlink(missing_ok=True)
             self.observer.progress("writing", snapshot.step, plan.steps)
-            result = assemble(plan, snapshot, folder, {**extra, "resumed_from_step": start.step})
+            extra |= {"resumed_from_step": start.step, "earlier": before.history if before else []}
+            if before and "comparison" in before.summary:
+                extra.setdefault("comparison", before.summary["comparison"])
+            result = assemble(plan, snapshot, folder, extra)
             result.store(plan, self.report)
             return result
+
+    def _restate(self, plan: Plan, snapshot: Snapshot, before: Result) -> Result:
+        """Resumes a run that has no step left to do."""
+        if before.describes(plan):
+            return before.with_report(self.report)
+        extra = {key: before.summary[key] for key in (*CIRCUMSTANCES, "earlier") if key in before.summary}
+        result = assemble(plan, snapshot, before.folder, extra)
+        result.store(plan, self.report)
+        return result
 
     def _step(self, plan: Plan, where: Where, keeper: Keeper, stop: Stop, began: float) -> tuple[Snapshot, dict]:
         say, progress, start = self.observer.say, self.observer.progress, keeper.start
@@ -104,7 +129,7 @@ class Job:
             placed = engine.actors()
             say(f"Running {where.describe(placed)}" + (f", from step {start.step:,}." if start.step else "."))
             # The same placement again would be no check.
-            blocks = min(2, len(plan.graph)) if where.engine == "local" and len(placed) == 1 else 1
+            blocks = min(2, len(plan.graph)) if len(placed) == 1 else 1
             check = stack.enter_context(closing(Crosscheck(plan, blocks))) if self.comparing else None
             stepping, stop.patient = time.perf_counter(), True
             checked, stride = 0, -(-plan.steps // COMPARISONS) if check else plan.steps
@@ -134,28 +159,22 @@ class Job:
             if check:
                 if checked < snapshot.step:
                     check.check(snapshot)
-                extra |= {"comparison": check.findings, "problems": check.problems()}
+                extra["comparison"] = check.findings
         return snapshot, extra
 
 
-def _references(plan: Plan) -> dict[str, Any]:
-    """Overrides that add the centralized estimators that the scenario lacks."""
-    algorithms, wanted = plan.scenario.algorithms, []
+def _with_references(plan: Plan) -> Plan:
+    """Returns the plan with the centralized estimators that the scenario lacks."""
+    algorithms, expect = plan.scenario.algorithms, plan.scenario.expect
+    wanted: list[Algorithm] = []
     if not all(algorithm.finds_minor_component for algorithm in algorithms):
-        like = next(
-            (
-                a.model_dump(include={"mu", "forgetting", "gain", "initial"})
-                for a in algorithms
-                if isinstance(a, Gradient)
-            ),
-            {},
-        )
-        wanted += [{"kind": "centralized-sg", **like}, {"kind": "centralized-ls"}]
+        gradients = (algorithm for algorithm in algorithms if isinstance(algorithm, Gradient))
+        like = next((each.model_dump(include={"mu", "forgetting", "gain", "initial"}) for each in gradients), {})
+        wanted += [CentralizedSG(**like), CentralizedLS()]
     if any(algorithm.finds_minor_component for algorithm in algorithms):
-        wanted.append({"kind": "centralized-eigenvector"})
+        wanted.append(CentralizedEigenvector())
     present = {name for algorithm in algorithms for name in (algorithm.kind, algorithm.name)}
-    lacking = [reference for reference in wanted if reference["kind"] not in present]
-    changes: dict[str, Any] = {f"algorithms.{place}": added for place, added in enumerate(lacking, len(algorithms))}
-    if plan.scenario.expect:  # what is added is not to be judged
-        changes["expect.algorithms"] = plan.judged
-    return changes
+    lacking = [reference for reference in wanted if reference.kind not in present]
+    # What is added is not to be judged.
+    expect = expect and expect.model_copy(update={"algorithms": plan.judged})
+    return plan.changed(algorithms=[*plan.stated.algorithms, *lacking], expect=expect)

@@ -18,19 +18,24 @@ from netemu.core.errors import BadInput, RunFailed, counted
 from netemu.core.limits import within_limit
 from netemu.core.observer import SILENT, Observer
 from netemu.files.atomic import staged
+from netemu.network.faults.base import Fault
+from netemu.network.faults.loss import Outage
+from netemu.network.faults.sensors import Crash
 from netemu.runtime import checkpoint
 from netemu.runtime.clock import Snapshot
 from netemu.runtime.memory import refuse_oversized
+from netemu.runtime.migration import with_defaults_of_format_1
 from netemu.runtime.tasks import on_ray, whole_run
 from netemu.scenario.document import Document, ScenarioLike
 from netemu.scenario.plan import Plan, make_plan
 from netemu.scenario.yaml_text import write_yaml
 from netemu.studies.control import Stop, Where, blocking
 from netemu.studies.folder import Out, claimed, is_empty, refuse_resume_without_out
-from netemu.studies.result import Result
+from netemu.studies.result import Result, stored_in, warned
 
 POINTS = "points in a sweep"
 MANIFEST = "sweep.json"
+THE_FAILURE = "the one failure"
 
 
 def sweep(scenario: ScenarioLike, vary: Mapping[str, Sequence[Any]] | None = None, **options: Any) -> Result:
@@ -38,7 +43,7 @@ def sweep(scenario: ScenarioLike, vary: Mapping[str, Sequence[Any]] | None = Non
 
     The other options are those of `run`, without `actors`.
     """
-    return blocking(Sweep(scenario, vary or {}, **options).carry_out)
+    return warned(blocking(Sweep(scenario, vary or {}, **options).carry_out))
 
 
 @dataclass
@@ -61,12 +66,14 @@ class Sweep:
         refuse_resume_without_out(self.resume, self.out)
         document = Document.open(self.scenario, self.overrides)
         axes, points = self._failures(document) if self.each else self._grid(document)
-        plans = [replace(point.plan, recorded_values=point.plan.recorded_values // len(points)) for point in points]
-        for plan in plans if where.address is None else ():
-            refuse_oversized(plan)
-        with claimed(self.out, f"{plans[0].scenario.name}-sweep", self.resume) as folder:
+        for point in points if where.address is None else ():
+            refuse_oversized(_sharing_the_record(point.plan, len(points)))
+        with claimed(self.out, f"{points[0].plan.scenario.name}-sweep", self.resume) as folder:
             with document.locating():
-                _open(folder, {"vary": axes, **plans[0].identity()})
+                points = _open(folder, axes, points)
+            plans, before = [_sharing_the_record(point.plan, len(points)) for point in points], stored_in(folder)
+            if before and before.ok and before.describes(plans[0]):
+                return before.with_report(self.report)
             errors, findings = self._run(plans, folder, stop), Findings(axes, plans[0], self.each)
             for number, point in enumerate(points):
                 if number in errors:
@@ -75,6 +82,7 @@ class Sweep:
                     findings.add(point, checkpoint.read_checkpoint(_place(folder, number), point.plan))
             data, summary = findings.conclude()
             summary["timing"] = {"total_seconds": time.perf_counter() - began}
+            summary["earlier"] = before.history if before else []
             result = Result(data, summary, write_yaml(plans[0].saved(folder)), folder)
             result.store(plans[0], self.report, "sweep.nc")
             return result
@@ -95,23 +103,23 @@ class Sweep:
     def _failures(self, document: Document) -> tuple[dict[str, list[Any]], list[Point]]:
         if self.each not in ("link", "sensor"):
             raise BadInput(f"should be link or sensor, not {self.each!r}", "--each")
-        if self.each == "sensor":  # the crashed sensor itself could never meet it
-            document = document.changed({"expect": None})
         intact, key = make_plan(document), f"failed_{self.each}"
         labels, links = intact.graph.labels, intact.graph.links
         within_limit(POINTS, len(labels) if self.each == "sensor" else len(links) // 2, "--each")
         if not len(links):
             raise BadInput("the network has no links", "--each")
-        faults: dict[str, tuple[dict[str, Any], int | None]]
+        faults: dict[str, Fault]
         if self.each == "sensor":
-            faults = {label: ({"kind": "crash", "sensors": [label]}, place) for place, label in enumerate(labels)}
+            faults = {label: Crash(name=THE_FAILURE, sensors=[label]) for label in labels}
         else:
             pairs = labels[np.column_stack([links.receiver, links.sender])[links.receiver < links.sender]].tolist()
-            faults = {f"{a} – {b}": ({"kind": "outage", "links": [[a, b]]}, None) for a, b in pairs}
+            faults = {f"{a} – {b}": Outage(name=THE_FAILURE, links=[[a, b]]) for a, b in pairs}
         points = [Point({key: NO_FAILURE}, intact)]
-        for name, (fault, crashed) in faults.items():
-            added = {f"faults.{len(intact.scenario.faults)}": {**fault, "name": "the one failure"}}
-            points.append(Point({key: name}, make_plan(document.changed(added), intact), crashed))
+        with document.locating():
+            points += [
+                Point({key: name}, intact.changed(faults=[*intact.stated.faults, fault]))
+                for name, fault in faults.items()
+            ]
         return {key: [point.values[key] for point in points]}, points
 
     def _run(self, plans: list[Plan], folder: Path, stop: Stop) -> dict[int, str]:
@@ -155,19 +163,27 @@ def _coordinates(key: str, values: Sequence[Any]) -> list[Any]:
     return labels
 
 
-def _open(folder: Path, identity: dict[str, Any]) -> None:
-    """Notes what is swept, or on resuming refuses anything else."""
+def _sharing_the_record(plan: Plan, points: int) -> Plan:
+    return replace(plan, recorded_values=plan.recorded_values // points)
+
+
+def _open(folder: Path, axes: dict[str, list[Any]], points: list[Point]) -> list[Point]:
+    """Notes what is swept, or on resuming refuses anything else. Returns the points as they were begun."""
     if is_empty(folder):
+        manifest = {"format_version": FORMAT_VERSION, "sweep": {"vary": axes, **points[0].plan.identity()}}
         with staged(folder) as scratch:
-            (scratch / MANIFEST).write_text(json.dumps({"format_version": FORMAT_VERSION, "sweep": identity}))
-        return
+            (scratch / MANIFEST).write_text(json.dumps(manifest))
+        return points
     try:
-        before = json.loads((folder / MANIFEST).read_bytes())["sweep"]
-    except (OSError, ValueError, KeyError):
+        manifest = json.loads((folder / MANIFEST).read_bytes())
+        before, order = manifest["sweep"], list(manifest["sweep"]["vary"])
+        if manifest["format_version"] == 1:
+            points = [point._replace(plan=with_defaults_of_format_1(point.plan, before)) for point in points]
+    except (OSError, ValueError, KeyError, TypeError):
         raise BadInput(f"{folder} has no readable {MANIFEST}, so there is no sweep to resume") from None
-    checkpoint.refuse_changes(
-        {**before, "order": list(before["vary"])}, {**identity, "order": list(identity["vary"])}, folder
-    )
+    now = {"vary": axes, **points[0].plan.identity(), "order": list(axes)}
+    checkpoint.refuse_changes({**before, "order": order}, now, folder)
+    return points
 
 
 def _place(folder: Path, number: int) -> Path:

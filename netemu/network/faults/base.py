@@ -1,4 +1,4 @@
-"""What every fault states, and the hooks through which it acts."""
+"""What every fault states about itself, and the hooks through which it acts."""
 
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -13,29 +13,50 @@ from netemu.core.model import Label, Model, Pair
 from netemu.core.random import Stream
 from netemu.network.graph import Graph, Links
 
+NOBODY = np.zeros(0, np.int64)
+FULL_PRECISION = 64  # bits for each number of a message
 
-class Reach(NamedTuple):
-    """Where a fault acts: a level for each directed link, 0 where it does not, and a flag for each sensor."""
 
-    links: Array | None = None
-    sensors: Array | None = None
+class Targets(NamedTuple):
+    """The directed links and the sensors that a fault acts on, by their numbers in ascending order.
 
-    def part(self, links: Array | slice, sensors: Array) -> "Reach":
-        return Reach(
-            None if self.links is None else self.links[links], None if self.sensors is None else self.sensors[sensors]
-        )
+    A fault costs time and memory in proportion to these, and not to the size of the network.
+    """
+
+    links: Array = NOBODY
+    sensors: Array = NOBODY
+    strengths: Array | None = None  # for each of `links`, where the fault is not equally strong on all
+
+    def within(self, links: Array | slice, sensors: Array | slice) -> "Targets":
+        """Returns those among a block's links and sensors, numbered as the block numbers them."""
+        kept, own_links = _among(self.links, links)
+        strengths = None if self.strengths is None else self.strengths[kept]
+        return Targets(own_links, _among(self.sensors, sensors)[1], strengths)
+
+
+def _among(numbers: Array, held: Array | slice) -> tuple[Array | slice, Array]:
+    """Returns which of the numbers are held, and where."""
+    if isinstance(held, slice):
+        kept = slice(*np.searchsorted(numbers, [held.start, held.stop]))
+        return kept, numbers[kept] - held.start if held.start else numbers[kept]
+    _, found, positions = np.intersect1d(numbers, held, assume_unique=True, return_indices=True)
+    return found, positions
 
 
 class Fault(Model):
-    """Holds for start ≤ step < stop. Its name, by default its kind and ordinal, picks its random stream."""
+    """A fault holds for start ≤ step < stop. Its name, by default its kind and ordinal, picks its random stream."""
 
     kind: str
     name: Label | None = None
     start: NonNegativeInt = 0
     stop: NonNegativeInt | None = None
 
-    # The keys that name sensors. An actor gets its own part of the reach in their place.
+    # The keys that name sensors. An actor gets its own part of the targets in their stead.
     naming: ClassVar[tuple[str, ...]] = ("sensors", "links", "groups")
+    # Its sensors measure and hear nothing, their estimates stand still, and they are not scored.
+    halts: ClassVar[bool] = False
+    # Of two faults that alter a message, the one of lower rank acts first.
+    rank: ClassVar[int] = 0
 
     @model_validator(mode="after")
     def _in_order(self) -> Self:
@@ -43,81 +64,111 @@ class Fault(Model):
             raise BadInput(f"comes before start, which is {self.start}", "stop")
         return self
 
-    def reach(self, graph: Graph) -> Reach:
+    def targets(self, graph: Graph) -> Targets:
         raise NotImplementedError
 
     def idle(self) -> str | None:
-        """Why its parameters keep it from ever firing, if they do."""
+        """Says why its parameters keep it from ever firing, if they do."""
         return None
 
-    def meets(self, steps: range) -> bool:
-        return self.start < steps.stop and (self.stop is None or self.stop > max(steps.start, self.start))
+    def while_it_holds(self, steps: range) -> range:
+        return range(max(steps.start, self.start), steps.stop if self.stop is None else min(steps.stop, self.stop))
 
-    def holds(self, steps: range) -> Array:
-        each = np.arange(steps.start, steps.stop)
-        return (each >= self.start) & (self.stop is None or each < self.stop)
+    @property
+    def drops_messages(self) -> bool:
+        return self._defines("cuts") or self._defines("loses")
 
-    def initial(self, at: "Placed") -> dict[str, Array]:
-        """Its state, by link if it acts on links and by sensor if not."""
+    @property
+    def loses_single_messages(self) -> bool:
+        return self._defines("loses")
+
+    @property
+    def alters_messages(self) -> bool:
+        return self._defines("alters")
+
+    @property
+    def drops_everything(self) -> bool:
+        """Whether no message at all crosses its links while it holds."""
+        return False
+
+    @property
+    def shortest_delay(self) -> int:
+        return 0
+
+    @property
+    def longest_delay(self) -> int:
+        return 0
+
+    @property
+    def bits_sent(self) -> int:
+        """How many bits travel for each number of a message."""
+        return FULL_PRECISION
+
+    @property
+    def zeroes_small_numbers(self) -> bool:
+        return False
+
+    @property
+    def resets_at(self) -> int | None:
+        """The step at which its sensors start anew, if they do."""
+        return None
+
+    def initial(self, here: "LocalFault") -> dict[str, Array]:
+        """Returns its state, with a row for each of its links, or for each of its sensors if it has no links."""
         return {}
 
-    # Each hook serves a batch of steps. Masks and lags are (step, link, run), or broadcast to that.
+    # Each hook gets some steps at which the fault holds, and works on the fault's own links alone.
+    # Masks and lags are (step, link, run), or broadcast to that.
 
-    def cuts(self, at: "Placed", steps: range) -> Array | None:
-        """Links that are down for whole steps."""
+    def cuts(self, here: "LocalFault", steps: range) -> Array | None:
+        """Returns the links that are down for whole steps."""
         return None
 
-    def loses(self, at: "Placed", steps: range, channel: int) -> Array | None:
-        """Single messages that are lost."""
+    def loses(self, here: "LocalFault", steps: range, channel: int) -> Array | None:
+        """Returns the single messages that are lost."""
         return None
 
-    def lags(self, at: "Placed", steps: range, channel: int) -> Array | None:
+    def lags(self, here: "LocalFault", steps: range, channel: int) -> Array | None:
+        """Returns how many steps each message takes, up to `longest_delay`."""
         return None
 
-    def corrupts(self, at: "Placed", samples: Samples) -> Samples:
-        return samples
+    def alters(self, here: "LocalFault", messages: Array, steps: range, channel: int) -> Array:
+        """Returns the messages as they arrive, as (step, link, component, run)."""
+        return messages
+
+    def corrupts(self, here: "LocalFault", samples: Samples) -> Array | None:
+        """Returns y as its sensors read it. `samples` holds those sensors alone."""
+        return None
+
+    def _defines(self, hook: str) -> bool:
+        return getattr(type(self), hook) is not getattr(Fault, hook)
 
 
 class LinkFault(Fault):
-    """On every link, unless limited to some `links` or to the links of some `sensors`."""
+    """A link fault acts on every link, unless it is limited to some `links` or to the links of some `sensors`."""
 
     links: list[Pair] | None = None
     sensors: list[Label] | None = None
     one_way: bool = False  # only from the first of a pair to the second, or away from `sensors`
 
-    def reach(self, graph: Graph) -> Reach:
-        chosen = np.full(len(graph.links), self.links is None and self.sensors is None)
-        if self.one_way and chosen.any():
-            raise BadInput("needs links or sensors, to tell which way", "one_way")
-        for place, (a, b) in enumerate(self.links or []):
-            chosen[graph.link(a, b, "links", place)] = True
-            chosen[graph.link(b, a)] |= not self.one_way
-        if self.sensors:
-            flags = graph.chosen(self.sensors, "sensors")
-            chosen |= flags[graph.links.sender] | (flags[graph.links.receiver] & (not self.one_way))
-        return Reach(links=chosen)
-
-
-class Distortion(LinkFault):
-    """Changes messages on their way. Those of lower `rank` act first."""
-
-    rank: ClassVar[int]
-
-    def distort(self, at: "Placed", messages: Array, steps: range, channel: int) -> Array:
-        raise NotImplementedError
-
-    def bits_sent(self) -> int:
-        """For each number."""
-        return 64
+    def targets(self, graph: Graph) -> Targets:
+        if self.links is None and self.sensors is None:
+            if self.one_way and len(graph.links):
+                raise BadInput("needs links or sensors, to tell which way", "one_way")
+            return Targets(graph.every_link)
+        pairs = enumerate(self.links or [])
+        named = np.array([graph.link(a, b, "links", place) for place, (a, b) in pairs], np.int64)
+        chosen = np.concatenate([named, graph.back(graph.links_into(graph.chosen(self.sensors or [], "sensors")))])
+        return Targets(np.unique(chosen) if self.one_way else np.union1d(chosen, graph.back(chosen)))
 
 
 @dataclass
-class Placed:
-    """A fault as one block has it."""
+class LocalFault:
+    """A fault as one block has it: with the block's share of its targets, its random streams and its state."""
 
     fault: Fault
-    reach: Reach
-    links: Links
+    targets: Targets
+    links: Links  # those among the targets
     runs: range
     seed: int
     state: dict[str, Array] = field(init=False)
@@ -135,15 +186,23 @@ class Placed:
         ends = self.links.sender, self.links.receiver
         return self._stream(np.minimum(*ends), np.maximum(*ends))
 
+    def save(self, rows: int) -> dict[str, Array]:
+        """Returns its state with a row for each of the block's links or sensors, which is how checkpoints hold it."""
+        saved = {}
+        for name, values in self.state.items():
+            saved[self._key(name)] = whole = np.zeros((rows, *values.shape[1:]), values.dtype)
+            whole[self._rows] = values
+        return saved
+
+    def restore(self, saved: dict[str, Array]) -> None:
+        self.state |= {name: saved[self._key(name)][self._rows] for name in self.state if self._key(name) in saved}
+
+    @property
+    def _rows(self) -> Array:
+        return self.targets.links if len(self.targets.links) else self.targets.sensors
+
+    def _key(self, name: str) -> str:
+        return f"fault/{self.fault.name!r}/{name}"
+
     def _stream(self, a: Array, b: Array) -> Stream:
         return Stream(self.seed, f"fault/{self.fault.name}", a.astype(np.int64) << 32 | b, self.runs)
-
-    def on_links(self, steps: range) -> Array:
-        """Where and when it acts, as (step, link, 1)."""
-        assert self.reach.links is not None
-        return self.fault.holds(steps)[:, None, None] & (self.reach.links != 0)[:, None]
-
-    def on_sensors(self, steps: range) -> Array:
-        """As (step, sensor)."""
-        assert self.reach.sensors is not None
-        return self.fault.holds(steps)[:, None] & self.reach.sensors

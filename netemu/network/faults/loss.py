@@ -8,12 +8,27 @@ from pydantic import Field, model_validator
 from netemu.core.arrays import Array
 from netemu.core.errors import BadInput
 from netemu.core.model import Label, Probability
-from netemu.network.faults.base import Fault, LinkFault, Placed, Reach
+from netemu.network.faults.base import Fault, LinkFault, LocalFault, Targets
 from netemu.network.graph import Graph
+
+
+class Cut(Fault):
+    """Its links are down for as long as it holds."""
+
+    @property
+    def drops_everything(self) -> bool:
+        return True
+
+    def cuts(self, here: LocalFault, steps: range) -> Array:
+        return np.ones((1, 1, 1), bool)
 
 
 class Chance(LinkFault):
     probability: Probability
+
+    @property
+    def drops_everything(self) -> bool:
+        return self.probability == 1
 
     def idle(self) -> str | None:
         return None if self.probability else "its probability is 0"
@@ -35,20 +50,20 @@ class LinkFailure(Chance):
             raise BadInput(message, "probability")
         return self
 
-    def initial(self, at: Placed) -> dict[str, Array]:
-        return {} if self.mean_burst is None else {"down": np.zeros((len(at.links), len(at.runs)), bool)}
+    def initial(self, here: LocalFault) -> dict[str, Array]:
+        return {} if self.mean_burst is None else {"down": np.zeros((len(here.links), len(here.runs)), bool)}
 
-    def cuts(self, at: Placed, steps: range) -> Array:
-        draws = at.each_link.uniform(steps)[:, :, 0]
+    def cuts(self, here: LocalFault, steps: range) -> Array:
+        draws = here.each_link.uniform(steps)[:, :, 0]
         down = draws < self.probability
         if self.mean_burst is not None:
             stays = draws < 1 - 1 / self.mean_burst
             begins = draws < self.probability / (self.mean_burst * (1 - self.probability))
-            for place, step in enumerate(steps):
+            for row, step in enumerate(steps):
                 if step > self.start:  # the first step is drawn from the chain's steady state
-                    down[place] = (at.state["down"] & stays[place]) | (~at.state["down"] & begins[place])
-                at.state["down"] = down[place].copy()
-        return down & at.on_links(steps)
+                    down[row] = (here.state["down"] & stays[row]) | (~here.state["down"] & begins[row])
+                here.state["down"] = down[row].copy()
+        return down
 
 
 class PacketLoss(Chance):
@@ -56,36 +71,30 @@ class PacketLoss(Chance):
 
     kind: Literal["packet-loss"] = "packet-loss"
 
-    def loses(self, at: Placed, steps: range, channel: int) -> Array:
-        assert at.reach.links is not None  # a survey gives each link its own level
-        rate = self.probability * at.reach.links[:, None]
-        return (at.each_direction.uniform(steps, 1, channel)[:, :, 0] < rate) & at.on_links(steps)
+    def loses(self, here: LocalFault, steps: range, channel: int) -> Array:
+        strengths = here.targets.strengths  # a survey gives each link its own
+        rate = self.probability if strengths is None else self.probability * strengths[:, None]
+        return here.each_direction.uniform(steps, 1, channel)[:, :, 0] < rate
 
 
-class Outage(LinkFault):
+class Outage(LinkFault, Cut):
     """Links are down from start to stop."""
 
     kind: Literal["outage"] = "outage"
 
-    def cuts(self, at: Placed, steps: range) -> Array:
-        return at.on_links(steps)
 
-
-class Partition(Fault):
+class Partition(Cut):
     """No message passes between groups. Sensors in no group form one more."""
 
     kind: Literal["partition"] = "partition"
     groups: Annotated[dict[Label, list[Label]] | list[list[Label]], Field(min_length=1)]
 
-    def reach(self, graph: Graph) -> Reach:
+    def targets(self, graph: Graph) -> Targets:
         group = np.zeros(len(graph), int)
         named: dict = self.groups if isinstance(self.groups, dict) else dict(enumerate(self.groups))
-        for number, (name, members) in enumerate(named.items(), 1):
-            flags = graph.chosen(members, "groups", name)
-            if group[flags].any():
-                raise BadInput(f"sensor {graph.labels[flags & (group > 0)][0]!r} is in two groups", "groups", name)
-            group[flags] = number
-        return Reach(links=group[graph.links.sender] != group[graph.links.receiver])
-
-    def cuts(self, at: Placed, steps: range) -> Array:
-        return at.on_links(steps)
+        for number, (name, labels) in enumerate(named.items(), 1):
+            members = graph.chosen(labels, "groups", name)
+            if len(taken := members[group[members] > 0]):
+                raise BadInput(f"sensor {graph.labels[taken[0]]!r} is in two groups", "groups", name)
+            group[members] = number
+        return Targets(np.flatnonzero(group[graph.links.sender] != group[graph.links.receiver]))
