@@ -1,4 +1,4 @@
-"""How well the regressors can be told apart, and whether normal equations in float64 can hold the answer."""
+"""Judges how well the regressors can be told apart, and whether float64 normal equations can hold the answer."""
 
 import math
 from typing import Any
@@ -23,7 +23,7 @@ INVOLVED = 0.05
 
 
 def usual_pivots(facts: Facts) -> Array:
-    """The mean square of what each regressor has that the others do not explain. Exploding signals have no bound."""
+    """Returns the mean square of each regressor's part that the others do not explain; inf if the signal explodes."""
     if facts.explodes:
         return np.full(facts.parameters, np.inf)
     scaled, size = _scaled(facts)
@@ -31,7 +31,7 @@ def usual_pivots(facts: Facts) -> Array:
 
 
 def refuse_lost_digits(facts: Facts, ridge: float | None, forgetting: float) -> None:
-    """Exploding signals have no one H, so they are watched as they run."""
+    """Refuses nearly collinear regressors. An exploding signal has no fixed H, so the solver checks it as it runs."""
     if facts.explodes:
         return
     scaled, size = _scaled(facts)
@@ -60,7 +60,7 @@ def refuse_lost_digits(facts: Facts, ridge: float | None, forgetting: float) -> 
 
 
 def _scaled(facts: Facts) -> tuple[Array, Array]:
-    """The pooled φφᵀ with a unit diagonal, and the regressors' sizes that make it so."""
+    """Returns the pooled φφᵀ scaled to a unit diagonal, and the regressors' sizes that scale it."""
     moment = facts.pooled[:-1, :-1]
     size = np.sqrt(np.where(moment.diagonal() > 0, moment.diagonal(), 1))
     return np.nan_to_num(moment / np.outer(size, size)), size
@@ -68,8 +68,8 @@ def _scaled(facts: Facts) -> tuple[Array, Array]:
 
 def _advice(names: list[str], parts: Array, constant: Array, means: Array) -> str:
     involved = np.flatnonzero(parts >= INVOLVED * parts.max())
-    culprit = max(involved, key=lambda place: (not constant[place], place))
-    others = some([names[place] for place in involved if place != culprit])
+    culprit = max(involved, key=lambda column: (not constant[column], column))
+    others = some([names[column] for column in involved if column != culprit])
     mend = f"centre it by taking off its mean of {means[culprit]:.15g}, as `offset` does in a log"
     if not constant[involved].any():
         mend = "centre them or leave one out"

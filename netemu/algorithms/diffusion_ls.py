@@ -12,7 +12,7 @@ from netemu.core.compiled import In1, In3, Out3, OutInts3, inline, kernel
 from netemu.core.model import Forgetting
 from netemu.core.scaled import EPSILON, FLOOR, TRUSTED
 
-# A pivot is rounding below this share of its own diagonal entry, a test that no choice of units sways.
+# A pivot below this share of its own diagonal entry is only rounding. The test does not depend on units.
 INFORMED = 1e-12
 # Adding up a constant regressor rounds the same way each time, so in a long run that share grows by this each step.
 ROUNDING_A_STEP = 4 * EPSILON
@@ -23,7 +23,7 @@ FIRM = 1e-3
 
 
 class DiffusionLS(Algorithm):
-    """H = mix(λH + φφᵀ), b = mix(λb + φy) and θ = H⁻¹b, from H = 0, or from H = ridge·I and b = Hθ₀.
+    """Sets H = mix(λH + φφᵀ), b = mix(λb + φy) and θ = H⁻¹b, from H = 0, or from H = ridge·I and b = Hθ₀.
 
     While H is short of rank, θ moves to the nearest solution. H's lower triangle and b travel in one message, so
     that no loss can part them.
@@ -53,14 +53,14 @@ class DiffusionLS(Algorithm):
 
     def step(self, state: State, sample: Sample, net: Neighbours) -> State:
         sensors, parameters, runs = sample.phi.shape
-        equations = np.empty((sensors, parameters * (parameters + 3) // 2, runs))
+        equations = np.empty((sensors, parameters * (parameters + 3) // 2, runs))  # H takes m(m + 1)/2 and b takes m.
         if state.equations.shape != equations.shape or not (self.ridge or state.rank.shape == sample.y.shape):
             raise ValueError("the equations and their rank must keep the shapes that start gives them")
-        _take_in(state.equations, sample.phi, sample.y, self.forgetting, equations)
+        _add_sample(state.equations, sample.phi, sample.y, self.forgetting, equations)
         for _ in range(self.exchanges):
             equations = net.mix(equations)
         estimate, exploding = state.estimate.copy(), sample.exponent is not None
-        if self.ridge:  # it gives H full rank from the start
+        if self.ridge:  # A ridge gives H full rank from the start.
             _solve(equations, exploding, INFORMED, np.zeros(parameters), np.full(sample.y.shape, parameters), estimate)
             return State(estimate=estimate, equations=equations)
         remembered = sample.step if self.forgetting == 1 else min(sample.step, 1 / (1 - self.forgetting))
@@ -70,36 +70,36 @@ class DiffusionLS(Algorithm):
 
 
 @inline
-def _at(row: int, column: int) -> np.uint64:
-    """The place of H[row, column], for column ≤ row. Row m is b."""
+def _packed(row: int, column: int) -> np.uint64:
+    """Returns the index of H[row, column] in the packed equations, for column ≤ row. Row m is b."""
     return np.uint64(row * (row + 1) // 2 + column)
 
 
 @kernel
-def _take_in(old: In3, phi: In3, y: In3, forgetting: float, new: Out3) -> None:
+def _add_sample(old: In3, phi: In3, y: In3, forgetting: float, new: Out3) -> None:
     sensors, m, runs = phi.shape
     for i in range(sensors):
         for r in range(runs):
             trace = 0.0
             for c in range(m):
-                trace += old[i, _at(c, c), r]
+                trace += old[i, _packed(c, c), r]
             keep = forgetting if trace > FLOOR else 1.0
             for row in range(m + 1):
                 value = phi[i, row, r] if row < m else y[i, 0, r]
                 for c in range(min(row + 1, m)):
-                    new[i, _at(row, c), r] = keep * old[i, _at(row, c), r] + value * phi[i, c, r]
+                    new[i, _packed(row, c), r] = keep * old[i, _packed(row, c), r] + value * phi[i, c, r]
 
 
 @inline
 def _load(
     equations: Array, estimate: Array, i: int, r: int, exploding: bool, work: Array, diagonal: Array, least: Array
 ) -> None:
-    """`work` gets H with b − Hθ below it, and `least` the pivots below which an exploding signal has drowned."""
+    """Fills `work` with H above b − Hθ, and `least` with the smallest pivots that an exploding signal can trust."""
     m, largest = len(diagonal), 0.0
     for row in range(m):
-        residual, size = equations[i, _at(m, row), r], 0.0
+        residual, size = equations[i, _packed(m, row), r], 0.0
         for c in range(m):
-            work[row, c] = equations[i, _at(max(row, c), min(row, c)), r]
+            work[row, c] = equations[i, _packed(max(row, c), min(row, c)), r]
             residual -= work[row, c] * estimate[i, c, r]
             size += abs(work[row, c] * estimate[i, c, r])
         work[m, row], diagonal[row], least[row] = residual, work[row, row], EPSILON * size
@@ -110,7 +110,7 @@ def _load(
 
 @inline
 def _solve_full(work: Array, diagonal: Array, least: Array, informed: float, inverse: Array) -> bool:
-    """Turns the last row into Δ, by LDLᵀ. It gives up if H is short of rank."""
+    """Turns the last row of `work` into the change Δ in θ, by LDLᵀ. Returns False if H is short of rank."""
     m = len(diagonal)
     for c in range(m):
         if work[c, c] < least[c]:
@@ -134,9 +134,9 @@ def _solve_full(work: Array, diagonal: Array, least: Array, informed: float, inv
 def _eliminate(
     work: Array, diagonal: Array, least: Array, informed: float, known: int, firm: Array, used: Array
 ) -> int:
-    """Gauss–Jordan on the columns, taking firm and well-informed pivots first. Returns how many it has used.
+    """Runs Gauss–Jordan on the columns, taking firm and relatively large pivots first. Returns how many it used.
 
-    There were `known` of them a step ago, and any more than that must be firm.
+    The rank was `known` a step ago, and any pivot beyond that many must be firm, which means above its `firm` entry.
     """
     m = len(diagonal)
     used[:] = False
@@ -166,7 +166,7 @@ def _least_change(work: Array, diagonal: Array, used: Array, free: Array) -> Non
     """After `_eliminate`, turns the last row into the Δ that has no part along the directions which H leaves free."""
     m, count = len(diagonal), 0
     for c in range(m):
-        work[m, c] = work[m, c] / work[c, c] if used[c] else 0.0 * work[m, c]  # the product keeps a NaN
+        work[m, c] = work[m, c] / work[c, c] if used[c] else 0.0 * work[m, c]  # The product keeps a NaN.
     for loose in range(m):
         if used[loose] or not diagonal[loose] > FADED:
             continue
@@ -176,13 +176,13 @@ def _least_change(work: Array, diagonal: Array, used: Array, free: Array) -> Non
             free[count, c] = part if part * part * diagonal[c] > INFORMED * diagonal[loose] else 0.0
         free[count, loose] = 1.0
         for earlier in range(count):
-            _take_out(free[count], free[earlier])
-        _take_out(work[m], free[count])
+            _project_out(free[count], free[earlier])
+        _project_out(work[m], free[count])
         count += 1
 
 
 @inline
-def _take_out(vector: Array, direction: Array) -> None:
+def _project_out(vector: Array, direction: Array) -> None:
     along, length = 0.0, 0.0
     for c in range(len(vector)):
         along += vector[c] * direction[c]
@@ -195,7 +195,7 @@ def _take_out(vector: Array, direction: Array) -> None:
 def _solve(equations: In3, exploding: bool, informed: float, firm: In1, rank: OutInts3, estimate: Out3) -> None:
     """Adds to θ the least Δ with HΔ = b − Hθ, so θ keeps what it knew of a direction that H has lost.
 
-    If it is an exploding signal that has drowned the information, θ becomes NaN, which stops the algorithm.
+    If an exploding signal's rounding has swamped a direction, θ becomes NaN, which stops the algorithm.
     """
     sensors, m, runs = estimate.shape
     work, free = np.empty((m + 1, m)), np.empty((m, m))

@@ -1,4 +1,4 @@
-"""The largest eigenvalue of a symmetric operator, in a fixed number of products."""
+"""Finds the largest eigenvalue of a symmetric operator by Lanczos iteration, in a fixed number of products."""
 
 from collections.abc import Callable
 
@@ -9,16 +9,16 @@ from netemu.core.arrays import Array
 
 
 def largest_eigenvalue(apply: Callable[[Array], Array], shape: tuple[int, ...], iterations: int) -> float:
-    """Approached from below. ARPACK would go on for minutes where eigenvalues crowd, as on a long path."""
+    """Returns an estimate from below. ARPACK would take minutes where eigenvalues crowd, as on a long path."""
     vector = np.random.default_rng(0).standard_normal(shape)
     vector, before = vector / np.linalg.norm(vector), np.zeros(shape)
-    diagonal, beside = [], [0.0]
+    diagonal, off_diagonal = [], [0.0]
     for _ in range(min(iterations, vector.size)):
-        product = apply(vector) - beside[-1] * before
+        product = apply(vector) - off_diagonal[-1] * before
         diagonal.append(np.vdot(product, vector))
         product -= diagonal[-1] * vector
-        beside.append(float(np.linalg.norm(product)))
-        if beside[-1] <= 1e-12 * max(map(abs, diagonal)):
+        off_diagonal.append(float(np.linalg.norm(product)))
+        if off_diagonal[-1] <= 1e-12 * max(map(abs, diagonal)):  # Only rounding is left, so the estimate is exact.
             break
-        before, vector = vector, product / beside[-1]
-    return float(eigvalsh_tridiagonal(np.array(diagonal), np.array(beside[1:-1]))[-1])
+        before, vector = vector, product / off_diagonal[-1]
+    return float(eigvalsh_tridiagonal(np.array(diagonal), np.array(off_diagonal[1:-1]))[-1])

@@ -17,7 +17,7 @@ def trimmed(data: xr.Dataset, points: int) -> xr.Dataset:
 
 
 def joined(points: Sequence[xr.Dataset | None], axes: dict[str, list[Any]]) -> xr.Dataset:
-    """With a dimension for each varied key. Points are in the order of their product; None is one that failed."""
+    """Joins the points, with a dimension for each varied key. They come in product order, and None marks a failure."""
     axes = {key: _storable(values) for key, values in axes.items()}
     done = [point for point in points if point is not None]
     if not done:
@@ -36,22 +36,22 @@ def joined(points: Sequence[xr.Dataset | None], axes: dict[str, list[Any]]) -> x
     }
     union["step"].sort()
     union["stretch"].sort()
-    places = {dim: {value: place for place, value in enumerate(values)} for dim, values in union.items()}
+    indices = {dim: {value: index for index, value in enumerate(values)} for dim, values in union.items()}
     stacked: dict[Any, tuple[tuple, np.ndarray]] = {}
-    for number, point in enumerate(points):
+    for row, point in enumerate(points):
         for name, values in point.data_vars.items() if point is not None else ():
             if uneven & set(values.dims):
                 continue
             if name not in stacked:
                 sizes = [len(union[dim]) if dim in union else size for dim, size in values.sizes.items()]
                 stacked[name] = (*axes, *values.dims), np.full((len(points), *sizes), np.nan)
-            if "cause" in values.dims:  # a cause that a point lacks dropped nothing there
+            if "cause" in values.dims:  # A cause that a point lacks dropped nothing there.
                 values = values.reindex(cause=union["cause"], fill_value=0)
-            at: list[Any] = [
-                [places[dim][v] for v in values[dim].values.tolist()] if dim in places else range(size)
+            cells: list[Any] = [
+                [indices[dim][label] for label in values[dim].values.tolist()] if dim in indices else range(size)
                 for dim, size in values.sizes.items()
             ]
-            stacked[name][1][number, *np.ix_(*at)] = values.values
+            stacked[name][1][row, *np.ix_(*cells)] = values.values
     variables = {name: (dims, values.reshape(*shape, *values.shape[1:])) for name, (dims, values) in stacked.items()}
     coords = {
         name: values for name, values in first.coords.items() if name not in union and not uneven & set(values.dims)
@@ -61,5 +61,5 @@ def joined(points: Sequence[xr.Dataset | None], axes: dict[str, list[Any]]) -> x
 
 
 def _storable(values: list[Any]) -> list[Any]:
-    """Whole numbers past 64 bits, as a seed may be, become text."""
+    """Returns values that netCDF can store. Whole numbers past 64 bits, as a seed may be, become text."""
     return list(map(str, values)) if np.array(values).dtype == object else values

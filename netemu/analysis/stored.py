@@ -27,7 +27,7 @@ class Stored:
     folder: Path
 
     def write(self, scratch: Path, name: str = "results.nc") -> None:
-        # Through memory, as HDF5 meets a full disk with errors in destructors and can crash.
+        # The file is built in memory, as HDF5 can crash on a full disk.
         packed = io.BytesIO()
         _with_netcdf_names(self.data).to_netcdf(packed, engine="h5netcdf")
         (scratch / name).write_bytes(packed.getbuffer())
@@ -38,7 +38,7 @@ class Stored:
 
 
 def read_stored(folder: Path) -> Stored:
-    """Of a run or of a sweep."""
+    """Reads the stored result of a run or of a sweep."""
     file = folder / ("sweep.nc" if (folder / "sweep.nc").exists() else "results.nc")
     if not file.is_file():
         raise BadInput(f"{folder} holds no result: it has no results.nc")
@@ -58,7 +58,7 @@ def read_stored(folder: Path) -> Stored:
 
 
 def _with_netcdf_names(data: xr.Dataset) -> xr.Dataset:
-    """netCDF refuses a slash, a control character and a space at the end."""
+    """Renames the coordinates that netCDF would refuse for a slash, a control character or a final space."""
     for name in list(map(str, data.coords)):
         allowed = re.sub(r"[/\x00-\x1f\x7f]| $", "_", name).encode()[:NAME_BYTES].decode(errors="ignore")
         if allowed != name:

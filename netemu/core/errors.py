@@ -1,7 +1,8 @@
-"""The two ways in which netemu says no: bad input (exit 2) and a failed run (exit 1)."""
+"""The two kinds of error that netemu reports: bad input (exit 2) and a failed run (exit 1)."""
 
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from typing import Any
 
 from netemu.core.slips import meant
 
@@ -9,7 +10,7 @@ Key = tuple[str | int, ...]
 
 
 class NetemuError(Exception):
-    """Its text is a complete message for the user."""
+    """An error whose text is a complete message for the user."""
 
 
 class RunFailed(NetemuError):
@@ -17,7 +18,7 @@ class RunFailed(NetemuError):
 
 
 class BadInput(NetemuError, ValueError):
-    """Raised with the key it knows; the layers above add the rest of the key, the file and the line."""
+    """An error in the input. It starts with the key known where it is raised; callers add the rest, file and line."""
 
     def __init__(self, message: str, *key: str | int) -> None:
         super().__init__(message)
@@ -32,7 +33,7 @@ class BadInput(NetemuError, ValueError):
 
 @contextmanager
 def under(*key: str | int) -> Iterator[None]:
-    """Bad input found inside is about this part of the scenario."""
+    """Puts `key` in front of the key of any `BadInput` that is raised inside."""
     try:
         yield
     except BadInput as error:
@@ -40,11 +41,16 @@ def under(*key: str | int) -> Iterator[None]:
         raise
 
 
+def first_true(mask: Any) -> int | None:
+    """Returns the index of the first true value in a one-dimensional array, or None if there is none."""
+    return int(mask.argmax()) if mask.any() else None
+
+
 def suggestion(word: str, choices: Iterable[str]) -> str:
-    """The end of a message about an unknown word: the likely one, or else what there is."""
+    """Returns the end of a message about an unknown word: the likely choice, or else a list of the choices."""
     known = list(dict.fromkeys(map(str, choices)))
     likely = meant(word, known)
-    return f"choose from {some(known, 20)}" if likely is None else f"did you mean {likely!r}?"
+    return f"choose from {some(known, most=20)}" if likely is None else f"did you mean {likely!r}?"
 
 
 def some(names: Sequence[object], most: int = 5) -> str:

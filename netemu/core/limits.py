@@ -1,4 +1,4 @@
-"""The stated limits. docs/scenario.md lists them."""
+"""The limits on the size of the input, which docs/scenario.md lists."""
 
 from netemu.core.errors import BadInput
 

@@ -1,4 +1,4 @@
-"""Sums over parameters and neighbours, always in index order.
+"""Adds up over parameters and neighbours, always in index order.
 
 `@`, `einsum` and `sum` round differently with an array's shape, and so with the number of actors.
 """
@@ -8,14 +8,15 @@ import numpy as np
 from netemu.core.arrays import Array
 from netemu.core.compiled import Flags3, In1, In3, In4, Ints1, Out3, Out4, inline, kernel, prefetch
 
-U = np.uint64  # an unsigned index spares numba the test for a negative one
+U = np.uint64  # An unsigned index spares numba the test for a negative one.
 FLOAT = np.dtype(float)
-AHEAD = 8  # sensors
+AHEAD = 8  # Messages are prefetched this many sensors before they are needed.
+SHORT_ROW, PAST_CACHE = 32, 100_000  # Prefetching pays up to this many floats a message, and above this many a step.
 NOTHING_LOST = np.zeros((0, 0, 0), bool)
 
 
 def dot(a: Array, b: Array) -> Array:
-    """Σ a·b over components: (..., component, run) to (..., 1, run)."""
+    """Returns Σ a·b over components, which takes (..., component, run) to (..., 1, run)."""
     if (shape := a.shape) != b.shape:
         return dot(*np.broadcast_arrays(a, b))
     if len(shape) < 2 or not shape[-2]:
@@ -30,7 +31,7 @@ def dot(a: Array, b: Array) -> Array:
 
 
 def dot_each(a: Array, shared: Array) -> Array:
-    """`dot` of every sensor's (step, sensor, component, run) with one (step, component, run)."""
+    """Returns the `dot` of each sensor in (step, sensor, component, run) with one shared (step, component, run)."""
     steps, sensors, components, runs = a.shape
     shared = np.ascontiguousarray(np.broadcast_to(shared, (steps, components, runs)))
     out = np.empty((steps * sensors, 1, runs))
@@ -39,7 +40,7 @@ def dot_each(a: Array, shared: Array) -> Array:
 
 
 def transform(matrix: Array, vector: Array) -> Array:
-    """A matrix of (..., row, column, run) times a vector of (..., column, run)."""
+    """Multiplies a matrix of (..., row, column, run) by a vector of (..., column, run)."""
     result = matrix[..., 0, :] * vector[..., :1, :]
     for column in range(1, vector.shape[-2]):
         result += matrix[..., column, :] * vector[..., column : column + 1, :]
@@ -76,7 +77,7 @@ def pull(
     mixed: bool,
     out: Out4,
 ) -> None:
-    """Σ a (own − neighbour's) over the links heard, or with `mixed` own minus that.
+    """Writes Σ weight · (own − neighbour's) over the links not lost to `out`, or with `mixed`, own minus that sum.
 
     Sensor i's links are first[i] to first[i + 1], and link e's message is source[rows[e]]. Summing
     differences leaves sensors that agree exactly where they are, and a lost link's weight with its receiver.
@@ -85,14 +86,14 @@ def pull(
     width = components * runs
     mine, theirs, total = own.reshape(-1), source.reshape(-1), out.reshape(-1)
     share = np.empty(runs if renormalize else 0)
-    scattered = 1 < width <= 32 and source.size > 100_000 * steps  # short rows, far apart in memory
+    scattered = 1 < width <= SHORT_ROW and source.size > PAST_CACHE * steps
     for s in range(steps):
         for i in range(sensors):
             at, base = U((s * sensors + i) * width), s * source.shape[1]
             low, high = U(first[i]), U(first[i + 1])
             if scattered:
                 for e in range(U(first[min(i + AHEAD, sensors)]), U(first[min(i + AHEAD + 1, sensors)])):
-                    start = theirs.ctypes.data + U(8 * (base + rows[e]) * width)
+                    start = theirs.ctypes.data + U(8 * (base + rows[e]) * width)  # A float has 8 bytes.
                     prefetch(start)
                     prefetch(start + U(8 * width - 1))
             if lost.size:
@@ -167,4 +168,4 @@ def _renormalize(
             share[r] -= weights[e] * lost[s, e, r]
     for c in range(out.shape[2]):
         for r in range(len(share)):
-            out[s, i, c, r] /= max(share[r], 1e-300)
+            out[s, i, c, r] /= max(share[r], 1e-300)  # The floor prevents 0 / 0 when every link is lost.

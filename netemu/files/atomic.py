@@ -13,7 +13,7 @@ STAGING = ".writing"
 
 @contextmanager
 def staged(folder: Path) -> Iterator[Path]:
-    """Yields a scratch folder whose files move into `folder` once all of them are whole."""
+    """Yields a scratch folder whose files move into `folder` once all of them are written."""
     scratch = folder / STAGING
     try:
         shutil.rmtree(scratch, ignore_errors=True)

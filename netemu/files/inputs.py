@@ -27,7 +27,7 @@ class Input:
 
     @property
     def name(self) -> str:
-        """It is for people to read, so bytes that are not UTF-8 are replaced."""
+        """Returns the file's name for messages, with any bytes that are not UTF-8 replaced."""
         return os.fsencode(self.path.name).decode(errors="replace")
 
     @property
@@ -41,7 +41,7 @@ class Input:
 
     @property
     def size(self) -> int:
-        """Unpacked, by gzip's own record."""
+        """Returns the size in bytes once unpacked, which a gzip file records in its last 4 bytes."""
         if self.content is not None:
             return len(self.content)
         with self.path.open("rb") as file:
@@ -55,7 +55,7 @@ class Input:
 
     @cached_property
     def by_sensor(self) -> dict[str, "Input"]:
-        """The files that a path with {sensor} in it stands for."""
+        """Returns the files that match a path with {sensor} in it, by sensor."""
         before, found, after = str(self.path).partition(EACH_SENSOR)
         paths = sorted(glob.glob(f"{glob.escape(before)}*{glob.escape(after)}")) if found else []
         return {path[len(before) : len(path) - len(after)]: Input(Path(path)) for path in filter(os.path.isfile, paths)}
@@ -75,7 +75,7 @@ def locate(given: Any, folder: Path) -> Input:
     if isinstance(given, Input):
         return given
     if not isinstance(given, str | os.PathLike):
-        return _stored(given)
+        return _as_file(given)
     try:
         file = Input(Path(os.path.realpath(folder / os.path.expanduser(given))))
     except ValueError:
@@ -91,7 +91,7 @@ def locate(given: Any, folder: Path) -> Input:
     return file
 
 
-def _stored(data: Any) -> Input:
+def _as_file(data: Any) -> Input:
     import networkx as nx
     import pandas as pd
 
@@ -105,11 +105,8 @@ def _stored(data: Any) -> Input:
             frame = pd.DataFrame(data)
             # An index is data unless it only numbers the rows, or repeats a column.
             ids = any(frame.index.names) or frame.index.dtype.kind not in "iu"
-            ids = ids or (
-                len(frame) == frame.shape[1]
-                and set(frame.index) == set(frame.columns)
-                and not frame.index.equals(frame.columns)
-            )
+            if not ids and len(frame) == frame.shape[1]:  # A matrix may list its rows in another order.
+                ids = set(frame.index) == set(frame.columns) and not frame.index.equals(frame.columns)
             frame = frame.reset_index(drop=not ids or frame.index.name in frame.columns).rename(columns=str)
             mixed = frame.columns[frame.dtypes == "object"]
             content, suffix = frame.astype(dict.fromkeys(mixed, "str")).to_parquet(), ".parquet"

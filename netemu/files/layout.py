@@ -12,17 +12,18 @@ from netemu.core.errors import BadInput
 SPACES = " "
 SEPARATORS = ("\t", ";", "|", ",")
 NUMERIC = r"[+-]?[\d.,]+([eE][+-]?\d+)?"
+LINES_SEARCHED, ROWS_SAMPLED = 10_000, 60  # The layout is judged from the first rows within the first lines.
 
 
 class Layout(NamedTuple):
     separator: str
-    skipped: int  # lines above the table
+    skipped: int  # This many lines stand above the table.
     width: int
-    named: int  # columns in its header, or 0 if no line has the names looked for
+    named: int  # The header has this many columns. It is 0 if no line has the names looked for.
 
 
 def folded(name: str) -> str:
-    """Column names match whatever their letter case and spacing."""
+    """Returns a column's name in a form that ignores letter case and spacing."""
     return re.sub(r"[\s_-]+", " ", name.strip().removeprefix("#")).strip().casefold()
 
 
@@ -31,7 +32,7 @@ def is_blank(line: str) -> bool:
 
 
 def is_comment(line: str, separator: str = "") -> bool:
-    """In a CSV file, #3 can be an id."""
+    """Tells whether a line is a comment. Unless spaces part the cells, #3 is an id and not a comment."""
     return re.match(r"\s*[#%]" + ("" if separator == SPACES else r"(\s|#|%|$)"), line) is not None
 
 
@@ -40,19 +41,19 @@ def is_number(cell: str) -> bool:
 
 
 def find_layout(name: str, text: Iterable[str], headers: Sequence[Sequence[str]]) -> Layout:
-    """The header is the line with most of the names in one of `headers`."""
+    """Returns the table's layout. Its header is the line with over half of the names in one of `headers`."""
     lines: dict[int, str] = {}
     content: list[int] = []
-    for n, line in enumerate(itertools.islice(text, 10_000)):
+    for n, line in enumerate(itertools.islice(text, LINES_SEARCHED)):
         if not is_blank(line):
-            lines[n] = re.sub(r" \{.*\}$", "", line)
+            lines[n] = re.sub(r" \{.*\}$", "", line)  # networkx writes a link's attributes in braces.
             content += [] if is_comment(line) else [n]
-        if len(content) == 60:
+        if len(content) == ROWS_SAMPLED:
             break
     if not content:
         raise BadInput(f"{name} has no rows")
     cells = {sep: {n: _split(line, sep) for n, line in lines.items()} for sep in (*SEPARATORS, SPACES)}
-    # For each separator: the commonest number of cells, and how many lines have it.
+    # Each separator gets its commonest number of cells, and the number of lines that have it.
     usual = {sep: Counter(len(cells[sep][n]) for n in reversed(content)).most_common(1)[0] for sep in cells}
     splitting = [sep for sep in SEPARATORS if usual[sep][0] > 1]
     likeliest = max(splitting, key=lambda sep: usual[sep][1], default=SPACES)
@@ -60,13 +61,13 @@ def find_layout(name: str, text: Iterable[str], headers: Sequence[Sequence[str]]
     def matched(separator: str, n: int) -> tuple[float, bool]:
         fits = len(cells[separator][n]) == usual[separator][0]
         if not fits and (n not in content or (separator == SPACES and likeliest != SPACES)):
-            return 0, False  # a sentence that happens to hold the names
+            return 0, False  # This is a sentence that happens to hold the names.
         found = {folded(cell) for cell in cells[separator][n]}
         return max((sum(folded(one) in found for one in names) / len(names) for names in headers), default=0), fits
 
     separator, first = max(itertools.product((likeliest, *cells), lines), key=lambda pair: matched(*pair))
     if matched(separator, first)[0] > 0.5:
-        named = max(place for place, cell in enumerate(cells[separator][first], 1) if cell)
+        named = max(column for column, cell in enumerate(cells[separator][first], 1) if cell)
     else:
         separator, named = _unless_spaces(name, likeliest, [cells[likeliest][n] for n in content[-3:]]), 0
         rows, width = cells[separator], usual[separator][0]
@@ -85,7 +86,7 @@ def _split(line: str, separator: str) -> list[str]:
 
 
 def _unless_spaces(name: str, separator: str, rows: list[list[str]]) -> str:
-    """With no header to go by, the comma in `1 2 0,5` is a decimal mark, and in `Main Hall 1,2` it may not be."""
+    """Returns SPACES if the commas are decimal marks, as in `1 2 0,5`, and refuses a doubtful `Main Hall 1,2`."""
     words = [row[0].split() for row in rows]
     if separator in ",\t" and all(len(some) > 1 and all(map(is_number, some)) for some in words):
         return SPACES

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from netemu.core.arrays import Array
-from netemu.core.errors import BadInput
+from netemu.core.errors import BadInput, first_true
 from netemu.files.table import Table
 
 Decimal = Literal[".", ","]
@@ -21,31 +21,31 @@ LARGEST = 1e140
 def read_numbers(
     table: Table, columns: Sequence[int], decimal: Decimal | None, missing: Sequence[str] | None = None
 ) -> Array:
-    """As (row, column). With `missing` given, those marks and the usual ones are NaN, and otherwise errors."""
+    """Returns the numbers, as (row, column). Marks of a missing value are NaN if `missing` is given, else errors."""
     out = np.empty((len(table), len(columns)))
     marks = [] if missing is None else [*MISSING, *(mark.strip().lower() for mark in missing)]
     texts: dict[int, pd.Series] = {}
-    for place, column in enumerate(columns):
+    for index, column in enumerate(columns):
         if table.frame[column].dtype.kind in "fiub":
-            out[:, place] = table.frame[column].to_numpy(float, na_value=np.nan)
+            out[:, index] = table.frame[column].to_numpy(float, na_value=np.nan)
         else:
             cells = table.frame[column].astype("str").fillna("")
-            texts[place] = cells.mask(cells.str.lower().isin(marks))
-    decimal = decimal or _decimal_mark(table, {columns[place]: cells for place, cells in texts.items()})
-    for place, cells in texts.items():
-        out[:, place] = _parse(table, columns[place], cells, decimal, missing is not None)
+            texts[index] = cells.mask(cells.str.lower().isin(marks))
+    decimal = decimal or _decimal_mark(table, {columns[index]: cells for index, cells in texts.items()})
+    for index, cells in texts.items():
+        out[:, index] = _parse(table, columns[index], cells, decimal, missing is not None)
     for mark in (mark.replace(",", ".") if decimal == "," else mark for mark in missing or ()):
         if re.fullmatch(NUMBER, mark):
             out[(out == float(mark)) | (out == float(np.float32(float(mark))))] = np.nan
     wrong = np.abs(out) > LARGEST if missing is not None else ~(np.abs(out) <= LARGEST)
     if wrong.any():
-        row, place = np.argwhere(wrong)[0]
-        raise table.error(row, columns[place], f"{out[row, place]} is not a number within ±{LARGEST:g}")
+        row, index = np.argwhere(wrong)[0]
+        raise table.error(row, columns[index], f"{out[row, index]} is not a number within ±{LARGEST:g}")
     return out
 
 
 def _grouped(mark: str) -> str:
-    """Such as 1,234 or 12,345,678."""
+    """Returns a pattern for a number with `mark` between its thousands, such as 12,345,678."""
     return rf"[+-]?[1-9]\d{{0,2}}([{mark}]\d{{3}})+"
 
 
@@ -62,7 +62,7 @@ def _decimal_mark(table: Table, texts: dict[int, pd.Series]) -> Decimal:
         last = cells.str.fullmatch(rf"[^{mark}]*[{mark}]\d*([eE][+-]?\d+)?")
         return bool((last & ~cells.str.fullmatch(_grouped(mark))).any())
 
-    settled = (m for m, columns in holding.items() if any(settles(m, texts[c][at]) for c, at in columns.items()))
+    settled = (mark for mark in holding if any(settles(mark, texts[i][rows]) for i, rows in holding[mark].items()))
     decimal = next(settled, None)
     if decimal == "." and table.separator == ",":
         return decimal
@@ -81,15 +81,15 @@ def _parse(table: Table, column: int, cells: pd.Series, decimal: Decimal, may_mi
     plain = cells
     odd = ~cells.str.fullmatch(NUMBER if decimal == "." else "[+-]?[0-9]+") & cells.notna()
     if odd.any():
-        group = ("," if decimal == "." else ".") + " '\u00a0\u202f"
+        group = ("," if decimal == "." else ".") + " '\u00a0\u202f"  # The last two are no-break spaces.
         plain = cells.str.replace("\u2212", "-").str.replace(r"^(?i:true)$", "1", regex=True)
         plain = plain.str.replace(r"^(?i:false)$", "0", regex=True)
         grouped = plain.str.fullmatch(rf"{_grouped(group)}([{decimal}]\d*)?")
         if grouped.any():
             plain = plain.mask(grouped, plain.str.replace(f"[{group}]", "", regex=True))
         wrong = ~plain.str.fullmatch(NUMBER.replace(r"\.", f"[{decimal}]")) & cells.notna()
-        if wrong.any():
-            raise _not_a_number(table, column, int(np.argmax(wrong)), decimal, may_miss)
+        if (row := first_true(wrong)) is not None:
+            raise _not_a_number(table, column, row, decimal, may_miss)
         plain = plain.str.replace(",", ".")
     # Arrow rounds correctly, and pandas.to_numeric does not.
     return plain.str.removeprefix("+").astype("double[pyarrow]").to_numpy(float, na_value=np.nan)

@@ -10,13 +10,13 @@ import numpy as np
 import pandas as pd
 
 from netemu.core.arrays import Array
-from netemu.core.errors import BadInput, counted, suggestion
+from netemu.core.errors import BadInput, counted, first_true, suggestion
 from netemu.core.limits import within_limit
 from netemu.files.inputs import Input
 from netemu.files.layout import find_layout, folded
 from netemu.files.text_rows import TOO_MANY, split_rows
 
-# What pandas calls the column that it writes for a frame's index.
+# pandas gives these names to the column that it writes for a frame's index.
 INDEX_NAMES = ("", "index", "Unnamed: 0")
 SIZE = "bytes in a table, unpacked"
 
@@ -24,10 +24,10 @@ SIZE = "bytes in a table, unpacked"
 @dataclass(frozen=True)
 class Table:
     name: str
-    frame: pd.DataFrame  # its columns count from 0
+    frame: pd.DataFrame  # Its columns are numbered from 0.
     lines: Array
     header: list[str] | None = None
-    separator: str = ""  # none in Parquet
+    separator: str = ""  # It is empty for Parquet.
     notes: list[str] = field(default_factory=list)
 
     def __len__(self) -> int:
@@ -40,8 +40,8 @@ class Table:
         header = self.first_row()
         table = replace(self, frame=self.frame.iloc[1:], lines=self.lines[1:], header=header)
         for column in range(max(n for n, name in enumerate(header) if name) + 1, len(header)):
-            if (filled := (table.frame[column] != "").to_numpy()).any():
-                raise table.error(np.argmax(filled), None, TOO_MANY)
+            if (row := first_true((table.frame[column] != "").to_numpy())) is not None:
+                raise table.error(row, None, TOO_MANY)
         if (again := (table.frame[0] == header[0]).to_numpy()).any() and header[0]:
             rows = np.flatnonzero(again)
             if (same := (table.frame.iloc[rows] == header).all(axis=1).to_numpy()).any():
@@ -52,11 +52,10 @@ class Table:
         return [str(cell) for cell in self.frame.iloc[0]]
 
     def find(self, *names: str) -> int | None:
-        """The column with the first of these names that the header has."""
+        """Returns the column of the first of these names that the header has, or None."""
         for name in names:
-            found = [n for n, cell in enumerate(self.header or []) if cell == name] or [
-                n for n, cell in enumerate(self.header or []) if folded(cell) == folded(name)
-            ]
+            found = [n for n, cell in enumerate(self.header or []) if cell == name]
+            found = found or [n for n, cell in enumerate(self.header or []) if folded(cell) == folded(name)]
             if len(found) > 1:
                 raise BadInput(f"{self.name} has {len(found)} columns named {name!r}")
             if found:
@@ -70,11 +69,11 @@ class Table:
         return found
 
     def labels(self, column: int) -> tuple[Array, Array]:
-        """Each row's place among the column's distinct ids, and those ids."""
+        """Returns each row's index into the column's distinct ids, and those ids."""
         cells = self.frame[column]
         codes, distinct = pd.factorize(cells.astype("str") if cells.dtype == object else cells, use_na_sentinel=False)
         labels = pd.Series(distinct).astype("str").fillna("")
-        if cells.dtype.kind == "f":  # whole numbers in an array of floats
+        if cells.dtype.kind == "f":  # An array of floats holds the id 3 as 3.0.
             labels = labels.str.removesuffix(".0")
         if (blank := (labels == "").to_numpy()).any():
             raise self.error(np.argmax(blank[codes]), column, "the sensor's id is empty")
@@ -93,7 +92,7 @@ class Table:
 
 
 def read_table(file: Input, headers: Sequence[Sequence[str]] = (), may_be_empty: bool = False) -> Table:
-    """The table has a header if a line near the top holds most of the names in one of `headers`."""
+    """Reads a table. It has a header if a line near the top holds most of the names in one of `headers`."""
     try:
         within_limit(SIZE, file.size)
         table = _read_parquet(file) if file.suffix in (".parquet", ".pq") else _read_text(file, headers)
@@ -113,7 +112,7 @@ def _read_parquet(file: Input) -> Table:
 
     with file.open() as stream:
         metadata = read_metadata(stream)
-        within_limit(SIZE, 8 * metadata.num_rows * metadata.num_columns)
+        within_limit(SIZE, 8 * metadata.num_rows * metadata.num_columns)  # A cell counts as one 8-byte float.
         frame = pd.read_parquet(stream)
     frame = frame.reset_index(drop=not any(frame.index.names))
     header = [str(name) for name in frame.columns]

@@ -43,7 +43,7 @@ class Path(Sized):
 
 
 class Star(Sized):
-    """Sensor 0 is the hub."""
+    """A star whose hub is sensor 0."""
 
     kind: Literal["star"] = "star"
 
@@ -64,7 +64,7 @@ class Complete(Sized):
 
 
 class Grid(Topology):
-    """Numbered row by row."""
+    """A rectangular grid whose sensors are numbered row by row."""
 
     kind: Literal["grid"] = "grid"
     rows: PositiveInt
@@ -82,27 +82,27 @@ class Grid(Topology):
 
 
 class Random(Sized):
-    """Its `seed` is the scenario's unless it has one of its own."""
+    """A random network, drawn with the scenario's seed unless it has a `seed` of its own."""
 
     seed: NonNegativeInt | None = None
 
-    def own(self, seed: int) -> int:
+    def chosen_seed(self, seed: int) -> int:
         return seed if self.seed is None else self.seed
 
     def from_networkx(self, generator: str, *arguments: float, seed: int) -> Graph:
         import networkx as nx
 
         try:
-            graph = getattr(nx, generator)(*arguments, seed=self.own(seed))
+            graph = getattr(nx, generator)(*arguments, seed=self.chosen_seed(seed))
         except nx.NetworkXError as error:
             raise BadInput(f"there is no such graph: {error}") from None
         ends = np.fromiter(itertools.chain.from_iterable(graph.edges), np.int64)
-        graph.clear()  # networkx graphs hold cycles, and would wait for the collector
+        graph.clear()  # A networkx graph refers to itself, so its memory would wait for the garbage collector.
         return numbered(self.sensors, ends[::2], ends[1::2])
 
 
 class Geometric(Random):
-    """Sensors scattered on the unit square, linked within `radius`."""
+    """A network of sensors scattered on the unit square and linked within `radius`."""
 
     kind: Literal["geometric"] = "geometric"
     radius: PositiveFloat
@@ -111,7 +111,7 @@ class Geometric(Random):
         return self.sensors * min(1, math.pi * min(1, self.radius) ** 2)
 
     def build(self, seed: int) -> Graph:
-        stream = Stream(self.own(seed), "positions", np.arange(self.sensors), range(1))
+        stream = Stream(self.chosen_seed(seed), "positions", np.arange(self.sensors), range(1))
         positions = stream.uniform(range(1), 2)[0, :, :, 0]
         return numbered(self.sensors, *within_radius(positions, self.radius), positions)
 
@@ -153,7 +153,7 @@ class WattsStrogatz(OfDegree):
 
 
 class BarabasiAlbert(OfDegree):
-    """Each new sensor attaches to degree / 2 others."""
+    """A network grown by attaching each new sensor to degree / 2 others."""
 
     kind: Literal["barabasi-albert"] = "barabasi-albert"
 
@@ -167,7 +167,7 @@ class RandomRegular(OfDegree):
     def build(self, seed: int) -> Graph:
         if self.degree * self.sensors % 2:
             raise BadInput("sensors × degree must be even", "degree")
-        return numbered(self.sensors, *regular_links(self.sensors, self.degree, self.own(seed)))
+        return numbered(self.sensors, *regular_links(self.sensors, self.degree, self.chosen_seed(seed)))
 
 
 def _circle(points: int) -> np.ndarray:

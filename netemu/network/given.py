@@ -1,4 +1,4 @@
-"""Networks that the user brings. The readers are imported late, as they bring pandas and networkx."""
+"""Networks that the user supplies. Their readers are imported late, as they load pandas and networkx."""
 
 from typing import Literal
 
@@ -13,19 +13,19 @@ from netemu.network.topology import Topology
 
 
 class Edges(Topology):
-    """Links written in the scenario. `sensors` adds any that have none."""
+    """A network whose links are written in the scenario. `sensors` adds sensors that have no link."""
 
     kind: Literal["edges"] = "edges"
     edges: list[Pair]
     sensors: list[Label] = Field(default_factory=list)
 
     def build(self, seed: int) -> Graph:
-        places: dict[str, int] = {}
+        indices: dict[str, int] = {}
         named = [*(label for edge in self.edges for label in edge), *self.sensors]
-        ends = np.array([places.setdefault(label, len(places)) for label in named], int)[: 2 * len(self.edges)]
-        if not places:
+        ends = np.array([indices.setdefault(label, len(indices)) for label in named], int)[: 2 * len(self.edges)]
+        if not indices:
             raise BadInput("the network has no sensors", "edges")
-        return labelled(list(places), ends[::2], ends[1::2], "network.edges")[0]
+        return labelled(list(indices), ends[::2], ends[1::2], "network.edges")[0]
 
 
 class FromFile(Topology):
@@ -44,7 +44,7 @@ class FromFile(Topology):
 
 
 class GraphFile(FromFile):
-    """GraphML, GML, node-link JSON, or a table with a link in each row."""
+    """A network read from GraphML, GML, node-link JSON, or a table with a link in each row."""
 
     kind: Literal["file"] = "file"
     source: Label | None = None
@@ -75,7 +75,7 @@ class Adjacency(FromFile):
 
 
 class Positions(FromFile):
-    """Sensors linked within `radius` metres, or where either is among the other's `nearest`."""
+    """A network that links sensors within `radius` metres, or where either is among the other's `nearest`."""
 
     kind: Literal["positions"] = "positions"
     sensor: Label | None = None
@@ -104,7 +104,7 @@ class Positions(FromFile):
 
 
 class Survey(FromFile):
-    """Measured delivery ratios. Two sensors are linked where both directions reach `threshold`."""
+    """A network from measured delivery ratios. Two sensors are linked where both directions reach `threshold`."""
 
     kind: Literal["survey"] = "survey"
     sender: Label = "sender"

@@ -10,6 +10,6 @@ from netemu.network.graph import Graph
 
 
 def sparse_matrix(graph: Graph, values: Array | None = None) -> Any:
-    """With a row for each receiver."""
+    """Returns the links' values, or ones, as a sparse matrix of (receiver, sender)."""
     values = np.ones(len(graph.links)) if values is None else values
     return csr_array((values, graph.links.sender, graph.first_link), shape=(len(graph), len(graph)))

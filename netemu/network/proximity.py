@@ -5,14 +5,14 @@ import numpy as np
 from netemu.core.arrays import Array
 from netemu.core.limits import within_limit
 
-EARTH_RADIUS = 6_371_008.8  # metres, the mean
+EARTH_RADIUS = 6_371_008.8  # This is the mean radius, in metres.
 
 
 def within_radius(points: Array, radius: float) -> tuple[Array, Array]:
     from scipy.spatial import KDTree
 
     tree = KDTree(points)
-    sample = points[:: 1 + len(points) // 200]
+    sample = points[:: 1 + len(points) // 200]  # Up to 200 points estimate the number of links.
     within_limit("links", tree.query_ball_point(sample, radius, return_length=True).mean() * len(points) / 2)
     # A sensor exactly at the radius is linked, however its distance rounds.
     pairs = tree.query_pairs(radius * (1 + 1e-12), output_type="ndarray")
@@ -20,7 +20,7 @@ def within_radius(points: Array, radius: float) -> tuple[Array, Array]:
 
 
 def nearest(points: Array, count: int) -> tuple[Array, Array]:
-    """Each point with its `count` nearest others."""
+    """Returns the two ends of the links from each point to its `count` nearest others."""
     from scipy.spatial import KDTree
 
     count = min(count, len(points) - 1)
@@ -33,7 +33,7 @@ def nearest(points: Array, count: int) -> tuple[Array, Array]:
 
 
 def on_the_globe(latitude: Array, longitude: Array) -> Array:
-    """Points in space, whose straight distances rank as great-circle distances do."""
+    """Returns points in space, whose straight distances rank as great-circle distances do."""
     lat, lon = np.radians(latitude), np.radians(longitude)
     return EARTH_RADIUS * np.column_stack([np.cos(lat) * np.cos(lon), np.cos(lat) * np.sin(lon), np.sin(lat)])
 

@@ -1,4 +1,4 @@
-"""Random regular graphs in NumPy, as networkx needs gigabytes for a million sensors."""
+"""Builds random regular graphs in NumPy, as networkx needs gigabytes for a million sensors."""
 
 import itertools
 
@@ -9,8 +9,8 @@ from netemu.core.random import Stream
 
 
 def regular_links(sensors: int, degree: int, seed: int) -> tuple[Array, Array]:
-    """Pairs the sensors' stubs at random, then mends each loop or repeat by trading ends with another link."""
-    if 2 * degree > sensors:  # few trades would be possible, so take the links that a sparse graph lacks
+    """Pairs link ends at random, then mends each self-loop or repeated link by trading ends with another link."""
+    if 2 * degree > sensors:  # A dense graph allows few trades, so it is built as the complement of a sparse one.
         linked = np.eye(sensors, dtype=bool)
         linked[regular_links(sensors, sensors - 1 - degree, seed)] = True
         a, b = np.nonzero(np.triu(~(linked | linked.T)))
@@ -23,9 +23,9 @@ def regular_links(sensors: int, degree: int, seed: int) -> tuple[Array, Array]:
     def key(a: Array, b: Array) -> Array:
         return np.minimum(a, b) * sensors + np.maximum(a, b)
 
-    while True:  # a small graph can get stuck, and then starts again
+    while True:
         a, b = (np.argsort(uniform(sensors * degree)) // max(1, degree)).reshape(2, -1)
-        for _ in range(200):
+        for _ in range(200):  # A small graph can get stuck, so it starts again after this many rounds of trades.
             order = np.argsort(keys := key(a, b), kind="stable")
             present, faulty = keys[order], a == b
             faulty[order[1:]] |= present[1:] == present[:-1]

@@ -1,4 +1,4 @@
-"""What every kind of network states, and the weights that its sensors mix with."""
+"""The base class of every kind of network, and the weights that its sensors mix with."""
 
 from typing import Any, Literal
 
@@ -6,16 +6,17 @@ import numpy as np
 from pydantic import field_validator, model_validator
 
 from netemu.core.arrays import Array
-from netemu.core.errors import BadInput, suggestion, under
+from netemu.core.errors import BadInput, first_true, suggestion, under
 from netemu.core.model import Label, Matrix, Model
 from netemu.files.inputs import File
 from netemu.network.graph import Graph, on_links
 
 RULES = ("metropolis", "uniform", "max-degree")
+SUM_TOLERANCE = 1e-6  # Weights that were rounded for a file may miss a sum of 1 by this much.
 
 
 class OwnWeights(Model):
-    """Row i holds the weights that sensor i gives. State one of the three keys."""
+    """Weights that the user supplies, where row i holds those that sensor i gives. State one of the three keys."""
 
     matrix: Matrix | None = None
     path: File | None = None
@@ -41,7 +42,7 @@ class Topology(Model):
         return OwnWeights.model_validate(given, context=info.context) if isinstance(given, dict) else given
 
     def size(self) -> tuple[int, float]:
-        """Sensors and links as far as the parameters tell, so that too many are refused unbuilt."""
+        """Estimates the numbers of sensors and links, so that too large a network is refused before it is built."""
         return 1, 0
 
     def build(self, seed: int) -> Graph:
@@ -54,10 +55,11 @@ class Topology(Model):
     def is_symmetric(self, graph: Graph, weights: Array) -> bool:
         if self.weights in ("metropolis", "max-degree"):
             return True
-        return bool(np.allclose(weights, weights[graph.back(graph.every_link)], rtol=1e-9, atol=0))
+        reverse = weights[graph.back(graph.every_link)]
+        return bool(np.allclose(weights, reverse, rtol=1e-9, atol=0))  # They may differ only by rounding.
 
     def weigh(self, graph: Graph) -> Array:
-        """A weight for each directed link. A sensor keeps the rest of its row for itself."""
+        """Returns a weight for each directed link. A sensor keeps the rest of its row for itself."""
         degree, links = graph.degree, graph.links
         match self.weights:
             case "metropolis":
@@ -82,23 +84,23 @@ def _stated(own: OwnWeights, graph: Graph) -> Array:
         labels, matrix = read_matrix(own.path, None)
     if matrix.shape != (len(graph), len(graph)):
         raise BadInput(f"the matrix is {' by '.join(map(str, matrix.shape))}, for {len(graph)} sensors")
-    place = np.arange(len(graph)) if labels is None else np.array([graph.sensor(name) for name in labels])
-    for row in np.flatnonzero((np.abs(matrix.sum(axis=1) - 1) > 1e-6) | (matrix < 0).any(axis=1)):
+    number = np.arange(len(graph)) if labels is None else np.array([graph.sensor(name) for name in labels])
+    if (row := first_true((np.abs(matrix.sum(axis=1) - 1) > SUM_TOLERANCE) | (matrix < 0).any(axis=1))) is not None:
         total = f"sums to {matrix[row].sum():.9g}" if matrix[row].min() >= 0 else "has a negative weight"
-        raise BadInput(f"the row of sensor {graph.labels[place[row]]!r} {total}; it must sum to 1, from 0 up")
+        raise BadInput(f"the row of sensor {graph.labels[number[row]]!r} {total}; it must sum to 1, from 0 up")
     rows, columns = np.nonzero(matrix - np.diag(matrix.diagonal()))
-    weights = on_links(graph, place[columns], place[rows], matrix[rows, columns])
+    weights = on_links(graph, number[columns], number[rows], matrix[rows, columns])
     if np.isfinite(weights).sum() < len(rows):
-        for row, column in zip(place[rows], place[columns], strict=True):
-            graph.link(graph.labels[column], graph.labels[row])
+        for receiver, sender in zip(number[rows], number[columns], strict=True):
+            graph.link(graph.labels[sender], graph.labels[receiver])  # This raises for a link that the network lacks.
     return np.nan_to_num(weights)
 
 
 def _checked(graph: Graph, weights: Array) -> Array:
-    for link in np.flatnonzero(~(weights > 0)):
+    if (link := first_true(~(weights > 0))) is not None:
         receiver, sender = graph.labels[[graph.links.receiver[link], graph.links.sender[link]]]
         raise BadInput(f"{receiver!r} gives its neighbour {sender!r} no positive weight")
     totals = np.bincount(graph.links.receiver, weights, len(graph))
-    for sensor in np.flatnonzero(totals > 1 + 1e-6):
+    if (sensor := first_true(totals > 1 + SUM_TOLERANCE)) is not None:
         raise BadInput(f"the weights of sensor {graph.labels[sensor]!r} sum to {totals[sensor]:.9g}, over 1")
     return weights

@@ -1,4 +1,4 @@
-"""A sweep as a figure."""
+"""Draws a sweep as a figure."""
 
 from typing import Any
 
@@ -6,12 +6,14 @@ import numpy as np
 import pandas as pd
 
 from netemu.analysis.sweep import NO_FAILURE
-from netemu.report.drawing import COLOURS, Chart, canvas, legend, logarithmic, power_of_ten, short
+from netemu.report.drawing import COLOURS, LOG_RATIO, Chart, canvas, legend, logarithmic, power_of_ten, short
 from netemu.report.tables import Summary
+
+MOST_TICKS, WORST_SHOWN = 15, 20  # More labels than these would not fit on a heat map's axis or in a ranking.
 
 
 def point_frame(summary: Summary) -> pd.DataFrame:
-    """A row for each point and algorithm."""
+    """Returns a table with a row for each point and algorithm."""
     return pd.DataFrame(
         {**point["values"], "algorithm": name, summary["measure"]: found["error"], "status": found["status"]}
         for point in summary["points"]
@@ -33,13 +35,13 @@ def sweep_chart(summary: Summary) -> Chart:
 def _curves(numbers: pd.DataFrame, keys: list[str], measure: str) -> tuple[Any, str]:
     figure, (axes,) = canvas()
     numeric, entries = numbers[keys[0]].dtype.kind in "if", []
-    for place, (names, line) in enumerate(numbers.groupby(["algorithm", *keys[1:]], sort=False)):
+    for index, (names, line) in enumerate(numbers.groupby(["algorithm", *keys[1:]], sort=False)):
         line = line.sort_values(keys[0]) if numeric else line
         x, missed = line[keys[0]] if numeric else line[keys[0]].map(short), line["status"] == "missed"
-        colour = COLOURS[place % len(COLOURS)]
+        colour = COLOURS[index % len(COLOURS)]
         entries.append((axes.plot(x, line[measure], "o-", color=colour)[0], ", ".join(map(str, names))))
         axes.plot(x[missed], line[measure][missed], "o", color=colour, markerfacecolor="white")
-    axes.set(xlabel=short(keys[0], 60), ylabel=measure)
+    axes.set(xlabel=short(keys[0], most=60), ylabel=measure)
     logarithmic(axes.yaxis)
     if numeric and numbers[keys[0]].min() > 0:
         logarithmic(axes.xaxis)
@@ -54,38 +56,32 @@ def _heat_map(numbers: pd.DataFrame, keys: list[str], measure: str) -> tuple[Any
     grid = np.full((len(up), len(across)), np.nan)
     grid[y, x] = numbers[measure]
     figure, (axes,) = canvas(height=4.2)
-    wide = 0 < 20 * np.nanmin(grid) < np.nanmax(grid)
+    wide = 0 < LOG_RATIO * np.nanmin(grid) < np.nanmax(grid)
     image = axes.imshow(grid, norm="log" if wide else "linear", origin="lower", aspect="auto")
     bar = figure.colorbar(image, label=measure, format=FuncFormatter(power_of_ten))
     bar.ax.yaxis.set_minor_formatter(NullFormatter())
     for axis, key, values in (axes.xaxis, keys[0], across), (axes.yaxis, keys[1], up):
-        places = range(0, len(values), 1 + len(values) // 15)
-        axis.set_ticks(places, [short(values[place], 14) for place in places])
-        axis.set_label_text(short(key, 60))
+        ticks = range(0, len(values), 1 + len(values) // MOST_TICKS)
+        axis.set_ticks(ticks, [short(values[index], most=14) for index in ticks])
+        axis.set_label_text(short(key, most=60))
     missed = (numbers["status"] == "missed").to_numpy()
     axes.plot(x[missed], y[missed], "o", color="black", markerfacecolor="white")
     axes.grid(False)
-    return (
-        figure,
-        f"{numbers['algorithm'].iloc[0]} at the last step. Dots miss the expectation, and blank cells diverged.",
-    )
+    algorithm = numbers["algorithm"].iloc[0]
+    return figure, f"{algorithm} at the last step. Dots miss the expectation, and blank cells diverged."
 
 
 def _ranking(numbers: pd.DataFrame, key: str, measure: str) -> tuple[Any, str]:
-    intact, worst = numbers[numbers[key] == NO_FAILURE], numbers[numbers[key] != NO_FAILURE].head(20)
-    figure, (axes,) = canvas(height=1.3 + 0.22 * len(worst))
+    intact, worst = numbers[numbers[key] == NO_FAILURE], numbers[numbers[key] != NO_FAILURE].head(WORST_SHOWN)
+    figure, (axes,) = canvas(height=1.3 + 0.22 * len(worst))  # These are inches for the margins and for each row.
     axes.plot(worst[measure], range(len(worst)), "o", color=COLOURS[0])
-    names = [
-        short(name) + (" (diverged)" if s == "diverged" else "")
-        for name, s in zip(worst[key], worst["status"], strict=True)
-    ]
+    marks = [" (diverged)" if status == "diverged" else "" for status in worst["status"]]
+    names = [short(name) + mark for name, mark in zip(worst[key], marks, strict=True)]
     axes.set_yticks(range(len(worst)), names)
     axes.set(xlabel=measure, ylabel=key.replace("_", " "), ylim=(len(worst) - 0.5, -0.5))
     if (baseline := intact[measure].sum()) > 0:
         (line,) = axes.plot([baseline] * 2, [-0.5, len(worst) - 0.5], "--", color="#777777")
         legend(figure, [(line, "nothing fails")])
     logarithmic(axes.xaxis)
-    return (
-        figure,
-        f"{numbers['algorithm'].iloc[0]} at the last step, with one failure throughout. The worst come first.",
-    )
+    algorithm = numbers["algorithm"].iloc[0]
+    return figure, f"{algorithm} at the last step, with one failure throughout. The worst come first."

@@ -1,4 +1,4 @@
-"""YAML 1.2 to plain data and back, keeping each key's line and each number's spelling.
+"""Turns YAML 1.2 into plain data and back, keeping each key's line and each number's spelling.
 
 The YAML parser is slow, so a scenario that is too large for it is written and read as JSON, which is YAML too.
 """
@@ -19,7 +19,7 @@ YAML_BYTES = "bytes in a scenario file that is not JSON"
 
 
 class TypedInt(int):
-    """Remembers its spelling, so that 007 can still be a sensor's label."""
+    """An int that remembers its spelling, so that 007 can still be a sensor's label."""
 
     text: str
 
@@ -29,7 +29,7 @@ class TypedFloat(float):
 
 
 class Reader:
-    """After an error, `line` is where it was."""
+    """A YAML reader that records each key's line in `lines`. After an error, `line` is the line at fault."""
 
     def __init__(self) -> None:
         self.lines: dict[Key, int] = {}
@@ -45,20 +45,18 @@ class Reader:
             self._refuse_deep(text)
             node = self._yaml.compose(text)
             return None if node is None else self._plain(node, ())
-        except (YAMLError, AssertionError) as error:  # ruamel asserts the version of a %YAML line
+        except (YAMLError, AssertionError) as error:  # ruamel asserts the version of a %YAML line.
             mark = getattr(error, "problem_mark", None)
             self.line = mark.line + 1 if mark else self.line
             problem = getattr(error, "problem", None) or (
                 "it is not UTF-8 text" if isinstance(error, YAMLError) else "unknown version"
             )
-            hint = "; YAML indents with spaces, not tabs" if "'\\t'" in problem else ""
-            hint = hint or (
-                "; put text with % or {braces} in quotes" if re.search("'%'|<scalar>|'[{]'", problem) else ""
-            )
+            hint = "; put text with % or {braces} in quotes" if re.search("'%'|<scalar>|'[{]'", problem) else ""
+            hint = "; YAML indents with spaces, not tabs" if "'\\t'" in problem else hint
             raise BadInput(f"this is not valid YAML: {problem}{hint}") from None
 
     def _read_json(self, text: bytes | str) -> Any:
-        """It gives no key a line."""
+        """Reads a large scenario as JSON, without recording the keys' lines."""
         try:
             return json.loads(text, parse_float=_typed_float, object_pairs_hook=_without_repeats)
         except BadInput:
@@ -68,7 +66,7 @@ class Reader:
             raise BadInput(f"{len(text):,} is past the limit of {LIMITS[YAML_BYTES]:,} {YAML_BYTES}") from None
 
     def _refuse_deep(self, text: bytes | str) -> None:
-        """Before composing, which recurses."""
+        """Refuses deep nesting before the parser's `compose`, which recurses, can overflow the stack."""
         depth = 0
         for event in YAML(typ="safe", pure=True).parse(text):
             self.line = event.start_mark.line + 1
@@ -89,13 +87,13 @@ class Reader:
         if not isinstance(node, MappingNode):
             if _has_decimal_commas(node.value):
                 raise BadInput("write decimals with a point, as in [0.5, 1.5]", *key)
-            return [self._plain(item, (*key, place)) for place, item in enumerate(node.value)]
+            return [self._plain(item, (*key, index)) for index, item in enumerate(node.value)]
         merged, mapping = {}, {}
         for name, value in node.value:
             self.line = name.start_mark.line + 1
             if not isinstance(name, ScalarNode):
                 raise BadInput("a key must be a plain word; text with {braces} needs quotes", *key)
-            name.value = _paired(name.value)
+            name.value = _join_surrogates(name.value)
             if name.value == "<<" and isinstance(value, MappingNode):
                 merged.update(self._plain(value, key))
                 continue
@@ -108,7 +106,7 @@ class Reader:
     def _scalar(self, node: ScalarNode, key: Key) -> Any:
         kind = str(node.tag).rpartition(":")[2]
         if kind not in ("int", "float", "bool", "null"):
-            return _paired(node.value)
+            return _join_surrogates(node.value)
         try:
             value = self._yaml.constructor.construct_object(node)
         except (ValueError, KeyError):
@@ -119,8 +117,8 @@ class Reader:
         return value
 
 
-def _paired(text: str) -> str:
-    """JSON escapes a character such as an emoji as two halves, which the parser leaves apart."""
+def _join_surrogates(text: str) -> str:
+    """Joins the two halves in which JSON escapes a character such as an emoji, as the parser leaves them apart."""
     return text.encode("utf-16", "surrogatepass").decode("utf-16", "surrogatepass")
 
 
@@ -140,7 +138,7 @@ def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
 
 
 def _has_decimal_commas(items: list[Node]) -> bool:
-    """As in [0,5, 1,5], where every other comma has a space after it."""
+    """Tells whether a list looks like [0,5, 1,5]: two or more pairs of integers with no space within a pair."""
     if len(items) < 4 or len(items) % 2 or not all(str(item.tag).endswith(":int") for item in items):
         return False
     tight = [after.start_mark.index - before.end_mark.index == 1 for before, after in itertools.pairwise(items)]
@@ -148,7 +146,7 @@ def _has_decimal_commas(items: list[Node]) -> bool:
 
 
 def write_yaml(data: dict[str, Any]) -> str:
-    """The text is always one that `Reader` accepts."""
+    """Returns the data as text that `Reader` accepts: YAML, or JSON where that would be too large."""
     as_json = "{\n" + ",\n".join(f" {json.dumps(key)}: {json.dumps(value)}" for key, value in data.items()) + "\n}\n"
     if len(as_json) > LIMITS[YAML_BYTES]:
         return as_json

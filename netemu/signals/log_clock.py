@@ -11,11 +11,11 @@ from netemu.core.arrays import Array
 from netemu.core.errors import BadInput, counted
 from netemu.core.limits import within_limit
 
-# docs/own-data.md states the rule that these four make. So many times at one end of a log may be strays:
+# Up to this number or share of the times at one end of a log may be strays. docs/own-data.md states the whole rule.
 FEW_TIMES, FEW_SHARE = 3, 0.05
-# The gap before them is longer than so many usual gaps, and for each of them this share of the others' span.
+# A gap parts strays from the rest if it exceeds this many usual gaps, and this share of the rest's span per stray.
 FAR_GAPS, FAR_SHARE = 100, 0.25
-# A log may span this many steps whatever it holds, but not this many for each of its times.
+# Any log may span this many steps, and no log may span more than this many for each distinct time.
 EMPTY_STEPS = 100_000
 # A long log with more steps than this from one time to the next has too short an interval.
 STEPS_BETWEEN = 1_000
@@ -23,7 +23,7 @@ LINES_SHOWN = 5
 
 
 def on_steps(time: Array, interval: float | str | None, where: Callable[[int], str], notes: list[str]) -> Array:
-    """Step 0 is the earliest time, and any other goes to the nearest step. `where` gives a reading's line."""
+    """Returns each time's nearest step, where step 0 is the earliest time. `where` gives a reading's line."""
     dated, elapsed = time.dtype.kind == "M", time - time.min()
     times = np.sort(pd.unique(time))
     distinct = times - times[0]
@@ -44,19 +44,18 @@ def on_steps(time: Array, interval: float | str | None, where: Callable[[int], s
     if interval is None and len(distinct) > 2 and not dated and (gap := np.diff(distinct).min()) > 1:
         raise BadInput(f"no two times are closer than {gap:g}; state how long a step is, such as that", "interval")
     mostly_empty = steps.max() > EMPTY_STEPS + STEPS_BETWEEN * len(distinct)
-    if mostly_empty and (
-        _usual(np.diff(distinct)) / length > STEPS_BETWEEN or steps.max() > EMPTY_STEPS * len(distinct)
-    ):
+    too_long = steps.max() > EMPTY_STEPS * len(distinct)
+    if mostly_empty and (too_long or _usual(np.diff(distinct)) / length > STEPS_BETWEEN):
         span = f"{len(distinct):,} times would span {int(steps.max()) + 1:,} steps, to {time.max()}"
         raise BadInput(f"{span}; look for a stray time, or state a longer interval", "interval")
-    if moved := int(np.count_nonzero(np.abs(exact - steps) > 1e-6)):
+    if moved := int(np.count_nonzero(np.abs(exact - steps) > 1e-6)):  # Anything less is rounding.
         notes.append(f"Moved {counted(moved, 'reading')} to the nearest step.")
     return steps.astype(np.int64)
 
 
 def _refuse_strays(time: Array, times: Array, interval: Any, where: Callable[[int], str]) -> None:
-    """`times` are the distinct ones, in order."""
-    few = min(max(FEW_TIMES, int(FEW_SHARE * len(times))), len(times) // 3)
+    """Refuses a few times that lie far from the rest. `times` holds the distinct values of `time`, in order."""
+    few = min(max(FEW_TIMES, int(FEW_SHARE * len(times))), len(times) // 3)  # Each end may claim a third at most.
     if not few:
         return
     gaps = np.diff(times)
@@ -70,19 +69,19 @@ def _refuse_strays(time: Array, times: Array, interval: Any, where: Callable[[in
     first, last = times[early], times[-late - 1]
     rows = np.flatnonzero((time < first) | (time > last))
     lines = list({where(int(row)): time[row] for row in rows}.items())
-    shown = "; ".join(f"{line} ({_written(at)})" for line, at in lines[:LINES_SHOWN])
+    shown = "; ".join(f"{line} ({_written(when)})" for line, when in lines[:LINES_SHOWN])
     more = f"; and {len(lines) - LINES_SHOWN:,} more" if len(lines) > LINES_SHOWN else ""
     others = f"the others, which run from {_written(first)} to {_written(last)}"
     raise BadInput(f"{shown}{more}: far in time from {others}; correct or remove each stray time")
 
 
 def _strays(beyond: Array, gaps: Array, spans: Array) -> int:
-    """How many times lie beyond the innermost gap that is too wide. Lengths are counted in usual gaps."""
+    """Counts the times beyond the innermost gap that is too wide. Lengths are in units of the usual gap."""
     return int(beyond[(gaps > FAR_GAPS) & (gaps > FAR_SHARE * beyond * spans)].max(initial=0))
 
 
 def _usual(gaps: Array) -> Any:
-    """The lower median, which is a real gap even in a log of three times."""
+    """Returns the lower median, which is a real gap even in a log of three times."""
     return np.sort(gaps)[(len(gaps) - 1) // 2]
 
 

@@ -19,15 +19,15 @@ from netemu.signals.recorded import Recorded
 @dataclass
 class Readings:
     labels: list[str]
-    sensor: Array  # places in `labels`
+    sensor: Array  # It holds each reading's index into `labels`.
     time: Array
-    values: Array  # (reading, column), NaN where missing
+    values: Array  # Its axes are (reading, column), and a missing value is NaN.
     where: Callable[[int], str]
     notes: list[str]
 
 
 def columns_of(log: Recorded) -> dict[str, tuple[str | int, ...]]:
-    """The columns that the terms use, each with a key that names it."""
+    """Returns the columns that the terms use, each with a scenario key that names it."""
     return {term.column: key for key, term in log.terms.items() if term.column is not None}
 
 
@@ -48,7 +48,7 @@ def read_readings(log: Recorded) -> Readings:
         np.concatenate(times),
         np.concatenate([part.values for part in parts]),
         lambda row: parts[sensor[row]].where(row - first[sensor[row]]),
-        [note for part in parts for note in part.notes][:5],
+        [note for part in parts for note in part.notes][:5],  # Many files would repeat the same notes.
     )
 
 
@@ -58,13 +58,13 @@ def _read(log: Recorded, file: Input, label: str | None) -> Readings:
     table = read_table(file, [names], may_be_empty=label is not None).with_header()
     if label is not None and not len(table):
         return Readings([label], np.zeros(0, int), np.zeros(0), np.zeros((0, len(columns))), table.where, [])
-    clock = [table.column(name, "time") for name in log.time]
+    time_columns = [table.column(name, "time") for name in log.time]
     if wide:
         for name, key in columns.items():
             if folded(name) != "value":
                 raise BadInput("a wide log holds one quantity, which is called 'value'", *key)
         header = table.header or []
-        used = [n for n, name in enumerate(header) if n not in clock and (name or (table.frame[n] != "").any())]
+        used = [n for n, name in enumerate(header) if n not in time_columns and (name or (table.frame[n] != "").any())]
         used = used[1:] if used[:1] == [0] and header[0] in INDEX_NAMES else used
         labels = [header[column] for column in used]
         if len(set(labels)) < len(labels):
@@ -79,9 +79,9 @@ def _read(log: Recorded, file: Input, label: str | None) -> Readings:
     if not wide:
         used = [table.column(name, *key) for name, key in columns.items()]
     values = read_numbers(table, used, log.decimal, log.missing)
-    time = read_times(table, clock, log.time_format, log.decimal)
+    time = read_times(table, time_columns, log.time_format, log.decimal)
     each = len(used) if wide else 1
     if wide:
         values, time = np.repeat(values.reshape(-1, 1), len(columns), axis=1), np.repeat(time, each)
-    table = replace(table, frame=table.frame[[]])  # only its line numbers are still needed
+    table = replace(table, frame=table.frame[[]])  # Only its line numbers are still needed.
     return Readings(labels, sensor, time, values, lambda row: table.where(row // each), table.notes)

@@ -1,4 +1,4 @@
-"""`init`: the bundled scenarios."""
+"""Lists and copies the bundled scenarios, for `netemu init`."""
 
 import json
 import re
@@ -12,24 +12,23 @@ SCHEMA = "netemu.schema.json"
 
 
 def examples() -> dict[str, str]:
-    """Each one's name, and the first line of its file."""
+    """Returns the first line of each example's file, by the example's name."""
     files = sorted(BUNDLED.glob("*.yaml"))
     return {file.stem: file.read_text(encoding="utf-8").splitlines()[0].removeprefix("# ") for file in files}
 
 
 def copy_example(name: str, folder: Path) -> list[Path]:
-    """The scenario, the files that it names, and the schema by which editors complete it."""
-    from netemu.scenario.model import json_schema  # slow to import, and listing does not need it
+    """Copies a scenario, the files that it names and the schema for editors into `folder`. Returns their paths."""
+    from netemu.scenario.model import json_schema  # It is slow to import, and listing does not need it.
 
     if name not in examples():
         raise BadInput(f"there is no example {name!r}; {suggestion(name, examples())}")
     text = (BUNDLED / f"{name}.yaml").read_text(encoding="utf-8")
     beside = dict.fromkeys(re.findall(r"path: ([\w.-]+)", text))
     for file in [f"{name}.yaml", *beside]:
-        if (folder / file).exists() and (
-            file not in beside or (folder / file).read_bytes() != (BUNDLED / file).read_bytes()
-        ):
-            raise BadInput(f"{folder / file} exists already; move it, or choose another --out")
+        target = folder / file
+        if target.exists() and (file not in beside or target.read_bytes() != (BUNDLED / file).read_bytes()):
+            raise BadInput(f"{target} exists already; move it, or choose another --out")
     contents = {
         f"{name}.yaml": f"# yaml-language-server: $schema={SCHEMA}\n{text}".encode(),
         **{file: (BUNDLED / file).read_bytes() for file in beside},
@@ -40,7 +39,7 @@ def copy_example(name: str, folder: Path) -> list[Path]:
         with TemporaryDirectory(dir=folder) as scratch:
             for file, content in contents.items():
                 Path(scratch, file).write_bytes(content)
-            for file in reversed(contents):  # the scenario comes last, as it is what would block a retry
+            for file in reversed(contents):  # The scenario comes last, as it would block a retry.
                 Path(scratch, file).replace(folder / file)
     except OSError as error:
         raise BadInput(f"cannot write to {folder}: {error.strerror}") from None

@@ -15,10 +15,10 @@ Out = str | os.PathLike[str] | None
 
 @contextmanager
 def claimed(out: Out, name: str, may_hold_results: bool) -> Iterator[Path]:
-    """Without `out`, a new numbered folder. One that we made and left empty is removed again."""
+    """Locks and yields `out`, or else a new numbered folder. A folder made here and left empty is removed again."""
     try:
         folder = _numbered(name) if out is None else Path(out)
-        if _goes_with_the_job(folder):
+        if _in_ray_job_folder(folder):
             raise BadInput("Ray deletes a job's working folder when it ends; give an absolute path", "--out")
         made = out is None or not folder.exists()
         folder.mkdir(parents=True, exist_ok=True)
@@ -26,7 +26,7 @@ def claimed(out: Out, name: str, may_hold_results: bool) -> Iterator[Path]:
     except OSError as error:
         raise BadInput(f"cannot use {error.filename} as the output folder: {error.strerror}") from None
     try:
-        try:  # the kernel frees the lock, even if we are killed
+        try:  # The kernel frees the lock even if this process is killed.
             fcntl.flock(handle, fcntl.LOCK_EX | fcntl.LOCK_NB)
         except BlockingIOError:
             made = False
@@ -50,14 +50,14 @@ def is_empty(folder: Path) -> bool:
     return not set(os.listdir(folder)) - {STAGING, "lost+found"}
 
 
-def _goes_with_the_job(folder: Path) -> bool:
-    """Ray deletes a job's working folder when the job ends."""
+def _in_ray_job_folder(folder: Path) -> bool:
+    """Tells whether the folder is inside a Ray job's working folder, which Ray deletes when the job ends."""
     return "working_dir_files" in folder.resolve().parts
 
 
 def _numbered(name: str) -> Path:
-    parent, stem = Path("results"), re.sub(r"\W+", "-", name).strip("-")[:50] or "run"
-    if _goes_with_the_job(Path.cwd()):
+    parent, stem = Path("results"), re.sub(r"\W+", "-", name).strip("-")[:50] or "run"  # File names have a limit.
+    if _in_ray_job_folder(Path.cwd()):
         parent = Path.home() / "netemu-results"
     parent.mkdir(exist_ok=True)
     numbers = [int(found[1]) for entry in os.listdir(parent) if (found := re.fullmatch(rf"{stem}-([0-9]+)", entry))]

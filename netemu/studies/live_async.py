@@ -20,7 +20,7 @@ T = TypeVar("T")
 
 
 class AsyncLive:
-    """`Live` for asyncio: `async with AsyncLive(...) as network`, or `await AsyncLive(...).open()`.
+    """A `Live` network for asyncio. Open it with `async with AsyncLive(...)` or `await AsyncLive(...).open()`.
 
     Calls take effect in the order in which they are made, whatever the order in which they are awaited.
     """
@@ -38,7 +38,7 @@ class AsyncLive:
         return self._network.step
 
     def advance(self, steps: int = 1) -> Turn[None]:
-        """If cancelled, it stops early, at a whole step."""
+        """Runs that many steps. If cancelled, it stops early, at the end of a step."""
         stop = Stop()
         work = self._queue.submit(lambda: self._network._advance(steps, stop))
         return Turn(work, partial(setattr, stop, "requested", True))

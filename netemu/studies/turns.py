@@ -1,4 +1,4 @@
-"""A call that takes its place in a queue when it is made, and is awaited later."""
+"""A call that joins a queue when it is made, and is awaited later."""
 
 import asyncio
 from collections.abc import Callable, Coroutine, Generator
@@ -12,8 +12,8 @@ T = TypeVar("T")
 class Turn(Coroutine[Any, Any, T]):
     """Awaits work that is queued already. An `async def` would queue it only once its task had started.
 
-    If cancelled, it withdraws the work. Work that has begun is waited for, after `give_up` has hastened it or has
-    queued its undoing.
+    Cancelling withdraws work that has not begun. Otherwise it calls `give_up`, which may stop the work early or queue
+    a call that undoes it, and waits for that to finish.
     """
 
     def __init__(self, work: Future[T], give_up: Callable[[], Future | None] = lambda: None) -> None:
@@ -28,7 +28,7 @@ class Turn(Coroutine[Any, Any, T]):
 
     def throw(self, *error: Any) -> Any:
         if not self._waiting.cr_suspended:  # type: ignore[attr-defined]
-            self._withdraw()  # a task that is cancelled before it starts never enters `_outcome`
+            self._withdraw()  # A task that is cancelled before it starts never enters `_outcome`.
         return self._waiting.throw(*error)
 
     def close(self) -> None:

@@ -1,1 +1,1 @@
-"""Networks from users' files, one kind of file each."""
+"""Reads networks from users' files, with a module for each kind of file."""

@@ -1,4 +1,4 @@
-"""A square table: adjacency, or weights."""
+"""Reads a square table of adjacency or of weights."""
 
 from dataclasses import replace
 
@@ -15,7 +15,7 @@ from netemu.network.graph import Graph, labelled
 
 
 def read_matrix(file: Input, decimal: Decimal | None) -> tuple[list[str] | None, Array]:
-    """A square table of numbers, with its sensors' ids above it, beside it, both or neither."""
+    """Returns the sensors' ids, or None, and the numbers. Ids may stand above the table, beside it or both."""
     table = read_table(file)
     filled = np.flatnonzero((table.frame != "").any())
     table = replace(table, frame=table.frame.iloc[:, : filled[-1] + 1])
@@ -26,11 +26,12 @@ def read_matrix(file: Input, decimal: Decimal | None) -> tuple[list[str] | None,
         raise BadInput(f"{file.name} has {counted(rows, 'row')} and {width} columns; it must be square")
     matrix = read_numbers(table, range(width - rows, width), decimal)
     top = matrix[0, 1:]
+    # Numeric ids along the top and the side look like data. Up to 3 rows could match like this by chance.
     framed = rows == width > 3 and (top == matrix[1:, 0]).all() and len(set(top)) == len(top)
     if framed and not table.header and np.isin(matrix[1:, 1:], [0, 1]).all():
         raise table.error(0, 0, "this row and column may be ids; if they are, leave this corner empty")
     if rows == width and not table.separator and table.header == [str(n) for n in range(rows)]:
-        return None, matrix  # an array has no ids
+        return None, matrix  # An array has no ids.
     above = table.header[width - rows :] if table.header else None
     codes, distinct = table.labels(0) if width > rows else (None, None)
     beside = None if distinct is None else list(distinct[codes])
@@ -38,14 +39,13 @@ def read_matrix(file: Input, decimal: Decimal | None) -> tuple[list[str] | None,
         if len(set(names)) < rows:
             raise BadInput(f"{file.name} names the sensor {next(n for n in names if names.count(n) > 1)!r} twice")
     if above and beside:
-        if set(above) != set(beside):  # a header may differ in letter case
+        if set(above) != set(beside):  # A header may differ in letter case.
             spelt = {folded(label): label for label in beside}
             above = [spelt.get(folded(label), label) for label in above]
         if odd := sorted(set(above) ^ set(beside)):
             raise BadInput(f"{file.name} has {some(odd)} above it or beside it, but not both")
         matrix = matrix[pd.Index(beside).get_indexer(above)]
-    labels = above or beside
-    return labels, matrix
+    return above or beside, matrix
 
 
 def read_adjacency(file: Input, decimal: Decimal | None) -> Graph:

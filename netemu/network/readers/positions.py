@@ -1,4 +1,4 @@
-"""A table of where the sensors stand."""
+"""Reads a network from a table of the sensors' positions."""
 
 import re
 from collections.abc import Sequence
@@ -7,7 +7,7 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from netemu.core.errors import BadInput
+from netemu.core.errors import BadInput, first_true
 from netemu.files.inputs import Input
 from netemu.files.layout import is_number
 from netemu.files.numbers import Decimal, read_numbers
@@ -26,7 +26,7 @@ def read_positions(
 ) -> Graph:
     table = read_table(file, [list(axes.values())])
     bare = table.header is None and all(map(is_number, table.first_row()[1:3]))
-    if not table.separator and table.header == ["0", "1", "2"]:  # an array, from Python
+    if not table.separator and table.header == ["0", "1", "2"]:  # This is an array, given from Python.
         bare = True
     if bare and table.frame.shape[1] != 3:
         raise table.error(0, None, "without a header, each row must hold an id, x and y")
@@ -36,16 +36,17 @@ def read_positions(
     columns = [table.column(name, key) for key, name in axes.items()]
     ids = table.column(sensor, "sensor") if sensor else _id_column(table, columns)
     codes, labels = table.labels(ids)
-    if bare and any(re.fullmatch(r"-?\d+[.,]\d+", label) for label in labels[:100]):
+    if bare and any(re.fullmatch(r"-?\d+[.,]\d+", label) for label in labels[:100]):  # A sample is enough.
         raise table.error(0, None, "without a header, each row must start with an id, and these look like coordinates")
-    for row in np.flatnonzero(pd.Series(codes).duplicated()):
+    if (row := first_true(pd.Series(codes).duplicated())) is not None:
         raise table.error(row, ids, f"sensor {labels[codes[row]]!r} is listed twice")
-    for row in np.flatnonzero(pd.Series(labels[codes]).str.fullmatch("(?i)(grand )?total:?")):
+    if (row := first_true(pd.Series(labels[codes]).str.fullmatch("(?i)(grand )?total:?"))) is not None:
         raise table.error(row, ids, "this looks like a spreadsheet's total and not a sensor; remove the row")
-    order = natural_order(labels)  # sorted first, so that ties in distance do not follow the file's order
+    order = natural_order(labels)  # Ties in distance must not follow the file's order.
     points = flat = read_numbers(table, columns, decimal)[order]
     if "latitude" in axes:
-        for row, axis in np.argwhere(np.abs(points) > [90, 360]):
+        if len(outside := np.argwhere(np.abs(points) > [90, 360])):  # Longitude may run from 0 to 360.
+            row, axis = outside[0]
             raise table.error(order[row], columns[axis], f"{points[row, axis]:g} is not in degrees")
         flat = points[:, ::-1] * [np.cos(np.radians(points[:, 0].mean())), 1]
         points, radius = proximity.on_the_globe(*points.T), radius and proximity.chord(radius)
