@@ -26,7 +26,7 @@ app = typer.Typer(
     rich_markup_mode=None,
 )
 
-Scenario = Annotated[str, Argument(help="A scenario file.", show_default=False)]
+ScenarioPath = Annotated[str, Argument(help="A scenario file.", show_default=False)]
 Out = Annotated[Path | None, Option(metavar="DIR", help="The output folder; by default a new one in results/.")]
 Engine = Annotated[str, Option(metavar="ray|local", help="Ray actors, or this process.")]
 Actors = Annotated[
@@ -43,7 +43,7 @@ Json = Annotated[bool, Option("--json", help="Print the summary alone, as JSON."
 
 def _run_or_compare(
     context: typer.Context,
-    scenario: Scenario,
+    scenario: ScenarioPath,
     out: Out = None,
     engine: Engine = "ray",
     actors: Actors = "auto",
@@ -55,12 +55,11 @@ def _run_or_compare(
 ) -> None:
     with _ray_first(engine, address), _reporting(as_json) as terminal:
         from netemu.report.tables import heading, result_tables
-        from netemu.studies.running import Job
+        from netemu.studies import running
+        from netemu.studies.options import Options
 
-        comparing = context.info_name == "compare"
-        result = _carry_out(
-            Job(scenario, out, engine, actors, address, _pairs(changes), resume, report, comparing, terminal)
-        )
+        options = Options(out, engine, actors, address, _pairs(changes), resume, report, terminal)
+        result = _stoppable(running.carry_out, scenario, options, context.info_name == "compare")
         terminal.finish()
         if not as_json:
             terminal.line(f"{result.summary['name']}: {heading(result.summary)}", "bold")
@@ -72,7 +71,7 @@ app.command("compare", help="Run it beside the centralized references, and check
 
 
 @app.command()
-def check(scenario: Scenario, changes: Set = None, as_json: Json = False) -> None:
+def check(scenario: ScenarioPath, changes: Set = None, as_json: Json = False) -> None:
     """Show what would run, and whether the theory covers it."""
     with _reporting(as_json) as terminal:
         from netemu.report.findings import finding_tables
@@ -84,7 +83,7 @@ def check(scenario: Scenario, changes: Set = None, as_json: Json = False) -> Non
 
 @app.command()
 def sweep(
-    scenario: Scenario,
+    scenario: ScenarioPath,
     vary: Annotated[
         list[str] | None, Option(metavar="KEY=A,B,C", help="The values of a key; repeat for a grid.")
     ] = None,
@@ -100,12 +99,11 @@ def sweep(
     """Run a scenario at many settings, with the same draws."""
     with _ray_first(engine, address), _reporting(as_json) as terminal:
         from netemu.report.tables import sweep_table
-        from netemu.studies.sweeping import Sweep
+        from netemu.studies import sweeping
+        from netemu.studies.options import Options
 
-        varied = _pairs(vary, "--vary", "[{}]")
-        result = _carry_out(
-            Sweep(scenario, varied, each, out, engine, address, _pairs(changes), resume, report, terminal)
-        )
+        options = Options(out, engine, "auto", address, _pairs(changes), resume, report, terminal)
+        result = _stoppable(sweeping.carry_out, scenario, _pairs(vary, "--vary", "[{}]"), each, options)
         _conclude(terminal, result.summary, [sweep_table(result.summary, 10 if each else 100)], as_json, result.folder)
 
 
@@ -174,11 +172,11 @@ def _ray_first(engine: str, address: str | None) -> Iterator[None]:
         yield
 
 
-def _carry_out(study: Any) -> Any:
-    from netemu.studies.control import Stop
+def _stoppable(study: Any, *arguments: Any) -> Any:
+    from netemu.studies.stopping import Stop
 
     with (stop := Stop()).on_signals():
-        return study.carry_out(stop)
+        return study(*arguments, stop)
 
 
 def _conclude(
@@ -196,7 +194,7 @@ def _conclude(
 
 
 def _pairs(texts: list[str] | None, option: str = "--set", form: str = "{}") -> dict[str, Any]:
-    """Each value is read as YAML."""
+    """Returns KEY=VALUE texts as a dict, with each value read as YAML."""
     from netemu.scenario.yaml_text import Reader
 
     pairs = {}

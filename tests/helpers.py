@@ -6,6 +6,7 @@ import time
 from collections import defaultdict
 from contextlib import closing
 from pathlib import Path
+from textwrap import dedent, indent
 
 import numpy as np
 import psutil
@@ -18,12 +19,13 @@ from netemu.analysis.dataset import dataset
 from netemu.cli import app
 from netemu.runtime.block import Block
 from netemu.runtime.clock import Clock
-from netemu.runtime.engine import LocalEngine
-from netemu.runtime.placement import cut, share
+from netemu.runtime.joining import share
+from netemu.runtime.local import LocalEngine
+from netemu.runtime.placement import cut
 from netemu.runtime.sampler import Sampler
-from netemu.runtime.wire import SocketWire
-from netemu.scenario.document import Document
-from netemu.scenario.plan import make_plan
+from netemu.runtime.sockets import SocketWire
+from netemu.scenario.document import read_scenario
+from netemu.scenario.planning import make_plan
 
 ROOT = Path(__file__).parents[1]
 CASES, SCENARIOS = ROOT / "tests/cases", ROOT / "scenarios"
@@ -71,7 +73,7 @@ class SocketEngine(LocalEngine):
 
 
 def planned(scenario=SMALL, **changes):
-    return make_plan(Document.open(scenario, changes))
+    return make_plan(*read_scenario(scenario, changes))
 
 
 def advanced(plan, engine=None, start=None, until=None):
@@ -182,3 +184,13 @@ def drawn(scenario=SMALL, **changes):
 
     plan = planned(scenario, **changes)
     return Sampler(cut(plan, 1, [range(plan.scenario.runs)])[0]).draw(range(plan.steps))
+
+
+def algorithm(body, folder="study", more=""):
+    """A scenario whose algorithm has this body for its step, which starts on line 8."""
+    Path(folder).mkdir(exist_ok=True)
+    head = "import numpy as np\nfrom netemu import Algorithm, State, dot\n\n"
+    head += "class Mine(Algorithm):\n    mu: float = 0.1\n\n"
+    step = "    def step(self, state, sample, net):\n" + indent(dedent(body).strip(), " " * 8)
+    Path(folder, "mine.py").write_text(f"{head}{step}\n{indent(dedent(more), ' ' * 4)}")
+    return written({**SMALL, "algorithms": [{"kind": "custom", "path": "mine.py"}]}, f"{folder}/scenario.yaml")

@@ -23,7 +23,8 @@ from netemu.runtime import door
 from netemu.runtime.clock import Clock
 from netemu.runtime.placement import cut, owners
 from netemu.runtime.ray_engine import RayEngine
-from netemu.runtime.wire import PeerLost, SocketWire
+from netemu.runtime.sockets import SocketWire
+from netemu.runtime.wire import PeerLost
 
 pytestmark = pytest.mark.usefixtures("shared_ray")
 
@@ -149,7 +150,7 @@ def test_strangers_are_dropped_and_the_run_goes_on():
 
 
 def test_an_awaited_neighbour_needs_the_secret():
-    caller, host = door.Door("127.0.0.1"), door.Door("127.0.0.2")  # two addresses, so it is TCP
+    caller, host = door.PeerListener("127.0.0.1"), door.PeerListener("127.0.0.2")  # two addresses, so it is TCP
     host.expect(b"right", 1, [0])
     caller.expect(b"wrong", 0, [1])
     with pytest.raises(PeerLost, match="cannot connect"):

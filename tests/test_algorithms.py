@@ -4,7 +4,7 @@ import pytest
 from helpers import SMALL, STATEFUL, SocketEngine, advanced, assert_same, drawn, emulate, log_of, planned, refusal, run
 
 from netemu.analysis.dataset import dataset
-from netemu.runtime.engine import LocalEngine
+from netemu.runtime.local import LocalEngine
 from netemu.scenario.kinds import ALGORITHMS, FAULTS, SIGNALS
 
 ALONE = {"kind": "path", "sensors": 1}
@@ -147,7 +147,7 @@ def test_diffusion_ls_keeps_what_it_knew_of_a_direction_that_falls_silent():
 
 def test_those_that_cannot_follow_exploding_signals_say_so():
     signals = {"kind": "state-space", "theta": [1, 2], "transition": 1.2, "observes": "one-coordinate"}
-    kinds = [kind for kind, model in ALGORITHMS.items() if not model.finds_minor_component]
+    kinds = [kind for kind, model in ALGORITHMS.items() if model.problem.name == "regression"]
     assert "cannot follow exploding signals" in refusal(signals=signals, algorithms=["moller"])
     with pytest.warns(RuntimeWarning, match="cannot follow"):
         result = run({**SMALL, "steps": 2100, "signals": signals, "algorithms": kinds})

@@ -15,7 +15,7 @@ from helpers import SMALL, SocketEngine, advanced, assert_same, emulate, planned
 import netemu
 from netemu.analysis.dataset import dataset
 from netemu.runtime.clock import Clock
-from netemu.runtime.engine import LocalEngine
+from netemu.runtime.local import LocalEngine
 
 pytestmark = pytest.mark.filterwarnings("ignore::RuntimeWarning")
 PEAK = """

@@ -1,22 +1,11 @@
 from pathlib import Path
-from textwrap import dedent, indent
+from textwrap import dedent
 
 import numpy as np
 import pytest
-from helpers import SMALL, STATEFUL, assert_same, command, drawn, emulate, refusal, run, written
+from helpers import SMALL, STATEFUL, algorithm, assert_same, command, drawn, emulate, refusal, run
 
 import netemu
-
-
-def algorithm(body, folder="study", more=""):
-    """A scenario whose algorithm has this body for its step, which starts on line 8."""
-    Path(folder).mkdir(exist_ok=True)
-    head = "import numpy as np\nfrom netemu import Algorithm, State, dot\n\n"
-    head += "class Mine(Algorithm):\n    mu: float = 0.1\n\n"
-    step = "    def step(self, state, sample, net):\n" + indent(dedent(body).strip(), " " * 8)
-    Path(folder, "mine.py").write_text(f"{head}{step}\n{indent(dedent(more), ' ' * 4)}")
-    return written({**SMALL, "algorithms": [{"kind": "custom", "path": "mine.py"}]}, f"{folder}/scenario.yaml")
-
 
 ADAPTIVE = """
     from helper import innovation

@@ -13,7 +13,7 @@ import netemu
 from netemu.analysis.dataset import dataset
 from netemu.analysis.diagnostics import diagnose
 from netemu.analysis.summary import finite, summarise
-from netemu.runtime.engine import LocalEngine
+from netemu.runtime.local import LocalEngine
 
 pytestmark = pytest.mark.filterwarnings("ignore::RuntimeWarning")
 RING = {"kind": "ring", "sensors": 4}

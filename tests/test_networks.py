@@ -139,7 +139,7 @@ def test_edge_tables_as_people_save_them(text):
     plan = from_text(text)
     assert links(plan) == pairs(EDGES)
     assert plan.graph.labels.tolist() == ["1", "2", "007", "Küche", "NA"]
-    np.testing.assert_allclose(plan.weights, 1 / 3)
+    np.testing.assert_allclose(plan.graph.weights, 1 / 3)
 
 
 @pytest.mark.parametrize(
@@ -268,7 +268,7 @@ def test_real_topologies(public_data):
     assert len(files) == 11
     for file, right in files:
         plan = planned(network={"kind": "file", "path": file})
-        assert (len(plan.graph), len(links(plan)), plan.facts.distances.components) == right, file
+        assert (len(plan.graph), len(links(plan)), plan.graph.distances.components) == right, file
     assert (
         len(planned(network={"kind": "positions", "path": public_data / "topologies/mote_locs.txt", "radius": 7}).graph)
         == 54

@@ -14,7 +14,7 @@ from netemu.analysis.diagnostics import transition_norm
 from netemu.analysis.matrix_form import MatrixForm
 from netemu.network.matrices import sparse_matrix
 from netemu.runtime.clock import Clock
-from netemu.runtime.engine import LocalEngine
+from netemu.runtime.local import LocalEngine
 
 MU, NU, N, M, STEPS = 0.25, 0.7, 5, 3, 40
 GRAPH = nx.barabasi_albert_graph(N, 1, seed=1)
@@ -39,7 +39,7 @@ class System:
         self.g = [(np.eye(N * M) - f) / MU for f in self.f]
         self.energy = (self.phi**2).sum(axis=2)
         self.r = 1 + self.energy.cumsum(axis=0)
-        weights = sparse_matrix(plan.graph, plan.weights).toarray()
+        weights = sparse_matrix(plan.graph, plan.graph.weights).toarray()
         self.weights = weights + np.diag(1 - weights.sum(axis=1))
         self.diffusion = np.linalg.matrix_power(self.weights, nx.diameter(GRAPH))
 
@@ -134,7 +134,7 @@ def test_the_update_has_the_g_of_table_i(system):
 
 
 def matrix_form(plan):
-    return list(MatrixForm(plan, plan.scenario.algorithms[0], range(1)).advance(STEPS))
+    return list(MatrixForm(plan, plan.scenario.algorithms[0].paper_rule, range(1)).advance(STEPS))
 
 
 def test_lanczos_finds_the_norm_of_the_updates_psi(system):

@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from netemu.algorithms.distributed_sg import DistributedSG
 from netemu.analysis.dataset import dataset
 from netemu.analysis.matrix_form import MatrixForm, not_covered
-from netemu.runtime.engine import LocalEngine
+from netemu.runtime.local import LocalEngine
 
 HEALED = 30
 LOSSES = ["link-failure", "bursts", "packet-loss", "outage", "partition", "crash", "biased", "stuck"]
@@ -79,7 +79,7 @@ def test_the_matrix_form_agrees(scenario, on_loss):
     plan = planned(scenario, on_loss=on_loss)
     algorithm = plan.algorithms["distributed-sg"]
     assert not_covered(plan, algorithm) is None
-    form = MatrixForm(plan, algorithm, range(plan.scenario.runs))
+    form = MatrixForm(plan, algorithm.paper_rule, range(plan.scenario.runs))
     list(form.advance(plan.steps))
     found = dataset(plan, advanced(plan))["estimate"][0].transpose("sensor", ...)
     np.testing.assert_allclose(found, form.theta, rtol=0, atol=1e-11)

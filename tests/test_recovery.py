@@ -36,8 +36,9 @@ from helpers import (
 
 import netemu
 from netemu.analysis.dataset import dataset
-from netemu.studies.control import Stop
-from netemu.studies.running import Job
+from netemu.studies.options import Options
+from netemu.studies.running import carry_out
+from netemu.studies.stopping import Stop
 
 LONG = {**SMALL, **STATEFUL, "steps": 10**8, "algorithms": ["distributed-sg", "centralized-ls"]}
 LONG |= {"clock": {"window": 100}, "recovery": {"checkpoint_seconds": 0, "restarts": 1000, "deadline_seconds": 8}}
@@ -50,7 +51,7 @@ def assert_undisturbed(data):
 def disturbed(disturb, **changes):
     stop = Stop()
     with ThreadPoolExecutor() as pool:
-        running = pool.submit(Job(LONG, "out", actors=3, overrides=changes, report=False).carry_out, stop)
+        running = pool.submit(carry_out, LONG, Options("out", actors=3, overrides=changes, report=False), False, stop)
 
         def progresses():
             step = checkpoint_step("out")

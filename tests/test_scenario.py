@@ -15,6 +15,7 @@ from ruamel.yaml import YAML
 import netemu
 from netemu.analysis.dataset import dataset
 from netemu.analysis.summary import summarise
+from netemu.scenario.spelling import identity
 
 GOOD = """\
 steps: 10
@@ -211,7 +212,7 @@ def test_any_odd_value_is_refused_or_runs(path, place, value):
 @pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
 def test_windows_files_read_the_same(encoding, tmp_path):
     (tmp_path / "saved.yaml").write_bytes(("name: a\n" + GOOD).replace("\n", "  \r\n\r\n").encode(encoding))
-    assert planned("saved.yaml").identity() == planned(written("name: a\n" + GOOD)).identity()
+    assert identity(planned("saved.yaml").scenario) == identity(planned(written("name: a\n" + GOOD)).scenario)
 
 
 def test_labels_stay_as_typed_and_in_natural_order():

@@ -2,8 +2,7 @@
 
 import numpy as np
 import pytest
-from helpers import CASES, SMALL, command, emulate, run, written
-from test_custom import algorithm
+from helpers import CASES, SMALL, algorithm, command, emulate, run, written
 
 import netemu
 from netemu.algorithms.distributed_sg import DistributedSG

@@ -8,7 +8,8 @@ import pytest
 from helpers import planned
 
 from netemu.runtime.placement import cut
-from netemu.runtime.wire import PeerLost, SocketWire
+from netemu.runtime.sockets import SocketWire
+from netemu.runtime.wire import PeerLost
 
 LARGE = 100_000  # numbers, so 800 kB
 

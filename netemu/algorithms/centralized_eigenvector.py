@@ -7,12 +7,14 @@ import numpy as np
 from netemu.algorithms.base import Algorithm, Neighbours
 from netemu.core.arrays import Array, Sample, State
 from netemu.core.sums import dot
+from netemu.problems.base import Problem
+from netemu.problems.minor_component import MinorComponent
 
 
 class CentralizedEigenvector(Algorithm):
     kind: Literal["centralized-eigenvector"] = "centralized-eigenvector"
     centralized: ClassVar[bool] = True
-    finds_minor_component: ClassVar[bool] = True
+    problem: ClassVar[type[Problem]] = MinorComponent
 
     def start(self, estimate: Array) -> State:
         _, m, runs = estimate.shape

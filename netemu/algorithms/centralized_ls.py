@@ -55,7 +55,7 @@ class CentralizedLS(Algorithm):
 
 
 def _alike(rows: Array, exponent: Array, seen: Array) -> Array:
-    """On one exponent, with no row that carries a direction left to vanish: it is solved exactly at any weight."""
+    """Returns the rows on one exponent. One that carries a direction may not vanish, and any weight solves it."""
     own = np.frexp(np.abs(rows).max(axis=2))[1]
     below = exponent + own - (exponent + own).max(axis=1, keepdims=True)
     return np.ldexp(rows, (np.where(seen, below.clip(-20), below) - own)[:, :, None])
@@ -98,7 +98,10 @@ def _rotate_in(phi: In3, y: In3, scales: Ints3, triangle: Out3, exponent: OutInt
 
 @kernel
 def _solve(triangle: In3, exponent: Ints2, exploding: bool, estimate: Out2, seen: OutFlags2) -> None:
-    """An unseen direction gets 0. One that an exploding signal's rounding has drowned gets NaN."""
+    """Solves by back substitution.
+
+    An unseen direction gets 0. One that an exploding signal's rounding has drowned gets NaN.
+    """
     m, runs = estimate.shape
     for r in range(runs):
         doubt, largest = 0.0, 0.0

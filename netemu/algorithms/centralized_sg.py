@@ -1,10 +1,11 @@
 """The stochastic gradient algorithm at a fusion centre."""
 
-from typing import ClassVar, Literal
+from collections.abc import Sequence
+from typing import ClassVar, Literal, Self
 
 import numpy as np
 
-from netemu.algorithms.base import Neighbours
+from netemu.algorithms.base import Algorithm, Neighbours
 from netemu.algorithms.sg import Gradient
 from netemu.core.arrays import Array, Sample, Samples, State
 from netemu.core.sums import dot
@@ -15,6 +16,11 @@ class CentralizedSG(Gradient):
 
     kind: Literal["centralized-sg"] = "centralized-sg"
     centralized: ClassVar[bool] = True
+
+    @classmethod
+    def as_reference_for(cls, algorithms: Sequence[Algorithm]) -> Self:
+        gradients = (algorithm for algorithm in algorithms if isinstance(algorithm, Gradient))
+        return cls(**next((each.model_dump(include={"mu", "forgetting", "gain", "initial"}) for each in gradients), {}))
 
     def prepare(self, memory: State, samples: Samples, net: Neighbours) -> tuple[State, tuple[Array, ...]]:
         common, share = None, np.ones_like(samples.y)

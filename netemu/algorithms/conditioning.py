@@ -5,10 +5,10 @@ from typing import Any
 
 import numpy as np
 
-from netemu.algorithms.base import Facts
 from netemu.core.arrays import Array
 from netemu.core.errors import BadInput, some
 from netemu.core.scaled import EPSILON
+from netemu.signals.moments import Moments
 
 # A direction's strength is an eigenvalue of H, once H is scaled to a unit diagonal. Above this, any run keeps 6 digits.
 STRONG = 1e-6
@@ -22,25 +22,25 @@ NEARLY_DROPPED = 1e-11
 INVOLVED = 0.05
 
 
-def usual_pivots(facts: Facts) -> Array:
+def usual_pivots(moments: Moments) -> Array:
     """Returns the mean square of each regressor's part that the others do not explain; inf if the signal explodes."""
-    if facts.explodes:
-        return np.full(facts.parameters, np.inf)
-    scaled, size = _scaled(facts)
+    if moments.source.explodes:
+        return np.full(moments.parameters, np.inf)
+    scaled, size = _scaled(moments)
     return size**2 / np.linalg.inv(scaled + NEARLY_DROPPED * np.eye(len(size))).diagonal()
 
 
-def refuse_lost_digits(facts: Facts, ridge: float | None, forgetting: float) -> None:
+def refuse_lost_digits(moments: Moments, ridge: float | None, forgetting: float) -> None:
     """Refuses nearly collinear regressors. An exploding signal has no fixed H, so the solver checks it as it runs."""
-    if facts.explodes:
+    if moments.source.explodes:
         return
-    scaled, size = _scaled(facts)
+    scaled, size = _scaled(moments)
     if np.linalg.eigvalsh(scaled)[0] > STRONG:
         return
     triangle: Any = np.zeros((0, len(size)))
     samples = 0
     low, high, total = np.full(len(size), np.inf), np.full(len(size), -np.inf), np.zeros(len(size))
-    for _, values in facts.pilot():
+    for _, values in moments.pilot():
         phi = values[:, :-1]
         triangle, samples = np.linalg.qr(np.vstack([triangle, phi / size]), mode="r"), samples + len(phi)
         low, high = np.minimum(low, phi.min(axis=0, initial=np.inf)), np.maximum(high, phi.max(axis=0, initial=-np.inf))
@@ -48,7 +48,7 @@ def refuse_lost_digits(facts: Facts, ridge: float | None, forgetting: float) -> 
     if not samples:
         return
     _, amplitudes, directions = np.linalg.svd(triangle, full_matrices=False)
-    steps = max(1.0, samples / len(facts.power.mean))
+    steps = max(1.0, samples / len(moments.power.mean))
     remembered = steps if forgetting == 1 else min(steps, 1 / (1 - forgetting))
     strengths = amplitudes**2 / samples
     if ridge is None:
@@ -56,12 +56,12 @@ def refuse_lost_digits(facts: Facts, ridge: float | None, forgetting: float) -> 
     else:
         weak = strengths + ridge * forgetting**steps / remembered * (directions**2 @ size**-2) < NEARLY_DROPPED
     if (weak := weak & (strengths > ABSENT)).any():
-        raise BadInput(_advice(facts.names, np.abs(directions[weak][-1]), low == high, total / samples))
+        raise BadInput(_advice(moments.names, np.abs(directions[weak][-1]), low == high, total / samples))
 
 
-def _scaled(facts: Facts) -> tuple[Array, Array]:
+def _scaled(moments: Moments) -> tuple[Array, Array]:
     """Returns the pooled φφᵀ scaled to a unit diagonal, and the regressors' sizes that scale it."""
-    moment = facts.pooled[:-1, :-1]
+    moment = moments.pooled[:-1, :-1]
     size = np.sqrt(np.where(moment.diagonal() > 0, moment.diagonal(), 1))
     return np.nan_to_num(moment / np.outer(size, size)), size
 

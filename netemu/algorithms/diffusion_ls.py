@@ -11,6 +11,7 @@ from netemu.core.arrays import Array, Sample, State
 from netemu.core.compiled import In1, In3, Out3, OutInts3, inline, kernel
 from netemu.core.model import Forgetting
 from netemu.core.scaled import EPSILON, FLOOR, TRUSTED
+from netemu.signals.moments import Moments
 
 # A pivot below this share of its own diagonal entry is only rounding. The test does not depend on units.
 INFORMED = 1e-12
@@ -38,9 +39,9 @@ class DiffusionLS(Algorithm):
 
     def settle(self, facts: Facts) -> Self:
         settled = super().settle(facts)
-        refuse_lost_digits(facts, self.ridge, self.forgetting)
+        refuse_lost_digits(Moments.of(facts.signals), self.ridge, self.forgetting)
         if not self.ridge:
-            settled._firm = tuple((FIRM * usual_pivots(facts)).tolist())
+            settled._firm = tuple((FIRM * usual_pivots(Moments.of(facts.signals))).tolist())
         return settled
 
     def start(self, estimate: Array) -> State:

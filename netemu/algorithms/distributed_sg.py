@@ -6,7 +6,7 @@ from typing import Annotated, Literal, Self
 import numpy as np
 from pydantic import Field, NonNegativeFloat
 
-from netemu.algorithms.base import Facts, Neighbours
+from netemu.algorithms.base import Facts, Neighbours, PaperRule
 from netemu.algorithms.sg import Gradient
 from netemu.core.arrays import Array, Sample, Samples, State
 from netemu.core.conditions import Condition
@@ -45,6 +45,13 @@ class DistributedSG(Gradient):
         error = sample.y - dot(sample.phi, state.estimate)
         z = x * net.gap(state.estimate)
         return State(estimate=state.estimate + rate * error * sample.phi - self.mu * self.nu * net.gap(z))
+
+    @property
+    def paper_rule(self) -> PaperRule | None:
+        """A subclass may have changed the update, so it has none."""
+        rounds = self.diffusion_rounds if self.consensus == "diffused" else None
+        rule = PaperRule(self.initial or [], self.mu, self.forgetting, self.gain, self.nu, rounds)
+        return rule if type(self) is DistributedSG else None
 
     def settle(self, facts: Facts) -> Self:
         settled = super().settle(facts)

@@ -10,7 +10,7 @@ from netemu.core.sums import dot
 
 
 def innovation(sample: Sample, estimate: Array, gain: Array | float) -> Array:
-    """gain × φ e."""
+    """Returns gain × φ e."""
     return gain * (sample.y - dot(sample.phi, estimate)) * sample.phi
 
 

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterator
-from typing import ClassVar, Literal, Self
+from typing import Any, ClassVar, Literal, Self
 
 import numpy as np
 from pydantic import PositiveFloat
@@ -13,8 +13,16 @@ from netemu.core.conditions import Condition
 from netemu.core.errors import BadInput
 from netemu.core.random import Stream
 from netemu.core.sums import dot, transform
+from netemu.problems.base import Problem
+from netemu.problems.minor_component import MinorComponent
+from netemu.signals.moments import Moments
 
 ROUNDING = 1e-12  # how far a unit vector's length, or its part along another, can be off by rounding alone
+
+
+def _given(facts: Facts) -> Any:
+    """Returns R if the signal gives it, and None if it gives samples."""
+    return Moments.of(facts.signals).source.given_matrix
 
 
 def _tidy(value: float) -> float:
@@ -33,28 +41,28 @@ class MinorRule(Algorithm):
         return net.mix(w - eta * ((2 * dot(w, w) - 1) * rw - dot(w, rw) * w))
 
     def scales(self, parameters: int) -> Array:
-        """What each of φ's coordinates, and y, is multiplied by to make x."""
+        """Returns what each of φ's coordinates, and y, is multiplied by to make x."""
         raise NotImplementedError
 
     def trace(self, facts: Facts) -> float:
-        """Of R, at the sensor where it is largest."""
-        return float((facts.power.mean @ self.scales(facts.parameters) ** 2).max())
+        """Returns the trace of R, at the sensor where it is largest."""
+        return float((Moments.of(facts.signals).power.mean @ self.scales(facts.parameters) ** 2).max())
 
     def gap(self, facts: Facts) -> float:
-        """Between R's two smallest eigenvalues. w turns toward the answer in about 1 / (η gap) steps."""
-        scales, moment = self.scales(facts.parameters), facts.given_matrix
+        """Returns the gap between R's two smallest eigenvalues. w turns in about 1 / (η gap) steps."""
+        scales, moment = self.scales(facts.parameters), _given(facts)
         if moment is None:
-            moment = (facts.pooled * np.outer(scales, scales))[np.ix_(scales > 0, scales > 0)]
+            moment = (Moments.of(facts.signals).pooled * np.outer(scales, scales))[np.ix_(scales > 0, scales > 0)]
         values = np.linalg.eigvalsh(moment)
         return max(float(values[1] - values[0]), 1e-12 * values[-1], 1e-250) if len(values) > 1 else math.inf
 
     def settle(self, facts: Facts) -> Self:
         eta, decay = self.eta, self.decay_steps
-        if facts.given_matrix is not None:
-            eta, decay = eta or _tidy(0.2 / max(np.linalg.eigvalsh(facts.given_matrix)[-1], 1e-300)), decay or "never"
+        if _given(facts) is not None:
+            eta, decay = eta or _tidy(0.2 / max(np.linalg.eigvalsh(_given(facts))[-1], 1e-300)), decay or "never"
         if eta is None:
             # The second bound keeps one outlying sample from throwing w off.
-            peak = facts.power.peak @ self.scales(facts.parameters) ** 2
+            peak = Moments.of(facts.signals).power.peak @ self.scales(facts.parameters) ** 2
             eta = _tidy(min(0.02 / self.trace(facts), 0.5 / peak)) if peak else 0.02
         # A quicker decay would freeze w before it has turned.
         decay = decay or _tidy(np.clip(2 / eta / self.gap(facts), 1000, 1e15))
@@ -63,12 +71,12 @@ class MinorRule(Algorithm):
     def conditions(self, facts: Facts) -> Iterator[Condition]:
         assert self.eta is not None
         name, needed = self.name, 3 / self.eta / self.gap(facts)
-        if facts.given_matrix is None:
+        if _given(facts) is None:
             product = self.eta * self.trace(facts)
             otherwise = f"{name}: η·trace(R) is {product:.3g}, not below 0.25, so w may diverge."
             yield Condition(f"{name}: η·trace(R) < 0.25", product < 0.25, f"{product:.3g}", otherwise, warns=True)
         else:
-            product = self.eta * np.linalg.eigvalsh(facts.given_matrix)[-1]
+            product = self.eta * np.linalg.eigvalsh(_given(facts))[-1]
             otherwise = f"{name}: ηλ₁ is {product:.3g}, over 0.25, so Theorems 1 and 2 do not apply."
             yield Condition(f"{name}: ηλ₁ ≤ 0.25", product <= 0.25, f"{product:.3g}", otherwise, warns=True)
         otherwise = (
@@ -88,7 +96,7 @@ class Moller(MinorRule):
     """Finds the eigenvector of R's smallest eigenvalue. R is given, or at each step it is φφᵀ."""
 
     kind: Literal["moller"] = "moller"
-    finds_minor_component: ClassVar[bool] = True
+    problem: ClassVar[type[Problem]] = MinorComponent
 
     def step(self, state: State, sample: Sample, net: Neighbours) -> State:
         w = state.estimate
@@ -108,8 +116,16 @@ class Moller(MinorRule):
 
     def conditions(self, facts: Facts) -> Iterator[Condition]:
         yield from super().conditions(facts)
-        name, values, start = self.name, np.linalg.eigvalsh(facts.correlation), np.array(self.initial)
-        norm, along, slack = math.hypot(*start), abs(start @ facts.minor_component), 1e-9 * values[-1]
+        name, values, start = (
+            self.name,
+            np.linalg.eigvalsh(Moments.of(facts.signals).correlation),
+            np.array(self.initial),
+        )
+        norm, along, slack = (
+            math.hypot(*start),
+            abs(start @ Moments.of(facts.signals).minor_component),
+            1e-9 * values[-1],
+        )
         simple = len(values) == 1 or values[1] - values[0] > slack
         otherwise = f"{name}: ‖w(0)‖ is {norm:.4g}, over 1, so Theorems 1 and 2 do not apply."
         yield Condition(f"{name}: ‖w(0)‖ ≤ 1", norm <= 1 + ROUNDING, f"{norm:.4g}", otherwise, warns=True)
@@ -130,10 +146,13 @@ class Moller(MinorRule):
         )
 
     def bounds(self, facts: Facts) -> dict[str, float | bool] | None:
-        """Theorem 1 is ‖w‖ < upper, and Theorem 2 ‖w(k)‖ > shrink**k × start. They are proved for a given R."""
-        product = (self.eta or 0) * np.linalg.eigvalsh(facts.correlation)[-1]
+        """Returns the bounds on ‖w‖.
+
+        Theorem 1 is ‖w‖ < upper, and Theorem 2 ‖w(k)‖ > shrink**k × start. They are proved for a given R.
+        """
+        product = (self.eta or 0) * np.linalg.eigvalsh(Moments.of(facts.signals).correlation)[-1]
         start, upper = float(np.linalg.norm(np.array(self.initial))), 1 + 2 * product
         if product > 0.25 or start > 1 + ROUNDING:
             return None
-        proved = facts.given_matrix is not None
+        proved = _given(facts) is not None
         return {"upper": upper, "shrink": 1 - product * (2 * upper**2 - 1), "start": start, "proved": proved}

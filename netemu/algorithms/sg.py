@@ -4,7 +4,7 @@ from typing import ClassVar, Literal
 
 from pydantic import PositiveFloat
 
-from netemu.algorithms.base import Algorithm, Facts, Neighbours
+from netemu.algorithms.base import Algorithm, Facts, Neighbours, PaperRule
 from netemu.core.arrays import Array, Sample, Samples, State
 from netemu.core.model import Forgetting
 from netemu.core.scaled import accumulate, fresh_energy
@@ -21,7 +21,7 @@ class Gradient(Algorithm):
     takes_exponents: ClassVar[bool] = True
 
     def advice(self, facts: Facts) -> str | None:
-        if facts.explodes or (self.forgetting, self.gain) != (1, 1):
+        if facts.signals.source.explodes or (self.forgetting, self.gain) != (1, 1):
             return None
         return (
             "The paper's gain μ/r shrinks with every sample, so on stationary data it hardly moves. "
@@ -40,6 +40,11 @@ class SG(Gradient):
     """θ += μ φ e / r."""
 
     kind: Literal["sg"] = "sg"
+
+    @property
+    def paper_rule(self) -> PaperRule | None:
+        """A subclass may have changed the update, so it has none."""
+        return PaperRule(self.initial or [], self.mu, self.forgetting, self.gain) if type(self) is SG else None
 
     def prepare(self, memory: State, samples: Samples, net: Neighbours) -> tuple[State, tuple[Array, ...]]:
         memory, r = self.divisor(memory, dot(samples.phi, samples.phi), samples.exponent)

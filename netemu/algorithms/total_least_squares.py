@@ -12,6 +12,7 @@ from netemu.core.arrays import Array, Sample, State
 from netemu.core.conditions import Condition
 from netemu.core.errors import BadInput
 from netemu.core.sums import dot
+from netemu.signals.moments import Moments
 
 
 class TotalLeastSquares(MinorRule):
@@ -51,4 +52,5 @@ class TotalLeastSquares(MinorRule):
         if self.output_std is None:
             biased = f"{self.name}: φ and y are not equally noisy, so it is biased; state regressor_std and output_std."
             assumption = f"{self.name}: φ and y are equally noisy"
-            yield Condition(assumption, facts.equally_noisy, "no levels are stated", biased, warns=True)
+            alike = Moments.of(facts.signals).source.equally_noisy(facts.signals.site)
+            yield Condition(assumption, alike, "no levels are stated", biased, warns=True)

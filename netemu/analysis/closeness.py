@@ -1,7 +1,4 @@
-"""How close each algorithm has come to the answer, in a way that the data's units cannot sway.
-
-Each parameter is weighed by the size of its regressor, which puts them all in the units of y.
-"""
+"""How close each algorithm has come to the answer, in a way that the data's units cannot sway."""
 
 from typing import NamedTuple
 
@@ -22,19 +19,15 @@ class Closeness(NamedTuple):
 
 
 def closeness(plan: Plan, algorithm: Algorithm, estimate: Array, scored: Array, step: int) -> Closeness:
-    """`estimate` is (run, sensor, parameter), with NaN for a run that has failed."""
-    if algorithm.finds_minor_component:
-        answer, weights = plan.facts.minor_component[None], np.ones(estimate.shape[2])
-    else:
-        answer, squares = plan.binding.source.theta_at(plan.facts.site, step - 1).T, plan.facts.units[:-1]
-        weights = np.where(squares > 0, squares, squares.max() or 1)
+    """Judges the estimates after `step` steps. They are (run, sensor, parameter), and NaN in a failed run."""
+    problem = plan.posed[algorithm.problem]
+    answer, weights = problem.answer(plan.signals, step - 1).T, problem.units(plan.signals)
 
     def squared(values: Array) -> Array:
         return np.einsum("...p,...p,p->...", values, values, weights)
 
     def distance(values: Array) -> Array:
-        apart = squared(values - answer[:, None])
-        return np.minimum(apart, squared(values + answer[:, None])) if algorithm.finds_minor_component else apart
+        return squared(values - problem.facing(values, answer[:, None]))
 
     error, at_start = distance(estimate), distance(np.array(algorithm.initial))[:, 0]
     size = np.where(squared(answer) > 0, squared(answer), at_start)  # an answer of 0 has no size of its own

@@ -6,13 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from netemu.algorithms.distributed_sg import DistributedSG
-from netemu.algorithms.sg import SG
-from netemu.analysis.dataset import estimates
 from netemu.analysis.matrix_form import MatrixForm, not_covered
 from netemu.core.arrays import Array
 from netemu.runtime.clock import Clock, Snapshot
-from netemu.runtime.engine import LocalEngine
+from netemu.runtime.local import LocalEngine
 from netemu.scenario.plan import Plan
 
 # A difference is relative to the largest that its parameter has been, over the sensors and the checks so far.
@@ -21,7 +18,7 @@ TOLERANCE = 1e-9
 LEAST_SHARE = 1e-3
 NO_DIFFERENCE_IS_LARGER = 2.0  # than that of two numbers of opposite sign, which stands for one that is not finite
 
-Findings = dict[str, dict[str, Any]]
+Comparison = dict[str, dict[str, Any]]
 
 
 class Crosscheck:
@@ -33,14 +30,14 @@ class Crosscheck:
     def __init__(self, plan: Plan, blocks: int, runs_apart: bool = False, rehearsing: bool = False) -> None:
         self._plan, self._forms = plan, {}
         self._sizes: dict[str, Array] = {}
-        self.findings: Findings = {}
+        self.findings: Comparison = {}
         # One sensor cannot be cut into blocks, so its steps are taken one at a time instead.
         stepwise = len(plan.graph) == 1 and not runs_apart
         how = "run by run" if runs_apart else "step by step" if stepwise else f"in {blocks} blocks" * (blocks > 1)
         for name, algorithm in plan.algorithms.items():
             lacking = not_covered(plan, algorithm)
-            if not rehearsing and not lacking and isinstance(algorithm, SG | DistributedSG):
-                self._forms[name] = MatrixForm(plan, algorithm, range(plan.scenario.runs))
+            if not rehearsing and not lacking and algorithm.paper_rule:
+                self._forms[name] = MatrixForm(plan, algorithm.paper_rule, range(plan.scenario.runs))
             if rehearsing or not algorithm.centralized or all(a.centralized for a in plan.scenario.algorithms):
                 against = "the matrix form" if name in self._forms else f"the local engine {how}".strip()
                 self.findings[name] = {"against": against, "not_covered": lacking, "difference": None, "steps": 0}
@@ -55,23 +52,23 @@ class Crosscheck:
             )
 
     def check(self, snapshot: Snapshot) -> None:
-        ours = estimates(self._plan, snapshot)
-        local = estimates(self._clock.plan, self._clock.run_to(snapshot.step)) if self._clock else None
+        ours = _by_name(self._plan, snapshot)
+        local = _by_name(self._clock.plan, self._clock.run_to(snapshot.step)) if self._clock else {}
         for name, finding in self.findings.items():
-            mine = ours.sel(algorithm=name).values
+            mine = ours[name]
             if not (going := np.isfinite(mine[:, 0, 0])).any():  # the run reports that they have failed
                 continue
             with np.errstate(all="ignore"):
                 if form := self._forms.get(name):
                     deque(form.advance(snapshot.step), maxlen=0)
                     theirs = form.theta.transpose(1, 0, 2)
-                elif local is not None:
-                    theirs = local.sel(algorithm=name).values
+                else:
+                    theirs = local[name]
                 difference = self._difference(name, mine, theirs)[going].max()
             finding.update(difference=max(finding["difference"] or 0.0, float(difference)), steps=snapshot.step)
 
     def _difference(self, name: str, mine: Array, theirs: Array) -> Array:
-        """Returns it for each run."""
+        """Returns each run's largest relative difference."""
         start = np.abs(self._plan.algorithms[name].initial or 0)
         size = self._sizes[name] = np.fmax(self._sizes.get(name, start), np.fmax(abs(mine), abs(theirs)).max(axis=1))
         size = np.maximum(size, LEAST_SHARE * size.max(axis=1, keepdims=True))
@@ -83,7 +80,11 @@ class Crosscheck:
             self._clock.engine.close()
 
 
-def disagreements(findings: Findings) -> list[str]:
+def _by_name(plan: Plan, snapshot: Snapshot) -> dict[str, Array]:
+    return dict(zip(plan.algorithms, snapshot.estimates(plan), strict=True))
+
+
+def disagreements(findings: Comparison) -> list[str]:
     """Returns a sentence for each algorithm that failed its check or could not be given one."""
     return [
         f"{name} could not be checked against {found['against']}, as it had failed by the first check."

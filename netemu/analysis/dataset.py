@@ -12,7 +12,6 @@ from netemu.runtime.clock import Snapshot
 from netemu.runtime.curves import stretch_ends
 from netemu.runtime.milestones import NEVER
 from netemu.runtime.record import Record
-from netemu.runtime.scoring import STEP
 from netemu.runtime.traffic import IN_FLIGHT, SENT
 from netemu.scenario.plan import Plan
 
@@ -24,11 +23,7 @@ Variables = dict[str, tuple[Any, ...]]
 
 def estimates(plan: Plan, snapshot: Snapshot) -> xr.DataArray:
     """Returns the estimates at the snapshot's step, with NaN for a run that has failed."""
-    sensors, parameters, runs = plan.facts.site.shape
-    values = np.empty((len(plan.algorithms), runs, sensors, parameters))
-    for place in range(len(values)):
-        values[place] = snapshot.estimate(place).transpose(2, 0, 1)
-    values[snapshot.record.failed] = np.nan
+    (_, parameters, runs), values = plan.shape, snapshot.estimates(plan)
     coords = {
         "algorithm": np.array(list(plan.algorithms), object),
         "run": np.arange(runs),
@@ -44,24 +39,22 @@ def scored_at_the_end(data: xr.Dataset) -> Array:
 
 
 def dataset(plan: Plan, snapshot: Snapshot) -> xr.Dataset:
-    record, graph, source = snapshot.record, plan.graph, plan.binding.source
+    record, graph = snapshot.record, plan.graph
     variables: Variables = {
         name: (("algorithm", "step", AXES.get(name, "sensor")), values.transpose(1, 0, 2))
         for name, values in record.curves.items()
     }
-    for name in "mse", "prediction_error":
+    for name in plan.scores:
         total, terms = record.stretch_sums[name].T
         variables[f"network_{name}"] = ("algorithm", "stretch"), total / np.where(terms > 0, terms, np.nan)
     variables["samples"] = "sensor", record.samples
-    variables["failed_at"] = ("algorithm", "run"), np.where(record.failed, record.failures[..., STEP], np.nan)
+    variables["failed_at"] = ("algorithm", "run"), record.failed_at
     if any(fault.halts for fault, _ in plan.faults):
         variables["scored"] = ("step", "sensor"), Schedule(plan.faults).scored(record.steps, len(graph))
     if graph.positions is not None:
         variables["position"] = ("sensor", "axis"), graph.positions.astype(float)
-    for name, theta in ("theta", source.true_theta), ("pooled_theta", source.pooled_theta):
-        variables |= {name: ("parameter", theta)} if theta else {}
-    if "angle" in record.curves:
-        variables["minor_component"] = "parameter", plan.facts.minor_component
+    for problem in plan.posed.values():
+        variables |= problem.variables(plan.signals)
     coords: dict[str, Any] = {
         "step": record.steps,
         "stretch": stretch_ends(snapshot.step),
@@ -69,11 +62,12 @@ def dataset(plan: Plan, snapshot: Snapshot) -> xr.Dataset:
         "sender": ("link", graph.links.sender),
         "receiver": ("link", graph.links.receiver),
     }
-    if plan.binding.names:
-        coords["regressor"] = "parameter", np.array(plan.binding.names, object)
+    if plan.signals.names:
+        coords["regressor"] = "parameter", np.array(plan.signals.names, object)
     variables = {**variables, **_traffic(plan, record)}
     data = xr.Dataset({"estimate": estimates(plan, snapshot), **variables}, coords, {"format_version": FORMAT_VERSION})
-    data["prediction_error"].attrs["measure"] = "e² / (1 + ‖φ‖²)" if source.explodes else "e²"
+    for name, score in plan.scores.items():
+        data[name].attrs["measure"] = score.label
     pairs = zip(plan.scenario.algorithms, data["estimate"].values, strict=True)
     close = [
         closeness(plan, algorithm, estimate, scored_at_the_end(data), snapshot.step) for algorithm, estimate in pairs
@@ -88,9 +82,9 @@ def _traffic(plan: Plan, record: Record) -> Variables:
 
     def by_link(entry: str, column: int) -> Array:
         values = np.zeros((len(plan.algorithms), len(plan.graph.links)))
-        for place, entries in record.link_traffic.items():
+        for index, entries in record.link_traffic.items():
             if entry in entries:
-                values[place] = entries[entry][:, column]
+                values[index] = entries[entry][:, column]
         values[record.failed.all(axis=1)] = np.nan
         return values
 
@@ -110,7 +104,7 @@ def _traffic(plan: Plan, record: Record) -> Variables:
 
 
 def _milestones(plan: Plan, snapshot: Snapshot, learned: Array) -> Variables:
-    """A milestone is NaN where a run never got there."""
+    """Returns the milestones, with NaN where a run never got there."""
     scenario, found, done = plan.scenario, snapshot.record.milestones, snapshot.step
     if scenario.tolerance is None:
         return {}
@@ -135,17 +129,16 @@ def _milestones(plan: Plan, snapshot: Snapshot, learned: Array) -> Variables:
 def _gaps(plan: Plan, estimate: Array) -> Variables:
     """Returns ‖θ_i − θ_centre‖² at the end, averaged over the runs, between algorithms that seek the same thing."""
     algorithms = list(plan.algorithms.values())
-    references = [place for place, algorithm in enumerate(algorithms) if algorithm.centralized]
+    references = [index for index, algorithm in enumerate(algorithms) if algorithm.centralized]
     if not references:
         return {}
     gaps = np.full((len(algorithms), len(references), len(plan.graph)), np.nan)
     for column, reference in enumerate(references):
-        minor = algorithms[reference].finds_minor_component
-        for place, algorithm in enumerate(algorithms):
-            going = np.isfinite(estimate[[place, reference], :, 0, 0]).all(axis=0)
-            if algorithm.finds_minor_component == minor and going.any():
-                mine, central = estimate[place, going], estimate[reference, going, :1]
-                sign = np.where((mine * central).sum(axis=2, keepdims=True) < 0, -1, 1) if minor else 1
-                gaps[place, column] = ((mine - sign * central) ** 2).sum(axis=2).mean(axis=0)
-    names = np.array([algorithms[place].name for place in references], object)
+        for index, algorithm in enumerate(algorithms):
+            going = np.isfinite(estimate[[index, reference], :, 0, 0]).all(axis=0)
+            if algorithm.problem is algorithms[reference].problem and going.any():
+                mine, central = estimate[index, going], estimate[reference, going, :1]
+                central = plan.posed[algorithm.problem].facing(mine, central)
+                gaps[index, column] = ((mine - central) ** 2).sum(axis=2).mean(axis=0)
+    names = np.array([algorithms[index].name for index in references], object)
     return {"reference": ("reference", names), "gap": (("algorithm", "reference", "sensor"), gaps)}

@@ -6,8 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 import xarray as xr
 
-from netemu.algorithms.distributed_sg import DistributedSG
-from netemu.algorithms.sg import SG
+from netemu.algorithms.base import PaperRule
 from netemu.analysis.lanczos import largest_eigenvalue
 from netemu.analysis.matrix_form import Factor, MatrixForm, not_covered
 from netemu.core.arrays import Array
@@ -18,12 +17,14 @@ EXAMINED_SENSORS = 5_000
 
 
 def diagnose(plan: Plan, data: xr.Dataset) -> tuple[xr.Dataset, list[str]]:
-    """More variables for the dataset, and what had to be left out."""
-    steps, (sensors, parameters, _), notes = int(data["step"][-1]), plan.facts.site.shape, []
-    covered = [a for a in plan.scenario.algorithms if isinstance(a, SG | DistributedSG) and not not_covered(plan, a)]
-    if not covered and plan.binding.source.closed_loop:
+    """Returns more variables for the dataset, and what had to be left out."""
+    steps, (sensors, parameters, _), notes = int(data["step"][-1]), plan.shape, []
+    covered = {name: a.paper_rule for name, a in plan.algorithms.items() if a.paper_rule and not not_covered(plan, a)}
+    if not covered and plan.signals.source.closed_loop:
         return xr.Dataset(), ["In closed loop, diagnostics need an algorithm that the matrix form covers."]
-    algorithm = max(covered, key=lambda a: isinstance(a, DistributedSG), default=SG(initial=[0] * parameters))
+    followed, rule = max(
+        covered.items(), key=lambda pair: pair[1].nu is not None, default=("", PaperRule([0.0] * parameters))
+    )
     psi_steps = {steps >> halving for halving in range(7)} - {0}
     probes = sorted({*np.geomspace(1, steps, 20).astype(int), *np.linspace(1, steps, 20).astype(int), *psi_steps})
     room = DIAGNOSED_VALUES // (sensors * (parameters + 4) + 4 * len(plan.graph.links) * bool(plan.faults) + 100)
@@ -32,7 +33,7 @@ def diagnose(plan: Plan, data: xr.Dataset) -> tuple[xr.Dataset, list[str]]:
         room = 0
     elif room < steps:
         notes.append(f"‖Ψ(k,0)‖ is left out past step {room:,}, as its factors would not fit in memory.")
-    form, information = MatrixForm(plan, algorithm, range(1)), _Information(sensors, parameters)
+    form, information = MatrixForm(plan, rule, range(1)), _Information(sensors, parameters)
     factors, rows = [], []
     with np.errstate(all="ignore"):
         for probe in probes:
@@ -42,13 +43,13 @@ def diagnose(plan: Plan, data: xr.Dataset) -> tuple[xr.Dataset, list[str]]:
             known = probe in psi_steps and probe <= room
             rows.append({**information.ratios(), "transition_norm": transition_norm(factors) if known else np.nan})
     found = xr.Dataset({name: ("probe", [row[name] for row in rows]) for name in rows[0]}, {"probe": probes})
-    found["transition_norm"].attrs["algorithm"] = algorithm.name or ""
+    found["transition_norm"].attrs["algorithm"] = followed
     found["fitted_rate"] = "algorithm", [_rate(found, errors) for errors in data["network_mse"]]
     return found, notes
 
 
 def transition_norm(factors: Sequence[Factor]) -> float:
-    """‖Ψ‖, from the largest eigenvalue of ΨᵀΨ."""
+    """Returns ‖Ψ‖, from the largest eigenvalue of ΨᵀΨ."""
     turned = {id(m): m.T for factor in factors for m in (factor.inner, factor.outer) if m is not None}
     back = [f._replace(inner=turned.get(id(f.outer)), outer=turned.get(id(f.inner))) for f in reversed(factors)]
 
@@ -100,7 +101,7 @@ def _condition(matrices: Array) -> Array:
 
 
 def _rate(found: xr.Dataset, mse: xr.DataArray) -> float:
-    """δ in error ~ ‖R_k‖^−δ, over the later three quarters of the steps and above the floor of rounding."""
+    """Fits δ in error ~ ‖R_k‖^−δ, over the later three quarters of the steps and above the floor of rounding."""
     late = found.sel(probe=found["probe"] >= found["probe"][-1] / 4)
     errors = np.interp(late["probe"], mse["stretch"], mse.values)
     usable = (errors > 1e-24 * mse.values[0]) & np.isfinite(late["log_energy"].values)

@@ -9,6 +9,7 @@ from netemu.algorithms.base import Algorithm
 from netemu.core.arrays import Array
 from netemu.network.faults.base import FULL_PRECISION
 from netemu.runtime.footprint import footprint
+from netemu.scenario.custom import origin_of
 from netemu.scenario.plan import Plan
 
 # The user's own algorithm may send more at some steps than at others. This many hold whole periods of 1 to 8 steps.
@@ -16,8 +17,8 @@ WATCHED_STEPS = 840
 
 
 def expected_traffic(plan: Plan, algorithm: Algorithm) -> dict[str, Any]:
-    """The steps after those that are watched are taken to repeat them."""
-    watched = min(plan.steps, WATCHED_STEPS if type(algorithm) in plan.origins else 1)
+    """Watches one sensor for some steps, and takes the later steps to repeat those."""
+    watched = min(plan.steps, WATCHED_STEPS if origin_of(algorithm) else 1)
     widths = footprint(plan, algorithm, watched).widths or [[]]
     exchanges, numbers = (np.cumsum([0, *map(total, widths)]) for total in (len, sum))
 

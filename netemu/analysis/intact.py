@@ -8,29 +8,31 @@ from pydantic import BaseModel, Field, ValidationError
 Number = float | None  # JSON has no NaN
 
 
-class Part(BaseModel, strict=True, defer_build=True):
+class Shape(BaseModel, strict=True, defer_build=True):
     pass
 
 
-class OverRuns(Part):
+class OverRuns(Shape):
     median: Number
     share_of_runs: float
 
 
-class Expectation(Part):
+class ExpectationShape(Shape):
     met: bool
     share_of_runs: float
 
 
-class Failure(Part):
+class FailureShape(Shape):
     step: int
     share_of_runs: float = 1
 
 
-class Figures(Part):
+class FiguresShape(Shape):
     centralized: bool
     disagreement: Number
-    prediction_error: Number
+    prediction_error: Number = None
+    drawn: Annotated[list[str], Field(min_length=1)]
+    errors_are_from: str | None
     messages_sent: Number
     messages_delivered: Number
     messages_dropped: dict[str, Number]
@@ -44,31 +46,40 @@ class Figures(Part):
     cost: dict[str, Number] = {}
     steps_to_tolerance: OverRuns | None = None
     steps_to_regain: dict[str, OverRuns] = {}
-    expectation: Expectation | None = None
-    failure: Failure | None = None
+    expectation: ExpectationShape | None = None
+    failure: FailureShape | None = None
 
 
-class Fault(Part):
+class ScoreShape(Shape):
+    label: str
+    title: str
+    caption: str
+    headline: str
+    logarithmic: bool
+    figure: Annotated[str, Field(pattern=r"^\w*$")]
+
+
+class FaultShape(Shape):
     name: str
     kind: str
     start: int
     stop: int | None
 
 
-class Condition(Part):
+class ConditionShape(Shape):
     assumption: str
     holds: bool | None
     detail: str
 
 
-class Comparison(Part):
+class ComparisonShape(Shape):
     against: str
     not_covered: str | None
     difference: Number
     steps: int
 
 
-class Study(Part):
+class StudyShape(Shape):
     ok: bool
     verdict: str
     name: str
@@ -77,42 +88,42 @@ class Study(Part):
     notes: list[str]
 
 
-class Run(Study):
+class RunShape(StudyShape):
     sensors: int
     links: int
     steps: int
     planned_steps: int
     runs: int
     tolerance: Number
-    prediction_error_is_relative: bool
+    scores: dict[Annotated[str, Field(pattern=r"^\w+$")], ScoreShape]
     placement: str
-    algorithms: dict[str, Figures]
-    faults: list[Fault]
-    conditions: list[Condition]
-    comparison: dict[str, Comparison] = {}
+    algorithms: dict[str, FiguresShape]
+    faults: list[FaultShape]
+    conditions: list[ConditionShape]
+    comparison: dict[str, ComparisonShape] = {}
 
 
-class Outcome(Part):
+class OutcomeShape(Shape):
     error: Number
     status: str
 
 
-class Point(Part):
+class PointShape(Shape):
     values: dict[str, str | float]
-    algorithms: Annotated[dict[str, Outcome], Field(min_length=1)]
+    algorithms: Annotated[dict[str, OutcomeShape], Field(min_length=1)]
 
 
-class Sweep(Study):
+class SweepShape(StudyShape):
     keys: Annotated[list[str], Field(min_length=1)]
     each: str | None
     algorithm: str
     measure: str
-    points: Annotated[list[Point], Field(min_length=1)]
+    points: Annotated[list[PointShape], Field(min_length=1)]
 
 
 ALWAYS = [
     *("algorithm", "step", "sensor", "run", "parameter", "cause", "sender", "receiver"),
-    *("estimate", "mean_estimate", "disagreement", "prediction_error", "samples"),
+    *("estimate", "mean_estimate", "disagreement", "samples"),
     *(
         f"{scope}{unit}_{fate}"
         for scope in ("", "network_")
@@ -121,14 +132,14 @@ ALWAYS = [
     ),
 ]
 # The variables that a figure in the summary was taken from.
-BEHIND = {"mse_max": ["mse", "worst_error"], "angle_max": ["angle", "norm"], "gap": ["gap", "reference"]}
+BEHIND = {"mse_max": ["worst_error"], "gap": ["gap", "reference"]}
 DIAGNOSTICS = ["probe", "cooperative_excitation", "own_excitation", "energy_condition", "transition_norm"]
 
 
 def refuse_damage(summary: dict[str, Any], data: xr.Dataset, is_sweep: bool) -> None:
     """Raises a ValueError that says what is wrong."""
     try:
-        needed = _of_sweep(Sweep.model_validate(summary)) if is_sweep else _of_run(summary, data)
+        needed = _of_sweep(SweepShape.model_validate(summary)) if is_sweep else _of_run(summary, data)
     except ValidationError as failure:
         error = failure.errors()[0]
         key = ".".join(map(str, error["loc"]))
@@ -141,17 +152,20 @@ def refuse_damage(summary: dict[str, Any], data: xr.Dataset, is_sweep: bool) -> 
 
 
 def _of_run(summary: dict[str, Any], data: xr.Dataset) -> list[str]:
-    stated = {key for figures in Run.model_validate(summary).algorithms.values() for key in figures.model_fields_set}
+    stated = {
+        key for figures in RunShape.model_validate(summary).algorithms.values() for key in figures.model_fields_set
+    }
     behind = [name for key, names in BEHIND.items() if key in stated for name in names]
-    return [
-        *ALWAYS,
-        *behind,
-        *(DIAGNOSTICS if "probe" in data.dims else []),
-        *(["network_prediction_error", "stretch"] if "stretch" in data.dims else []),
-    ]
+    if (
+        unknown := {name for figures in summary["algorithms"].values() for name in figures["drawn"]}
+        - summary["scores"].keys()
+    ):
+        raise ValueError(f"summary.json lacks scores.{min(unknown)}")
+    by_stretch = [f"network_{name}" for name in summary["scores"] if "stretch" in data.dims]
+    return [*ALWAYS, *summary["scores"], *behind, *by_stretch, *(DIAGNOSTICS if "probe" in data.dims else [])]
 
 
-def _of_sweep(sweep: Sweep) -> list[str]:
+def _of_sweep(sweep: SweepShape) -> list[str]:
     if any(list(point.values) != sweep.keys for point in sweep.points):
         raise ValueError("summary.json has a point without a value for each varied key")
     if not any(sweep.algorithm in point.algorithms for point in sweep.points):

@@ -11,9 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy.sparse import csr_array
 
-from netemu.algorithms.base import Algorithm
-from netemu.algorithms.distributed_sg import DistributedSG
-from netemu.algorithms.sg import SG
+from netemu.algorithms.base import Algorithm, PaperRule
 from netemu.core.arrays import Array, batches
 from netemu.core.scaled import accumulate, fresh_energy
 from netemu.network.faults.schedule import Schedule
@@ -24,12 +22,10 @@ from netemu.scenario.plan import Plan
 
 
 def not_covered(plan: Plan, algorithm: Algorithm) -> str | None:
-    """What the matrix form lacks for this algorithm, if anything."""
-    if type(algorithm) is SG:
-        return None
-    if type(algorithm) is not DistributedSG:
+    """Says what the matrix form lacks for this algorithm, if anything."""
+    if (rule := algorithm.paper_rule) is None:
         return "this algorithm"
-    for fault, targets in plan.faults:
+    for fault, targets in plan.faults if rule.nu is not None else ():
         if fault.longest_delay or fault.alters_messages:
             return fault.kind
         if plan.scenario.on_loss == "hold" and len(targets.links):
@@ -55,19 +51,19 @@ class Factor(NamedTuple):
 
 
 def _times(matrix: Any, values: Array) -> Array:
-    """The matrix has a row for each sensor, or under loss one for each sensor and run."""
+    """Applies a matrix. The matrix has a row for each sensor, or under loss one for each sensor and run."""
     return (matrix @ values.reshape(matrix.shape[0], -1)).reshape(values.shape)
 
 
 class MatrixForm:
-    def __init__(self, plan: Plan, algorithm: SG | DistributedSG, runs: range) -> None:
+    def __init__(self, plan: Plan, rule: PaperRule, runs: range) -> None:
         (spec,) = cut(plan, 1, [runs])
-        self._plan, self._algorithm, self._batch = plan, algorithm, spec.rules.batch
+        self._plan, self._rule, self._batch = plan, rule, spec.batch
         self._sampler, self._medium = Sampler(spec), Medium(spec)
         self._resets = Schedule(plan.faults).resets
         self._energy = fresh_energy(len(plan.graph), len(runs))
-        self._lossless = self._laplacian(np.zeros((len(plan.weights), 1), bool))
-        self.step, self.theta = 0, np.tile(np.array(algorithm.initial), (len(plan.graph), len(runs), 1))
+        self._lossless = self._laplacian(np.zeros((len(plan.graph.weights), 1), bool))
+        self.step, self.theta = 0, np.tile(np.array(rule.initial), (len(plan.graph), len(runs), 1))
 
     def advance(self, target: int) -> Iterator[Factor]:
         """Yields each step's factor once that step is done."""
@@ -76,46 +72,46 @@ class MatrixForm:
                 yield from self._batch_of(steps)
 
     def _batch_of(self, steps: range) -> Iterator[Factor]:
-        algorithm = self._algorithm
+        rule = self._rule
         for sensors in self._resets.get(steps.start, ()):
-            self.theta[sensors] = algorithm.initial
+            self.theta[sensors] = rule.initial
             self._energy.r[sensors], self._energy.r_exponent[sensors] = 1, 0
-        feedback = self.theta.transpose(0, 2, 1) if self._plan.binding.source.closed_loop else None
+        feedback = self.theta.transpose(0, 2, 1) if self._plan.signals.source.closed_loop else None
         samples, _ = self._sampler.draw(steps, feedback)
         self._medium.begin(steps)
         self._lost: dict[int, Array | None] = {}
         energy = (samples.phi**2).sum(axis=2, keepdims=True)
-        self._energy, past = accumulate(self._energy, energy, samples.exponent, algorithm.forgetting)
+        self._energy, past = accumulate(self._energy, energy, samples.exponent, rule.forgetting)
         exponent = np.zeros(energy.shape, int) if samples.exponent is None else samples.exponent
-        arrays = samples.phi, samples.y, energy, energy + past / algorithm.gain, exponent
-        for place, (phi, y, size, r, scale) in enumerate(
+        arrays = samples.phi, samples.y, energy, energy + past / rule.gain, exponent
+        for offset, (phi, y, size, r, scale) in enumerate(
             zip(*(a.transpose(0, 1, 3, 2).copy() for a in arrays), strict=True)
         ):
-            factor = Factor(phi, scale, algorithm.mu / r)
-            if isinstance(algorithm, DistributedSG):
+            factor = Factor(phi, scale, rule.mu / r)
+            if rule.nu is not None:
                 x = np.ones_like(r)
-                if algorithm.consensus == "diffused":
+                if rule.diffusion_rounds is not None:
                     x = size / r
-                    for q in range(algorithm.diffusion_rounds or 0):
-                        x = x - _times(self._channel(-1 - q, place), x)
-                weight = algorithm.mu * algorithm.nu * x
-                factor = factor._replace(inner=self._channel(0, place), weight=weight, outer=self._channel(1, place))
+                    for q in range(rule.diffusion_rounds):
+                        x = x - _times(self._channel(-1 - q, offset), x)
+                weight = rule.mu * rule.nu * x
+                factor = factor._replace(inner=self._channel(0, offset), weight=weight, outer=self._channel(1, offset))
             self.theta, self.step = factor.apply(self.theta) + factor.rate * y * phi, self.step + 1
             yield factor
 
-    def _channel(self, channel: int, place: int) -> Any:
+    def _channel(self, channel: int, offset: int) -> Any:
         if channel not in self._lost:
             self._lost[channel] = self._medium.masks(channel).lost
         lost = self._lost[channel]
-        return self._lossless if lost is None or not lost[place].any() else self._laplacian(lost[place])
+        return self._lossless if lost is None or not lost[offset].any() else self._laplacian(lost[offset])
 
     def _laplacian(self, lost: Array) -> Any:
-        """Block diagonal over the runs, as each loses other messages."""
+        """Returns L, which is block diagonal over the runs, as each loses other messages."""
         links, runs, size = self._plan.graph.links, lost.shape[1], len(self._plan.graph) * lost.shape[1]
         row, column = (
             (ends[:, None].astype(int) * runs + np.arange(runs)).ravel() for ends in (links.receiver, links.sender)
         )
-        weights = self._plan.weights[:, None]
+        weights = self._plan.graph.weights[:, None]
         heard = (weights * ~lost).ravel()
         if self._plan.scenario.on_loss == "renormalize":
             heard = heard / (1 - np.bincount(row, (weights * lost).ravel(), size)).clip(1e-300)[row]

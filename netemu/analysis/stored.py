@@ -12,6 +12,7 @@ import xarray as xr
 from netemu.analysis.dataset import FORMAT_VERSION
 from netemu.analysis.intact import refuse_damage
 from netemu.core.errors import BadInput
+from netemu.problems.minor_component import MinorComponent
 
 # A varied key that netCDF cannot have as a name is stored under another, with its own in this attribute.
 OWN_NAME = "varied_key"
@@ -50,11 +51,31 @@ def read_stored(folder: Path) -> Stored:
         if version <= FORMAT_VERSION:
             scenario = (folder / "scenario.yaml").read_text(encoding="utf-8")
             data = _with_own_names(xr.load_dataset(file, engine="h5netcdf"))
+            if version == 1 and file.name == "results.nc":
+                _describe_scores_of_format_1(summary)
             refuse_damage(summary, data, is_sweep=file.name == "sweep.nc")
             return Stored(data, summary, scenario, folder)
     except (OSError, ValueError, KeyError, TypeError) as error:
         raise BadInput(f"the result in {folder} is damaged: {error}") from None
     raise BadInput(f"{folder} has format version {version}, from a later netemu; upgrade to open it")
+
+
+def _describe_scores_of_format_1(summary: dict[str, Any]) -> None:
+    """Adds how the scores are shown.
+
+    Format 1 knew regression and the minor component, and did not say how their scores are shown.
+    """
+    if not isinstance(summary.get("algorithms"), dict):
+        raise ValueError("summary.json has no algorithms")
+    algorithms = summary["algorithms"].values()
+    stated = {key.removesuffix("_max") for figures in algorithms for key in figures}
+    summary["scores"] = {name: score._asdict() for name, score in MinorComponent.scores.items() if name in stated}
+    if summary["prediction_error_is_relative"]:
+        summary["scores"]["prediction_error"]["label"] = "relative prediction error"
+    for figures in algorithms:
+        drawn = ["mse"] if "mse" in stated else ["prediction_error"]
+        minor = figures.get("angle_max") is not None
+        figures |= {"drawn": list(MinorComponent.drawn) if minor else drawn, "errors_are_from": None}
 
 
 def _with_netcdf_names(data: xr.Dataset) -> xr.Dataset:

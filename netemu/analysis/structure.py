@@ -13,7 +13,7 @@ SEARCHED_UP_TO = 1_000_000  # links
 
 
 def structure(plan: Plan) -> dict[str, Any]:
-    graph, distances = plan.graph, plan.facts.distances
+    graph, distances = plan.graph, plan.graph.distances
     gap, exact = _spectral_gap(plan)
     return {
         "sensors": len(graph),
@@ -29,22 +29,22 @@ def structure(plan: Plan) -> dict[str, Any]:
 
 
 def _spectral_gap(plan: Plan) -> tuple[float | None, bool]:
-    """1 − λ₂ of the weights, and whether that is exact or an upper bound."""
+    """Returns 1 − λ₂ of the weights, and whether that is exact or an upper bound."""
     graph = plan.graph
-    if len(graph) == 1 or plan.facts.distances.components > 1:
+    if len(graph) == 1 or plan.graph.distances.components > 1:
         return None if len(graph) == 1 else 0.0, True
-    links = sparse_matrix(graph, plan.weights)
+    links = sparse_matrix(graph, plan.graph.weights)
     own = 1 - links.sum(axis=1)
     if len(graph) <= DENSE_UP_TO:
         return 1 - float(np.sort(np.linalg.eigvals(links.toarray() + np.diag(own)).real)[-2]), True
-    if not plan.facts.symmetric:
+    if not plan.graph.symmetric:
         return None, False
     # Taking the mean off twice moves the eigenvalue 1 to −1, out of the way.
     return 1 - largest_eigenvalue(lambda v: links @ v + own * v - 2 * v.mean(), (len(graph),), 200), False
 
 
 def _weak_points(plan: Plan) -> dict[str, Any]:
-    """None where the network is too large to search."""
+    """Returns the bridges and the cut sensors, or None for each where the network is too large to search."""
     import networkx as nx
 
     links, labels = plan.graph.links, plan.graph.labels

@@ -13,18 +13,18 @@ from netemu.analysis.dataset import FORMAT_VERSION, scored_at_the_end
 from netemu.analysis.verdict import far_from_the_answer, problems, verdict
 from netemu.core.arrays import Array
 from netemu.runtime.clock import Snapshot
-from netemu.runtime.scoring import CAUSES, STEP
 from netemu.scenario.plan import Plan
+from netemu.scenario.spelling import inputs
 
 Summary = dict[str, Any]
 
 
 def summarise(plan: Plan, snapshot: Snapshot, data: xr.Dataset) -> Summary:
-    scenario, source = plan.scenario, plan.binding.source
+    scenario = plan.scenario
     with warnings.catch_warnings(action="ignore", category=RuntimeWarning):  # means of nothing but NaN
         figures = {
-            name: _figures(plan, snapshot, place, data.isel(algorithm=place))
-            for place, name in enumerate(plan.algorithms)
+            name: _figures(plan, snapshot, index, data.isel(algorithm=index))
+            for index, name in enumerate(plan.algorithms)
         }
     for found in (found for found in figures.values() if "gap" in found):
         found["cost"] = {name: found["mse_max"] - figures[name]["mse_max"] for name in found["gap"]}
@@ -43,8 +43,7 @@ def summarise(plan: Plan, snapshot: Snapshot, data: xr.Dataset) -> Summary:
         "planned_steps": plan.steps,
         "runs": scenario.runs,
         "tolerance": scenario.tolerance,
-        "errors_are_from_pooled_least_squares": bool(source.pooled_theta),
-        "prediction_error_is_relative": source.explodes,
+        "scores": {name: score._asdict() for name, score in plan.scores.items()},
         "algorithms": figures,
         "faults": [fault.model_dump(include={"name", "kind", "start", "stop"}) for fault, _ in plan.faults],
         "conditions": [condition.row() for condition in plan.conditions],
@@ -53,17 +52,17 @@ def summarise(plan: Plan, snapshot: Snapshot, data: xr.Dataset) -> Summary:
 
 def provenance(plan: Plan) -> Summary:
     versions = {name: version(name) for name in ("netemu", "numpy", "numba", "ray")}
-    inputs = [{"file": file.name, "sha256": plan.digest(file)} for file in plan.inputs()]
-    return {"versions": {**versions, "python": platform.python_version()}, "inputs": inputs}
+    files = [{"file": file.name, "sha256": digest} for file, digest in inputs(plan.scenario)]
+    return {"versions": {**versions, "python": platform.python_version()}, "inputs": files}
 
 
 def concluded(summary: Summary) -> Summary:
-    """With `ok` and the verdict in front, and fit for JSON."""
+    """Returns the summary with `ok` and the verdict in front, fit for JSON."""
     return finite({"ok": not summary["problems"], "verdict": verdict(summary), **summary})
 
 
 def finite(value: Any) -> Any:
-    """JSON has no NaN."""
+    """Returns plain data with None for each NaN, which JSON lacks."""
     if isinstance(value, dict):
         return {key: finite(item) for key, item in value.items()}
     if isinstance(value, list | tuple):
@@ -72,29 +71,28 @@ def finite(value: Any) -> Any:
     return None if isinstance(value, float) and not math.isfinite(value) else value
 
 
-def _figures(plan: Plan, snapshot: Snapshot, place: int, data: xr.Dataset) -> Summary:
-    algorithm, expect = plan.scenario.algorithms[place], plan.scenario.expect
+def _figures(plan: Plan, snapshot: Snapshot, index: int, data: xr.Dataset) -> Summary:
+    algorithm, problem, expect = plan.scenario.algorithms[index], plan.problems[index], plan.scenario.expect
     figures: Summary = {"kind": algorithm.kind, "centralized": algorithm.centralized}
-    scored, failed = scored_at_the_end(data) | algorithm.centralized, snapshot.record.failed[place]
+    figures |= {"problem": problem.name, "drawn": problem.drawn, "errors_are_from": problem.stand_in}
+    scored, failed = scored_at_the_end(data) | algorithm.centralized, snapshot.record.failed[index]
 
     def over_sensors(values: Array) -> Array:
         return values[..., scored] if scored.any() else np.full((*values.shape[:-1], 1), np.nan)
 
-    for variable in ("mse", "angle", "norm"):
-        if variable in data:
-            last = over_sensors(data[variable].values[-1])
-            figures |= {f"{variable}_min": last.min(), f"{variable}_mean": last.mean(), f"{variable}_max": last.max()}
+    last_tenth = data["stretch"].values > snapshot.step - max(1, (snapshot.step + 1) // 10)
+    for name, score in plan.scores.items():
+        if score.headline == "last tenth":
+            total, terms = snapshot.record.stretch_sums[name][last_tenth, index].sum(axis=0)
+            figures[name] = np.nan if failed.all() else total / terms
+        else:
+            last = over_sensors(data[name].values[-1])
+            figures |= {f"{name}_min": last.min(), f"{name}_mean": last.mean(), f"{name}_max": last.max()}
     figures["relative_error"] = over_sensors(data["relative_error"].values).max()
     figures["disagreement"] = np.nanmean(data["disagreement"].values[-1])
-    last_tenth = data["stretch"].values > snapshot.step - max(1, (snapshot.step + 1) // 10)
-    total, terms = snapshot.record.stretch_sums["prediction_error"][last_tenth, place].sum(axis=0)
-    figures["prediction_error"] = np.nan if failed.all() else total / terms
-    if failed.any():
-        failures = snapshot.record.failures[place]
-        run = min(np.flatnonzero(failed), key=lambda run: failures[run].tolist())
-        _, sensor, cause = failures[run]
-        first = {"cause": CAUSES[cause], "sensor": plan.graph.labels[sensor], "step": failures[run, STEP], "run": run}
-        figures["failure"] = {**first, "runs": failed.sum(), "share_of_runs": failed.mean()}
+    if first := snapshot.record.first_failure(index):
+        where = first._asdict() | {"sensor": plan.graph.labels[first.sensor]}
+        figures["failure"] = {**where, "runs": failed.sum(), "share_of_runs": failed.mean()}
     for unit in ("messages", "bytes"):
         figures |= {f"{unit}_{fate}": data[f"network_{unit}_{fate}"].values[-1] for fate in ("sent", "delivered")}
         figures[f"{unit}_dropped"] = dict(
@@ -113,12 +111,12 @@ def _figures(plan: Plan, snapshot: Snapshot, place: int, data: xr.Dataset) -> Su
         share = data["meets_expectation"].values.mean()
         figures["expectation"] = {"share_of_runs": share, "met": share >= expect.share_of_runs}
         figures["expectation"]["share_within_tolerance"] = data["within_expectation"].values.mean()
-    if bounds := algorithm.bounds(plan.facts):
+    if bounds := algorithm.bounds(plan):
         figures["bounds"] = bounds
     return figures
 
 
 def _over_runs(steps: Array) -> Summary:
-    """A run that never got there counts as slower than any other."""
+    """Returns the median and the share of runs. A run that never got there counts as slower than any other."""
     median = np.sort(np.nan_to_num(steps, nan=np.inf))[len(steps) // 2]
     return {"median": median, "share_of_runs": np.isfinite(steps).mean()}

@@ -25,14 +25,15 @@ class Point(NamedTuple):
     plan: Plan
 
 
-class Findings:
+class SweepFindings:
     """Takes the points in order. With `each`, the first is the network with no failure."""
 
     def __init__(self, axes: dict[str, list[Any]], first: Plan, each: str | None) -> None:
         self._axes, self._first, self._each = axes, first, each
         talking = (name for name in first.judged if footprint(first, first.algorithms[name]).channels)
         self._lead = next(talking, first.judged[0])
-        self._measure = "largest mse" + " from the pooled least squares" * bool(first.binding.source.pooled_theta)
+        stand_in = first.posed[first.algorithms[self._lead].problem].stand_in
+        self._measure = "largest mse" + f" from {stand_in}" * bool(stand_in)
         self._datasets: list[xr.Dataset | None] = []
         self._rows: list[Summary] = []
         self._problems: list[str] = []
@@ -133,7 +134,7 @@ def _figures(found: Summary) -> Summary:
 
 
 def _thresholds(points: Sequence[Summary], keys: Sequence[str]) -> Iterator[Summary]:
-    """Along the first key, for each setting of the others: where passing first turns to failing, or back."""
+    """Yields where passing first turns to failing or back, along the first key, for each setting of the others."""
     lines: dict[str, list[Summary]] = {}
     for point in (point for point in points if point["passed"] is not None):
         lines.setdefault(", ".join(f"{key}={point['values'][key]}" for key in keys[1:]), []).append(point)
@@ -141,7 +142,7 @@ def _thresholds(points: Sequence[Summary], keys: Sequence[str]) -> Iterator[Summ
         if not any(isinstance(point["values"][keys[0]], str) for point in line):
             line.sort(key=lambda point: point["values"][keys[0]])
         values, passes = [point["values"][keys[0]] for point in line], [point["passed"] for point in line]
-        turn = next((place for place, passed in enumerate(passes) if passed != passes[0]), None)
+        turn = next((index for index, passed in enumerate(passes) if passed != passes[0]), None)
         found: Summary = {"where": others, "passes_at": None, "fails_at": None}
         if turn is None:
             text = f"The expectation is {'met' if passes[0] else 'missed'} at every value of {keys[0]}"

@@ -1,6 +1,5 @@
 """The arrays that algorithms see. Their axes are (sensor, component, run); a batch has steps in front."""
 
-from dataclasses import dataclass, replace
 from types import SimpleNamespace
 from typing import Any, NamedTuple, Self
 
@@ -47,38 +46,40 @@ class Sample(NamedTuple):
     prepared: tuple[Array, ...] = ()
 
 
-@dataclass(frozen=True)
-class Samples:
-    """A batch of steps. `taken` is (step, sensor), as no run measures when another does not."""
+class Samples(SimpleNamespace):
+    """A batch of steps. Its fields are the signal's own, such as `phi` and `y`, each as (step, sensor, ..., run)."""
 
     steps: range
-    phi: Array
-    y: Array
-    taken: Array
-    exponent: Array | None = None
-    matrix: Array | None = None
+    taken: Array  # (step, sensor), as no run measures when another does not
+    exponent: Array | None = None  # for an exploding signal, the other fields' true values are times 2**exponent
+
+    @classmethod
+    def of(cls, steps: range, taken: Array, **fields: Array | None) -> Self:
+        return cls(steps=steps, taken=taken, **{name: values for name, values in fields.items() if values is not None})
+
+    @property
+    def fields(self) -> dict[str, Array]:
+        return {name: values for name, values in vars(self).items() if name not in ("steps", "taken")}
 
     def unscaled(self) -> Self:
         if self.exponent is None:
             return self
-        phi, y = np.ldexp(self.phi, self.exponent), np.ldexp(self.y, self.exponent)
-        return replace(self, phi=phi, y=y, exponent=np.zeros_like(self.exponent))
+        true = {name: np.ldexp(values, self.exponent) for name, values in self.fields.items() if name != "exponent"}
+        return self.of(self.steps, self.taken, **true, exponent=np.zeros_like(self.exponent))
 
     def part(self, rows: slice, sensors: Array | slice = slice(None)) -> Self:
         """Returns the samples of some of the steps and sensors."""
-        arrays = {name: values for name, values in vars(self).items() if isinstance(values, np.ndarray)}
-        return replace(self, steps=self.steps[rows], **{name: values[rows, sensors] for name, values in arrays.items()})
+        fields = {name: values[rows, sensors] for name, values in self.fields.items()}
+        return self.of(self.steps[rows], self.taken[rows, sensors], **fields)
 
     def without(self, silent: Array) -> Self:
-        """The same, with no sample where `silent` (step, sensor) holds."""
+        """Returns the same with no sample, and zeros in every field, where `silent` (step, sensor) holds."""
         if not silent.any():
             return self
-        blanked: dict[str, Any] = {}
-        for name in ("phi", "y", "exponent", "matrix"):
-            if (values := getattr(self, name)) is not None:
-                blanked[name] = values.copy()
-                blanked[name][np.broadcast_to(silent, self.taken.shape)] = 0
-        return replace(self, taken=self.taken & ~silent, **blanked)
+        blanked = {name: values.copy() for name, values in self.fields.items()}
+        for values in blanked.values():
+            values[np.broadcast_to(silent, self.taken.shape)] = 0
+        return self.of(self.steps, self.taken & ~silent, **blanked)
 
 
 def batches(start: int, stop: int, size: int) -> list[range]:

@@ -65,13 +65,13 @@ def kernel(function: Function) -> Function:
 
 
 def inline(function: Function) -> Function:
-    """A piece of a kernel. Called with a constant, such as one run, it compiles to a loop of its own."""
+    """Marks a piece of a kernel. Called with a constant, such as one run, it compiles to a loop of its own."""
     return cast(Function, njit(inline="always", error_model="numpy")(function))
 
 
 @intrinsic
 def prefetch(typing: Any, address: Any) -> Any:
-    """Within a kernel: starts to load an address into the cache."""
+    """Starts to load an address into the cache, from within a kernel."""
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
         pointer, number = ir.IntType(8).as_pointer(), ir.IntType(32)
@@ -83,6 +83,6 @@ def prefetch(typing: Any, address: Any) -> Any:
 
 
 def compile_all() -> None:
-    """Before the first step, and before many actors would each compile the same loops into the cache."""
+    """Compiles every kernel now: before the first step, and before many actors would each do the same."""
     for compiler in _compilers:
         compiler()

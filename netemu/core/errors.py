@@ -24,10 +24,10 @@ class BadInput(NetemuError, ValueError):
         super().__init__(message)
         self.message = message
         self.key: Key = key
-        self.place = ""
+        self.location = ""
 
     def __str__(self) -> str:
-        text = ": ".join(filter(None, [self.place, ".".join(map(str, self.key)), self.message]))
+        text = ": ".join(filter(None, [self.location, ".".join(map(str, self.key)), self.message]))
         return text.encode(errors="backslashreplace").decode()  # a file's name need not be UTF-8
 
 

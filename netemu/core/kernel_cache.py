@@ -93,7 +93,7 @@ def _names(code: CodeType) -> tuple[str, ...]:
 
 
 def _folders() -> Iterator[Path]:
-    """In order of preference. One that cannot be written may still have been filled when netemu was installed."""
+    """Yields the folders, best first. One that cannot be written may have been filled when netemu was installed."""
     if numba.config.CACHE_DIR:
         yield Path(numba.config.CACHE_DIR, "netemu")
     yield Path(__file__).parent / "__pycache__" / "kernels"

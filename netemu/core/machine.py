@@ -14,7 +14,7 @@ QUOTA_FILES = [["cpu.max"], ["cpu.cfs_quota_us", "cpu.cfs_period_us"]]
 
 
 def cores() -> int:
-    """A quota is rounded down, as Ray does."""
+    """Returns how many cores it may use. A quota is rounded down, as Ray does."""
     process = psutil.Process()
     allowed = len(process.cpu_affinity()) if hasattr(process, "cpu_affinity") else os.cpu_count() or 1
     return max(1, min([allowed, *_quotas()]))
@@ -38,7 +38,7 @@ def _quotas() -> Iterator[int]:
 
 
 def _memory_limits() -> Iterator[tuple[int, int]]:
-    """Each comes with how much of it is used. Cached files do not count, as the kernel drops them when it must."""
+    """Yields each limit with how much of it is used. Cached files do not count, as the kernel can drop them."""
     for group in _groups("memory"):
         for limit_file, use_file, prefix in MEMORY_FILES:
             try:
@@ -53,7 +53,7 @@ def _memory_limits() -> Iterator[tuple[int, int]]:
 
 
 def _groups(controller: str) -> Iterator[Path]:
-    """The folders of our cgroup and of those above it, whose limits bind too. A container may see only the top one."""
+    """Finds the folders of our cgroup and of those above it, whose limits bind too. A container may see just one."""
     with suppress(OSError):  # only Linux has them
         for line in MEMBERSHIP.read_text().splitlines():
             _, controllers, path = line.split(":", 2)

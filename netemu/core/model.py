@@ -1,7 +1,7 @@
 """The base of everything that a scenario can state, and the types of its values."""
 
-from collections.abc import Callable, Sequence
-from typing import Annotated, Any, Union
+from collections.abc import Callable, Mapping, Sequence
+from typing import Annotated, Any, TypeVar, Union
 
 from pydantic import (
     AfterValidator,
@@ -33,28 +33,33 @@ class Model(BaseModel):
     @field_validator("*", mode="before")
     @classmethod
     def _refuse_truth_as_number(cls, given: Any, info: ValidationInfo) -> Any:
-        """pydantic would read `mu: true` as 1."""
+        """Refuses true and false, as pydantic would read `mu: true` as 1."""
         wanted = str(cls.model_fields[str(info.field_name)].annotation)
         if _holds_truth(given) and "bool" not in wanted and "Any" not in wanted:
             raise BadInput("true and false do not belong here; if it is a name, put it in quotes")
         return given
 
 
+Kind = TypeVar("Kind", bound=Model)
+
+
 def _holds_truth(value: Any) -> bool:
     return isinstance(value, bool) or (isinstance(value, list) and any(map(_holds_truth, value)))
 
 
-def kinds_of(*classes: type[Model]) -> dict[str, type[Model]]:
+def kinds_of(*classes: type[Kind]) -> dict[str, type[Kind]]:
     return {cls.model_fields["kind"].default: cls for cls in classes}
 
 
-def one_of(kinds: dict[str, type[Model]], custom: Callable[[dict, Any], Model] | None = None, default: str = "") -> Any:
+def one_of(
+    kinds: Mapping[str, type[Model]], custom: Callable[[dict, Any], Model] | None = None, default: str = ""
+) -> Any:
     """Marks a field whose `kind` picks its model. `custom` builds the user's own kind."""
-    names = [*kinds, *(["custom"] if custom else [])]
 
     def pick(given: Any, info: ValidationInfo) -> Any:
-        if isinstance(given, tuple(kinds.values())):
+        if isinstance(given, Model):
             return given
+        names = [*kinds, *(["custom"] if custom else [])]
         if isinstance(given, str):
             given = {"kind": given}
         if not isinstance(given, dict):
@@ -84,7 +89,7 @@ class _CustomShape(BaseModel, extra="allow", title="Custom", defer_build=True):
 
 
 def _as_typed(value: Any) -> Any:
-    """YAML reads 007 as 7, but the scenario reader keeps the spelling in `text`."""
+    """Returns a number as it was typed. YAML reads 007 as 7, but the scenario reader keeps the spelling in `text`."""
     return getattr(value, "text", str(value)) if isinstance(value, int | float) else value
 
 

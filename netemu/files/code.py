@@ -16,6 +16,7 @@ import secrets
 import sys
 import traceback
 from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from importlib.machinery import ModuleSpec
 from pathlib import Path
@@ -23,7 +24,7 @@ from types import ModuleType
 from typing import Any, NamedTuple
 
 from netemu.core.arrays import BadReturn
-from netemu.core.errors import BadInput
+from netemu.core.errors import BadInput, NetemuError
 
 MAIN = "__scenario__"  # the module of the file that the scenario names
 
@@ -143,3 +144,14 @@ def users_traceback(error: BaseException) -> str:
     shown = theirs or ([] if isinstance(error, BadReturn) else frames)
     message = [str(error)] if isinstance(error, BadReturn) else traceback.format_exception_only(error)
     return "".join([*traceback.format_list(shown), *message]).rstrip()
+
+
+@contextmanager
+def blaming_input(what_fails: str) -> Iterator[None]:
+    """Turns an exception in the user's code, before any step, into bad input."""
+    try:
+        yield
+    except NetemuError:
+        raise
+    except Exception as error:
+        raise BadInput(f"{what_fails}:\n{users_traceback(error)}") from None

@@ -4,8 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from netemu.core.arrays import Array
 from netemu.core.compiled import Ints1, OutInts1, kernel
-from netemu.network.graph import Graph
 
 EXACT_UP_TO = 5_000
 
@@ -16,9 +16,9 @@ class Distances(NamedTuple):
     exact: bool
 
 
-def distances(graph: Graph) -> Distances:
-    found, exact = np.zeros(2, np.int64), len(graph) <= EXACT_UP_TO
-    _search(graph.first_link, graph.links.sender.astype(np.int64), exact, found)
+def distances(first_link: Array, sender: Array) -> Distances:
+    found, exact = np.zeros(2, np.int64), len(first_link) - 1 <= EXACT_UP_TO
+    _search(first_link, sender.astype(np.int64), exact, found)
     return Distances(int(found[0]), int(found[1]), exact)
 
 

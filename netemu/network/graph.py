@@ -12,6 +12,7 @@ import numpy as np
 from netemu.core.arrays import Array
 from netemu.core.errors import BadInput, counted, some, suggestion
 from netemu.core.limits import within_limit
+from netemu.network.distances import Distances, distances
 
 
 @dataclass(frozen=True)
@@ -39,6 +40,9 @@ class Graph:
     stated_weights: Array | None = None
     loss: Array | None = None
     notes: list[str] = field(default_factory=list)
+    # The weights that sensors mix with, for each directed link, and whether both directions always agree.
+    weights: Array = field(default_factory=lambda: np.zeros(0))
+    symmetric: bool = True
 
     def __len__(self) -> int:
         return len(self.labels)
@@ -48,21 +52,25 @@ class Graph:
         return np.bincount(self.links.receiver, minlength=len(self))
 
     @cached_property
+    def distances(self) -> Distances:
+        return distances(self.first_link, self.links.sender)
+
+    @cached_property
     def first_link(self) -> Array:
         return np.concatenate([[0], np.cumsum(self.degree)])
 
     @cached_property
-    def _places(self) -> dict[str, int]:
-        return {normalize("NFC", label): place for place, label in enumerate(self.labels)}
+    def _numbers(self) -> dict[str, int]:
+        return {normalize("NFC", label): number for number, label in enumerate(self.labels)}
 
     def find(self, label: str) -> int:
-        """Its place, or −1. macOS writes ü as two characters, and means the same sensor."""
-        return self._places.get(normalize("NFC", label), -1)
+        """Returns its number, or −1. macOS writes ü as two characters, and means the same sensor."""
+        return self._numbers.get(normalize("NFC", label), -1)
 
     def sensor(self, label: str, *key: str | int) -> int:
-        if (place := self.find(label)) < 0:
+        if (number := self.find(label)) < 0:
             raise BadInput(f"the network has no sensor {label!r}; {suggestion(label, self.labels[:5000])}", *key)
-        return place
+        return number
 
     def chosen(self, labels: Sequence[str], *key: str | int) -> Array:
         """Returns these sensors' numbers, in ascending order."""
@@ -87,10 +95,10 @@ class Graph:
     def link(self, sender: str, receiver: str, *key: str | int) -> int:
         source, target = self.sensor(sender, *key), self.sensor(receiver, *key)
         low, high = self.first_link[target : target + 2]
-        place = int(low + np.searchsorted(self.links.sender[low:high], source))
-        if place == high or self.links.sender[place] != source:
+        number = int(low + np.searchsorted(self.links.sender[low:high], source))
+        if number == high or self.links.sender[number] != source:
             raise BadInput(f"the network has no link between {sender!r} and {receiver!r}", *key)
-        return place
+        return number
 
     def __getstate__(self) -> dict[str, Any]:
         return {**vars(self), "attribute": None}
@@ -102,10 +110,10 @@ def natural_order(labels: Sequence[str] | Array) -> Array:
         lengths = np.fromiter(map(len, labels), int)
         return np.lexsort((-lengths, np.fromiter(map(int, labels), np.int64)))
 
-    def key(place: int) -> tuple[list[Any], str]:
-        parts: list[Any] = re.split(r"([0-9]{1,99})", labels[place])
+    def key(number: int) -> tuple[list[Any], str]:
+        parts: list[Any] = re.split(r"([0-9]{1,99})", labels[number])
         parts[1::2] = map(int, parts[1::2])
-        return parts, labels[place]
+        return parts, labels[number]
 
     return np.array(sorted(range(len(labels)), key=key), int)
 
@@ -116,18 +124,18 @@ def numbered(sensors: int, a: Array, b: Array, positions: Array | None = None) -
 
 
 def labelled(labels: Sequence[str] | Array, a: Array, b: Array, source: str) -> tuple[Graph, Array]:
-    """The graph, and the place in it of each label. Says what it merged or dropped."""
+    """Returns the graph, and each label's number in it. The graph's notes say what was merged or dropped."""
     within_limit("sensors", len(labels))
     order = natural_order(labels)
-    place = np.argsort(order)
-    graph = Graph(np.array(labels, object)[order], _both_ways(len(labels), place[a], place[b]))
+    number = np.argsort(order)
+    graph = Graph(np.array(labels, object)[order], _both_ways(len(labels), number[a], number[b]))
     _refuse_lookalikes(graph.labels, source, graph.notes)
     loops = int(np.count_nonzero(a == b))
     if merged := len(a) - loops - len(graph.links) // 2:
         graph.notes.append(f"{source}: merged {counted(merged, 'parallel link')}.")
     if loops:
         graph.notes.append(f"{source}: dropped {counted(loops, 'self-loop')}.")
-    return graph, place
+    return graph, number
 
 
 def _refuse_lookalikes(labels: Array, source: str, notes: list[str]) -> None:

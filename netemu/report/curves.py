@@ -30,8 +30,9 @@ class Series(NamedTuple):
         """A reference is drawn wide and behind, so that an algorithm which matches it still shows."""
         return {"color": self.colour, **({"linewidth": 2.4, "zorder": 1.5} if self.figures["centralized"] else {})}
 
-    def has(self, variable: str) -> bool:
-        return variable in self.data and bool(np.isfinite(self.data[variable].values[[0, -1]]).any())
+    def headline(self, scores: dict[str, Any]) -> str:
+        """Returns the score to hold against traffic: the error, or in format 1 whatever a log with no θ has."""
+        return "mse" if "mse" in scores and "mse" in self.data else self.figures["drawn"][0]
 
 
 class Line(NamedTuple):
@@ -39,6 +40,7 @@ class Line(NamedTuple):
     x: Array
     values: dict[str, Array]  # drawn solid, dashed and dotted
     band: Array | None = None
+    limits: tuple[float, float] | None = None  # of the y axis
 
 
 def all_series(results: dict[str, Stored]) -> list[Series]:
@@ -47,21 +49,24 @@ def all_series(results: dict[str, Stored]) -> list[Series]:
         Series(
             f"{label}: {name}" if len(results) > 1 else name,
             next(greys if figures["centralized"] else colours),
-            result.data.isel(algorithm=place),
+            result.data.isel(algorithm=index),
             figures,
         )
         for label, result in results.items()
-        for place, (name, figures) in enumerate(result.summary["algorithms"].items())
+        for index, (name, figures) in enumerate(result.summary["algorithms"].items())
     ]
 
 
 def curve_charts(results: dict[str, Stored]) -> Iterator[Chart]:
-    """The most telling first."""
+    """Yields the figures, the most telling first."""
     series, summary = all_series(results), next(iter(results.values())).summary
+    scores = {name: score for result in results.values() for name, score in result.summary["scores"].items()}
     faults = [] if len(results) > 1 else [f for f in summary["faults"] if f["start"] or f["stop"] is not None]
     alone = all(result.summary["sensors"] == 1 for result in results.values())
 
-    def chart(name: str, title: str, caption: str, y: str, lines: list[Line], x: str = "step") -> Iterator[Chart]:
+    def chart(
+        name: str, title: str, caption: str, y: str, lines: list[Line], x: str = "step", log: bool = True
+    ) -> Iterator[Chart]:
         if not lines:
             return
         figure, (axes,) = canvas()
@@ -71,57 +76,30 @@ def curve_charts(results: dict[str, Stored]) -> Iterator[Chart]:
             entries += _shade(axes, faults, summary["steps"])
         else:
             logarithmic(axes.xaxis)
-        if name not in ("norm", "delivery"):
+        if log:
             logarithmic(axes.yaxis)
-        if name == "delivery":
-            axes.set_ylim(0, 110)
-        if name == "norm":
-            drawn = np.concatenate([v for line in lines for key, v in line.values.items() if "2" not in key])
-            low, high = np.nanmin(drawn), min(np.nanmax(drawn), 3)
-            axes.set_ylim(max(0, low - 0.6 * (high - low) - 1e-3), high + 0.1 * (high - low) + 1e-3)
-        if name == ("error" if "worst_error" in lines[0].series.data else "disagreement") and summary["tolerance"]:
+        if limits := [line.limits for line in lines if line.limits]:
+            axes.set_ylim(min(low for low, _ in limits), max(high for _, high in limits))
+        if name == "error" and summary["tolerance"]:
             entries.append((axes.axhline(summary["tolerance"], color="#444444", lw=0.8, ls="-."), "tolerance"))
         legend(figure, entries)
         footnote(figure, summary["description"] if name == "error" and len(results) == 1 else None)
         yield Chart(name, title, caption, figure, numbers)
 
-    minor = [one for one in series if one.has("angle")]
-    scored = [one for one in series if one.has("mse") and not one.has("angle")]
-    logged = [
-        one for one in series if "theta" not in one.data and np.isfinite(one.data["prediction_error"].values).any()
-    ]
-    blind = [one for one in logged if not one.has("mse")]  # as format 1 stored a log with no θ
-    pooled = " θ is the pooled least squares of the whole log." * ("pooled_theta" in series[0].data)
-    banded = " Bands hold the worst sensor's error in 90% of the runs." if summary["runs"] > 1 else ""
-    yield from chart(
-        "error",
-        "Error",
-        f"‖θᵢ − θ‖², averaged over runs{'' if alone else ', at the worst sensor and at the best'}.{banded}{pooled}",
-        "mse",
-        [_extremes(one, "mse", "worst_error") for one in scored],
-    )
-    yield from chart(
-        "angle",
-        "Angle to the minor component",
-        "Against the centralized eigenvector, averaged over runs.",
-        "angle (radians)",
-        [_extremes(one, "angle") for one in minor],
-    )
-    yield from chart(
-        "norm",
-        "Length of w",
-        "With the bounds of Theorems 1 and 2, which are proved for a given matrix R; from "
-        "samples they are only a guide.",
-        "‖w‖",
-        [_norm(one) for one in minor if not one.figures["centralized"]],
-    )
-    yield from chart(
-        "prediction",
-        "Prediction error",
-        "Each sample against the estimate before it, averaged over sensors and stretches of steps.",
-        "mean squared prediction error",
-        [_prediction(one) for one in logged],
-    )
+    for name in dict.fromkeys(name for one in series for name in one.figures["drawn"]):
+        score, shown = scores[name], [one for one in series if name in one.figures["drawn"]]
+        caption = score["caption"] + " The lines are the worst sensor and the best." * (
+            score["headline"] == "max" and not alone
+        )
+        if name == "mse":
+            caption += " Bands hold the worst sensor's error in 90% of the runs." * (summary["runs"] > 1)
+            caption += "".join(
+                {f" It is measured from {of}." for one in shown if (of := one.figures["errors_are_from"])}
+            )
+        lines = [_line(one, name, score) for one in shown]
+        yield from chart(
+            score["figure"] or name, score["title"], caption, score["label"], lines, log=score["logarithmic"]
+        )
     yield from chart(
         "disagreement",
         "Disagreement",
@@ -129,22 +107,24 @@ def curve_charts(results: dict[str, Stored]) -> Iterator[Chart]:
         "disagreement",
         [_over_runs(one) for one in series if not one.figures["centralized"] and not alone],
     )
-    costs = [_against_bytes(one, one in blind) for one in [*scored, *minor, *blind] if _sends(one)]
+    senders = [one for one in series if _sends(one)]
     yield from chart(
         "traffic",
         "Error against traffic",
         "What the accuracy cost, in bytes over all links of one run.",
-        "prediction error" if blind and not scored else "largest mse",
-        costs,
+        "largest mse" if "mse" in scores else "prediction error",
+        [_against_bytes(one, _line(one, name := one.headline(scores), scores[name])) for one in senders],
         "bytes sent",
     )
-    yield from chart(
-        "delivery",
-        "Messages delivered",
-        "The share of the messages sent in each stretch of steps.",
-        "% delivered",
-        [_delivery(one) for one in series if _sends(one) and one.data.sizes["cause"]],
-    )
+    caption = "The share of the messages sent in each stretch of steps."
+    lines = [_delivery(one) for one in senders if one.data.sizes["cause"]]
+    yield from chart("delivery", "Messages delivered", caption, "% delivered", lines, log=False)
+
+
+def _line(series: Series, name: str, score: dict[str, Any]) -> Line:
+    if score["headline"] == "max":
+        return _extremes(series, name, "worst_error" if name == "mse" else None)
+    return (_mean if score["headline"] == "mean" else _by_stretch)(series, name, score["label"])
 
 
 def _draw(axes: Axes, lines: Sequence[Line], x: str) -> tuple[list[tuple[Any, str]], pd.DataFrame]:
@@ -206,35 +186,43 @@ def _over_runs(series: Series) -> Line:
     return Line(series, data["step"].values[1:], {"disagreement": np.nanmean(by_run, axis=1)[1:]}, _band(by_run[1:]))
 
 
-def _norm(series: Series) -> Line:
+def _mean(series: Series, variable: str, label: str) -> Line:
+    """Returns the mean over the sensors, with the bounds of the algorithm's theorems if it has any."""
     data = _thinned(series)
-    steps, values = data["step"].values, {"mean ‖w‖": np.nanmean(_scored(series, data, "norm"), axis=1)}
-    if bounds := series.figures.get("bounds"):
-        values["upper bound (Theorem 1)"] = np.full(len(steps), bounds["upper"])
-        values["lower bound (Theorem 2)"] = bounds["start"] * bounds["shrink"] ** steps
-    return Line(series, steps, values)
+    steps, mean = data["step"].values, np.nanmean(_scored(series, data, variable), axis=1)
+    if not (bounds := series.figures.get("bounds")):
+        return Line(series, steps, {f"mean {label}": mean})
+    lower = bounds["start"] * bounds["shrink"] ** steps
+    values = {"upper bound (Theorem 1)": np.full(len(steps), bounds["upper"]), "lower bound (Theorem 2)": lower}
+    # The lower bound soon falls to 0, and would squeeze the rest into a corner.
+    low, high = np.nanmin([*mean, bounds["start"]]), bounds["upper"]
+    return Line(
+        series,
+        steps,
+        {f"mean {label}": mean, **values},
+        limits=(max(0, low - 0.6 * (high - low)), high + 0.1 * (high - low)),
+    )
 
 
 def _stretches(series: Series) -> Array:
-    """The ends of at most 100 stretches, among the recorded steps."""
+    """Returns the ends of at most 100 stretches, among the recorded steps."""
     return np.unique(np.linspace(0, series.data.sizes["step"] - 1, 101).astype(int))
 
 
-def _prediction(series: Series) -> Line:
-    """Format 1 has the recorded steps alone."""
-    errors = series.data["network_prediction_error" if "stretch" in series.data.dims else "prediction_error"]
+def _by_stretch(series: Series, variable: str, label: str) -> Line:
+    """Returns the network's mean over at most 100 stretches. Format 1 has the recorded steps alone."""
+    errors = series.data[f"network_{variable}" if "stretch" in series.data.dims else variable]
     steps = errors[errors.dims[0]].values
     ends = np.unique(np.searchsorted(steps, np.linspace(0, steps[-1], 101)))
     means = np.array([np.nanmean(errors.values[low + 1 : high + 1]) for low, high in itertools.pairwise(ends)])
-    return Line(series, steps[ends[1:]], {"prediction error": means})
+    return Line(series, steps[ends[1:]], {label: means})
 
 
 def _sends(series: Series) -> bool:
     return bool((series.data["network_bytes_sent"].values > 0).any())
 
 
-def _against_bytes(series: Series, blind: bool) -> Line:
-    line = _prediction(series) if blind else _extremes(series, "mse")
+def _against_bytes(series: Series, line: Line) -> Line:
     sent, (name, errors) = series.data["network_bytes_sent"].sel(step=line.x).values, next(iter(line.values.items()))
     return Line(series, sent[sent > 0], {name: errors[sent > 0]})
 
@@ -242,4 +230,4 @@ def _against_bytes(series: Series, blind: bool) -> Line:
 def _delivery(series: Series) -> Line:
     data = series.data.isel(step=_stretches(series))
     sent, delivered = (np.diff(data[f"network_messages_{fate}"].values) for fate in ("sent", "delivered"))
-    return Line(series, data["step"].values[1:], {"% delivered": 100 * delivered / sent})
+    return Line(series, data["step"].values[1:], {"% delivered": 100 * delivered / sent}, limits=(0, 110))

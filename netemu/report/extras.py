@@ -25,7 +25,7 @@ def extra_charts(result: Stored) -> Iterator[Chart]:
     ours = [name for name, figures in result.summary["algorithms"].items() if figures.get("gap")]
     if ours:
         yield _gap(data["gap"].sel(algorithm=ours).isel(sensor=scored_at_the_end(data)))
-    if "theta" not in data and "angle" not in data:
+    if any(figures["errors_are_from"] for figures in result.summary["algorithms"].values()) or "mse" not in data:
         yield _estimates(result)
     if "probe" in data.dims:
         yield _diagnostics(data)

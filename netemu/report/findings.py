@@ -6,7 +6,7 @@ from typing import Any
 from netemu.core.errors import some
 from netemu.report.tables import Rows, condition_table, number, size
 
-LISTED_SENSORS = 200
+LISTED_SENSORS, LISTED_FAULTS = 200, 20
 
 
 def finding_tables(found: dict[str, Any]) -> Iterator[Rows]:
@@ -33,12 +33,15 @@ def finding_tables(found: dict[str, Any]) -> Iterator[Rows]:
         ["bridges", listed(bridges)],
         ["cut sensors", listed(graph["cut_sensors"])],
     ]
-    if seen := found["excitation"]:
-        sampled = "" if seen["sensors_examined"] == graph["sensors"] else f", of {seen['sensors_examined']:,} examined"
-        able = "yes" if seen["network_rank"] == seen["parameters"] else "NO"
-        rows.append([f"can identify θ alone{sampled}", listed(seen["can_identify_alone"])])
-        rows.append(["can identify θ together", f"{able}: rank {seen['network_rank']} of {seen['parameters']}"])
-    yield Rows("", ["The network", ""], rows, 2)
+    yield Rows("", ["The network", ""], [*rows, *map(list, found["findings"].items())], 2)
+    rows = [[name, each["problem"], ", ".join(each["scores"])] for name, each in found["algorithms"].items()]
+    yield Rows("", ["algorithm", "problem", "scores"], rows, 3)
+    if faults := list(found["faults"].items()):
+        rows = [
+            [name, each["kind"], f"{each['links']:,}", f"{each['sensors']:,}"] for name, each in faults[:LISTED_FAULTS]
+        ]
+        cut = f"The first {LISTED_FAULTS} of {len(faults):,} faults" * (len(faults) > LISTED_FAULTS)
+        yield Rows(cut, ["fault", "kind", "directed links", "sensors"], rows, 2)
     yield condition_table(found["conditions"])
     if log := found["log"]:
         used = [outcome for outcome, total in log["total"].items() if total or outcome == "kept"]

@@ -18,7 +18,7 @@ LOSS = LinearSegmentedColormap.from_list("loss", ["#c4c4c4", "#E69F00", "#b30000
 
 
 def sensor_errors(data: xr.Dataset) -> tuple[str, Array]:
-    """For one algorithm: what the measure is, and its value at each sensor, or NaN at one that is down."""
+    """Returns what one algorithm's sensors are judged by, and its value at each, or NaN at one that is down."""
     if "mse" in data and np.isfinite(last := data["mse"].values[-1]).any():
         return "mse", np.where(scored_at_the_end(data), last, np.nan)
     estimate = data["estimate"].values
@@ -28,7 +28,7 @@ def sensor_errors(data: xr.Dataset) -> tuple[str, Array]:
 
 
 def network_chart(data: xr.Dataset) -> Chart:
-    """`data` is one algorithm's."""
+    """Draws the network with one algorithm's data."""
     (measure, errors), name = sensor_errors(data), data["algorithm"].item()
     loss = 100 * np.nan_to_num(data["messages_dropped"].values.sum(axis=0) / data["messages_sent"].values)
     if len(errors) > DRAWN_SENSORS or len(loss) > 2 * DRAWN_LINKS:
@@ -64,8 +64,8 @@ def network_chart(data: xr.Dataset) -> Chart:
     if loss.any():
         figure.colorbar(links, ax=axes, label="% of messages dropped", shrink=0.8)
     labels = data["sensor"].values
-    for place in np.argsort(-errors)[: 32 if len(errors) <= 32 else 3]:
-        axes.annotate(short(labels[place], 20), points[place], xytext=(5, 5), textcoords="offset points", fontsize=7)
+    for index in np.argsort(-errors)[: 32 if len(errors) <= 32 else 3]:
+        axes.annotate(short(labels[index], 20), points[index], xytext=(5, 5), textcoords="offset points", fontsize=7)
     axes.set_aspect("equal", adjustable="datalim")
     axes.margins(0.08)
     axes.set_axis_off()

@@ -34,7 +34,7 @@ def charts(result: Stored) -> Iterator[Chart]:
 
 
 def summary_html(result: Stored) -> str:
-    """For a notebook."""
+    """Returns the summary for a notebook."""
     module: Any = TEMPLATES.get_template("parts.html").module
     return str(module.overview(result.summary, _tables(result)))
 

@@ -43,6 +43,11 @@ def heading(summary: Summary) -> str:
     return counts + f"; {counted(down, 'sensor')} down at the end, and not scored" * bool(down)
 
 
+def headline_key(name: str, score: Summary) -> str:
+    """Returns the key of the figure that stands for a score, among an algorithm's figures."""
+    return name if score["headline"] == "last tenth" else f"{name}_{score['headline']}"
+
+
 def result_tables(summary: Summary) -> list[Rows]:
     algorithms: dict[str, Summary] = summary["algorithms"]
 
@@ -68,12 +73,14 @@ def result_tables(summary: Summary) -> list[Rows]:
         return lambda found: cell(found) if found["messages_sent"] else "–"
 
     several = summary["sensors"] > 1
-    figures = {
-        "largest mse" if several else "mse": plain("mse_max"),
-        **({"smallest mse": plain("mse_min"), "disagreement": plain("disagreement")} if several else {}),
-        "largest angle" if several else "angle": plain("angle_max"),
-        "mean ‖w‖": plain("norm_mean"),
-        f"{'relative ' * summary['prediction_error_is_relative']}prediction error": plain("prediction_error"),
+    figures: dict[str, Callable[[Summary], str]] = {}
+    for name, score in summary["scores"].items():
+        prefix = {"max": "largest " * several, "mean": "mean "}.get(score["headline"], "")
+        figures[prefix + score["label"]] = plain(headline_key(name, score))
+        if name == "mse" and several:
+            figures["smallest mse"] = plain("mse_min")
+    figures |= {
+        "disagreement": plain("disagreement" if several else "none"),
         "sent": sending(plain("bytes_sent", show=size)),
         "rate δ": plain("fitted_rate"),
         "stopped at step": plain("failure", "step"),
@@ -159,12 +166,12 @@ def _milestone(found: Summary) -> str:
 
 
 def write_csv(frame: "pd.DataFrame", path: Path) -> None:
-    """With a BOM, by which spreadsheets know UTF-8."""
+    """Writes a table with a BOM, by which spreadsheets know UTF-8."""
     text = {name: frame[name].map(_inert) for name in frame if frame[name].dtype.kind == "O"}
     frame.assign(**text).rename(columns=_inert).to_csv(path, index=False, encoding="utf-8-sig")
 
 
 def _inert(cell: object) -> object:
-    """A spreadsheet would run text that starts like a formula."""
+    """Returns the cell with a quote in front if it starts like a formula, which a spreadsheet would run."""
     formula = isinstance(cell, str) and re.match(r"\s*[=+\-@]", cell) and not re.fullmatch(r"-[\d.]+", cell)
     return f"'{cell}" if formula else cell

@@ -15,7 +15,7 @@ from netemu.report.tables import Rows
 
 
 def _inert(text: str) -> Text:
-    """Neither markup nor an escape sequence, whatever a user's file holds."""
+    """Returns text that is neither markup nor an escape sequence, whatever a user's file holds."""
     return Text(re.sub(r"[\x00-\x09\x0b-\x1f\x7f-\x9f\ud800-\udfff]", lambda found: repr(found[0])[1:-1], text))
 
 
@@ -41,8 +41,8 @@ class Terminal:
         if found.title:
             self.line(found.title, "bold")
         table = Table(box=box.SIMPLE_HEAD if self._out.is_terminal else None, pad_edge=False, show_edge=False)
-        for place, name in enumerate(found.header):
-            table.add_column(_inert(name), justify="left" if place < found.text_columns else "right", overflow="fold")
+        for index, name in enumerate(found.header):
+            table.add_column(_inert(name), justify="left" if index < found.text_columns else "right", overflow="fold")
         for row in found.rows:
             table.add_row(*map(_inert, row))
         with self._out.capture() as padded:

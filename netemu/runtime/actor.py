@@ -15,9 +15,9 @@ from netemu.core.compiled import compile_all
 from netemu.core.errors import RunFailed
 from netemu.files.code import Code, users_traceback
 from netemu.runtime.block import Block
-from netemu.runtime.door import Door
+from netemu.runtime.door import PeerListener
+from netemu.runtime.sockets import SocketWire
 from netemu.runtime.spec import BlockSpec, Saved
-from netemu.runtime.wire import SocketWire
 
 
 class Address(NamedTuple):
@@ -32,15 +32,15 @@ class BlockActor:
     def __init__(self) -> None:
         gc.set_threshold(100_000)  # loading the kernels makes many objects and little garbage
         self._worker = ThreadPoolExecutor(1)
-        self._door: Door | None = None
+        self._listener: PeerListener | None = None
         self._wire: SocketWire | None = None
         self._who = "an actor"
 
     def open(self) -> Address | RunFailed:
         def listen() -> Address:
             _drop_niceness()
-            self._door = self._door or Door(ray.util.get_node_ip_address())
-            return Address(*self._door.address, os.getpid())
+            self._listener = self._listener or PeerListener(ray.util.get_node_ip_address())
+            return Address(*self._listener.address, os.getpid())
 
         return self._guarded(listen)
 
@@ -48,7 +48,7 @@ class BlockActor:
         """The parcel can be unpacked only once the user's code is in place."""
 
         def unpack() -> None:
-            assert self._door
+            assert self._listener
             if self._wire:
                 self._wire.close()
             for code in codes:
@@ -58,7 +58,7 @@ class BlockActor:
             self._spec, self._saved = pickle.loads(parcel)
             self._who = self._spec.who
             compile_all()
-            self._door.expect(secret, self._spec.number, [peer.block for peer in self._spec.peers])
+            self._listener.expect(secret, self._spec.number, [peer.block for peer in self._spec.peers])
 
         return self._guarded(unpack)
 
@@ -66,9 +66,9 @@ class BlockActor:
         """It is number `place` of the `crowd` of actors on its node."""
 
         def wire_up() -> None:
-            assert self._door
+            assert self._listener
             _pin_to_core(place, crowd)
-            self._wire = SocketWire(self._spec, self._door.connect(neighbours))
+            self._wire = SocketWire(self._spec, self._listener.connect(neighbours))
             self._block, self._saved = Block(self._spec, self._wire, self._saved), {}
 
         return self._guarded(wire_up)

@@ -25,7 +25,7 @@ class Report(NamedTuple):
     totals: dict[int, Totals]
     recorded: dict[int, Details]
     traffic: dict[int, dict[str, Array]]  # by entry, as (step, 2)
-    samples: list[tuple[Samples, Array | None]]  # each batch with its θ, if there is a fusion centre to send it to
+    samples: list[tuple[Samples, Array | None]]  # each batch with its truth, if there is a fusion centre to send it to
 
 
 class Handover(NamedTuple):
@@ -41,70 +41,70 @@ class Handover(NamedTuple):
 
 class Block:
     def __init__(self, spec: BlockSpec, wire: Wire, saved: Saved) -> None:
-        self._spec, self._wire, rules = spec, wire, spec.rules
+        self._spec, self._wire = spec, wire
         _keep_freed_memory()
         self._schedule, self._medium = Schedule(spec.faults), Medium(spec)
         self._learners = {
-            place: Learner(algorithm, rules, spec.site.shape, spec.who)
-            for place, algorithm in enumerate(rules.algorithms)
+            index: Learner(algorithm, spec.problems[index], spec.site.shape, spec.who)
+            for index, algorithm in enumerate(spec.algorithms)
             if not algorithm.centralized
         }
         self._running: dict[int, Learner] = {}
-        self._nets = {place: BlockNeighbours(spec, place, self._medium, wire) for place in self._learners}
+        self._nets = {index: BlockNeighbours(spec, index, self._medium, wire) for index in self._learners}
         # In closed loop each algorithm drives a plant of its own.
-        self._samplers = {place: Sampler(spec) for place in (self._learners if rules.source.closed_loop else [0])}
+        self._samplers = {index: Sampler(spec) for index in (self._learners if spec.source.closed_loop else [0])}
         self._samples = np.zeros(len(spec.site.sensors), np.int64)
         if saved:
             self._restore(saved)
 
     def advance(self, window: Window) -> Report:
-        rules, runs = self._spec.rules, self._spec.site.runs
-        self._running = {place: learner for place, learner in self._learners.items() if window.is_running(place)}
-        for place, learner in self._running.items():
-            failed_at = window.failed_at[place, runs.start : runs.stop]
-            learner.begin_window(window, failed_at)
-            self._nets[place].traffic.begin_window(window.samples)
-            self._nets[place].blank(failed_at <= window.samples.start)
+        spec = self._spec
+        self._running = {index: learner for index, learner in self._learners.items() if window.is_running(index)}
+        for index, learner in self._running.items():
+            failed_at = window.failed_at[index, spec.tile]
+            learner.begin_window(window, failed_at, spec.diverge_above)
+            self._nets[index].traffic.begin_window(window.samples)
+            self._nets[index].blank(failed_at <= window.samples.start)
         self._reset_returning(window.samples.start)
-        centre = any(kind.centralized and window.is_running(place) for place, kind in enumerate(rules.algorithms))
+        centre = any(kind.centralized and window.is_running(index) for index, kind in enumerate(spec.algorithms))
         with np.errstate(all="ignore"):  # the scoring finds what is not finite, and says where
-            drawn = map(self._advance_batch, batches(window.samples.start, window.samples.stop, rules.batch))
+            drawn = map(self._advance_batch, batches(window.samples.start, window.samples.stop, spec.batch))
             for_centre = [batch for batch in drawn if centre]
         self._wire.end_window(window.samples.stop)
         return Report(
-            {place: learner.scorer.totals for place, learner in self._running.items()},
-            {place: learner.scorer.recorded for place, learner in self._running.items()},
-            {place: self._nets[place].traffic.by_step for place in self._running},
+            {index: learner.scorer.totals for index, learner in self._running.items()},
+            {index: learner.scorer.recorded for index, learner in self._running.items()},
+            {index: self._nets[index].traffic.by_step for index in self._running},
             for_centre,
         )
 
     def _advance_batch(self, steps: range) -> tuple[Samples, Array | None]:
-        closed_loop = self._spec.rules.source.closed_loop
+        closed_loop = self._spec.source.closed_loop
         drawn = {
-            place: sampler.draw(steps, self._learners[place].state.estimate if closed_loop else None)
-            for place, sampler in self._samplers.items()
+            index: sampler.draw(steps, self._learners[index].state.estimate if closed_loop else None)
+            for index, sampler in self._samplers.items()
         }
         self._samples += drawn[0][0].taken.sum(axis=0)
         self._medium.begin(steps)
         halted = self._schedule.halted(steps, len(self._samples))
-        for place, learner in self._running.items():
-            self._nets[place].begin_batch()
-            learner.advance(*drawn.get(place, drawn[0]), self._nets[place], halted)
-            self._nets[place].end_batch()
+        for index, learner in self._running.items():
+            self._nets[index].begin_batch()
+            learner.advance(*drawn.get(index, drawn[0]), self._nets[index], halted)
+            self._nets[index].end_batch()
         return drawn[0]
 
     def hand_over(self) -> Handover:
         state = prefixed("link/", self._medium.save())
-        for place, sampler in self._samplers.items():
-            state |= prefixed(f"sensor/plant/{place}/", sampler.save())
-        for place, learner in self._learners.items():
-            state |= prefixed(f"sensor/{place}/", learner.save()) | self._nets[place].save()
+        for index, sampler in self._samplers.items():
+            state |= prefixed(f"sensor/plant/{index}/", sampler.save())
+        for index, learner in self._learners.items():
+            state |= prefixed(f"sensor/{index}/", learner.save()) | self._nets[index].save()
         handover = Handover(
             state,
-            {place: learner.scorer.last for place, learner in self._running.items()},
-            {place: self._nets[place].last_messages() for place in self._running},
+            {index: learner.scorer.last for index, learner in self._running.items()},
+            {index: self._nets[index].last_messages() for index in self._running},
             self._samples,
-            {place: net.traffic.by_link for place, net in self._nets.items()},
+            {index: net.traffic.by_link for index, net in self._nets.items()},
         )
         self._samples = np.zeros_like(self._samples)
         for net in self._nets.values():
@@ -113,20 +113,23 @@ class Block:
 
     def _restore(self, saved: Saved) -> None:
         self._medium.restore(within(saved, "link/"))
-        for place, sampler in self._samplers.items():
-            sampler.restore(within(saved, f"sensor/plant/{place}/"))
-        for place, learner in self._learners.items():
-            learner.restore(within(saved, f"sensor/{place}/"))
-            self._nets[place].restore(saved)
+        for index, sampler in self._samplers.items():
+            sampler.restore(within(saved, f"sensor/plant/{index}/"))
+        for index, learner in self._learners.items():
+            learner.restore(within(saved, f"sensor/{index}/"))
+            self._nets[index].restore(saved)
 
     def _reset_returning(self, step: int) -> None:
-        """The clock starts a window wherever a sensor returns reset."""
+        """Resets the sensors that return at this step. The clock starts a window wherever a sensor returns reset."""
         if returning := self._schedule.resets.get(step):
-            for place, learner in self._learners.items():
+            for index, learner in self._learners.items():
                 learner.reset(np.concatenate(returning))
-                self._nets[place].forget(np.concatenate(returning))
+                self._nets[index].forget(np.concatenate(returning))
 
 
 def _keep_freed_memory() -> None:
-    """Once it has freed a block this large, glibc keeps freed memory instead of faulting it in again at each step."""
+    """Makes glibc keep freed memory.
+
+    Once it has freed a block this large, glibc keeps freed memory instead of faulting it in again at each step.
+    """
     np.empty(32_000_000, np.uint8)

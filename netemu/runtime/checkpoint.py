@@ -18,6 +18,7 @@ from netemu.runtime.record import Record
 from netemu.runtime.scoring import CAUSE, CAUSES
 from netemu.runtime.spec import Saved, prefixed, within
 from netemu.scenario.plan import Plan
+from netemu.scenario.spelling import identity
 
 FILE = "checkpoint.npz"
 FORMAT_VERSION = 2
@@ -28,7 +29,7 @@ def write_checkpoint(folder: Path, plan: Plan, snapshot: Snapshot) -> None:
     about = {
         "format_version": FORMAT_VERSION,
         "step": snapshot.step,
-        "scenario": plan.identity(),
+        "scenario": identity(plan.scenario),
         "failure_causes": CAUSES,
         "arrays": list(arrays),
     }
@@ -43,8 +44,8 @@ def read_checkpoint(folder: Path, plan: Plan) -> Snapshot:
         with zipfile.ZipFile(folder / FILE) as archive:
             if archive.testzip():
                 raise ValueError("a checksum does not match")
-        arrays = {name: stored[f"arr_{place}"] for place, name in enumerate(about["arrays"])}
-    refuse_changes({**about["scenario"], "steps": plan.steps}, plan.identity(), folder)
+        arrays = {name: stored[f"arr_{index}"] for index, name in enumerate(about["arrays"])}
+    refuse_changes({**about["scenario"], "steps": plan.steps}, identity(plan.scenario), folder)
     if plan.steps < (step := about["step"]):
         raise BadInput(f"is {plan.steps:,}, but {folder} has done {step:,} already", "steps")
     if not step:
@@ -81,8 +82,8 @@ def _record_arrays(record: Record) -> Saved:
     arrays = {"steps": record.steps, "samples": record.samples, "failures": record.failures}
     arrays |= prefixed("curves/", record.curves) | prefixed("traffic/", record.traffic)
     arrays |= prefixed("stretch sums/", record.stretch_sums) | prefixed("milestones/", record.milestones._asdict())
-    for place, entries in record.link_traffic.items():
-        arrays |= prefixed(f"link traffic/{place}/", entries)
+    for index, entries in record.link_traffic.items():
+        arrays |= prefixed(f"link traffic/{index}/", entries)
     return prefixed("record/", arrays)
 
 
@@ -93,7 +94,7 @@ def _record_from(arrays: Saved, causes: list[str]) -> Record:
         arrays["steps"],
         within(arrays, "curves/"),
         within(arrays, "traffic/"),
-        {place: within(arrays, f"link traffic/{place}/") for place in range(len(failures))},
+        {index: within(arrays, f"link traffic/{index}/") for index in range(len(failures))},
         within(arrays, "stretch sums/"),
         arrays["samples"],
         failures,
@@ -116,8 +117,8 @@ def _differences(before: Any, now: Any, key: tuple) -> Iterator[tuple[tuple, str
     elif isinstance(before, list) and isinstance(now, list):
         if len(before) != len(now):
             yield key, f"had {len(before)} entries and now has {len(now)}"
-        for place, pair in enumerate(zip(before, now, strict=True) if len(before) == len(now) else ()):
-            yield from _differences(*pair, (*key, place))
+        for index, pair in enumerate(zip(before, now, strict=True) if len(before) == len(now) else ()):
+            yield from _differences(*pair, (*key, index))
     elif before != now:
         file = str(before).startswith("sha256:")
         yield key, "has other contents than before" if file else f"was {before} and is now {now}"

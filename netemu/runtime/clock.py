@@ -17,7 +17,7 @@ from netemu.core.errors import RunFailed, counted
 from netemu.network.faults.schedule import Schedule
 from netemu.runtime.centre import Centre
 from netemu.runtime.engine import ActorLost, Engine
-from netemu.runtime.placement import join, join_messages
+from netemu.runtime.joining import join, join_messages
 from netemu.runtime.record import Record, Recorder
 from netemu.runtime.scoring import GROUP, STEP, Window
 from netemu.runtime.spec import CodeFailed, Messages, Saved
@@ -41,10 +41,15 @@ class Snapshot(NamedTuple):
     def at_start(cls, plan: Plan) -> "Snapshot":
         return cls(0, {}, Record.blank(plan))
 
-    def estimate(self, algorithm: int) -> Array:
-        """Returns it as (sensor or 1, parameter, run)."""
-        key = f"{algorithm}/state/estimate"
-        return self.state[f"sensor/{key}" if f"sensor/{key}" in self.state else f"centre/{key}"]
+    def estimates(self, plan: Plan) -> Array:
+        """Returns the estimates as (algorithm, run, sensor, parameter), with NaN for a run that has failed."""
+        sensors, parameters, runs = plan.shape
+        values = np.empty((len(plan.scenario.algorithms), runs, sensors, parameters))
+        for index, algorithm in enumerate(plan.scenario.algorithms):
+            holder = "centre" if algorithm.centralized else "sensor"
+            values[index] = self.state[f"{holder}/{index}/state/estimate"].transpose(2, 0, 1)
+        values[self.record.failed] = np.nan
+        return values
 
 
 class Clock:
@@ -60,16 +65,16 @@ class Clock:
         self.plan, self.engine, self.last_snapshot = plan, engine, start or Snapshot.at_start(plan)
         self._say, self._keep_messages, self._giving_up = say, keep_messages, giving_up
         self.recoveries: list[str] = []
-        self._pace = int(np.clip(FIRST_WINDOW_VALUES // np.prod(plan.facts.site.shape), 1, FIRST_WINDOW_STEPS))
+        self._pace = int(np.clip(FIRST_WINDOW_VALUES // np.prod(plan.shape), 1, FIRST_WINDOW_STEPS))
         self._adopt(plan)
 
-    def advance(self, target: int) -> None:
-        """Does one window toward `target`. After an actor is lost, `step` may be lower than before."""
-        self._recovering(lambda: self._window(target))
-
-    def run_to(self, target: int) -> Snapshot:
-        while self.step < target:
-            self.advance(target)
+    def run_to(
+        self, target: int, stopping: Callable[[], bool] = lambda: False, after_window: Callable[[], None] = lambda: None
+    ) -> Snapshot:
+        """Steps to `target`, or until it is to stop. Every study goes through this one loop."""
+        while self.step < target and not stopping():
+            self._recovering(lambda: self._window(target))
+            after_window()
         return self.snapshot()
 
     def snapshot(self) -> Snapshot:
@@ -114,7 +119,7 @@ class Clock:
     def _load(self) -> None:
         self.step, state, record, _ = self.last_snapshot
         self.engine.load(self.plan, state, self._keep_messages)
-        self._centre = Centre(self.engine.specs, self.plan.facts.site.shape, state)
+        self._centre = Centre(self.plan, self.engine.specs, state)
         self._recorder, self._loaded = Recorder(self.plan, self.engine.specs, record), True
 
     def _snapshot_at(self, target: int) -> None:
@@ -155,7 +160,7 @@ class Clock:
     def _longest_window(self) -> int:
         """Returns how many steps the blocks can report in REPORT_VALUES numbers."""
         plan, blocks = self.plan, self.engine.specs[-1].number + 1
-        (sensors, parameters, runs), algorithms = plan.facts.site.shape, plan.scenario.algorithms
+        (sensors, parameters, runs), algorithms = plan.shape, plan.scenario.algorithms
         totals = blocks * (runs * (1 + 2 * len(plan.scores)) + 2 * (2 + len(plan.causes)))
         details = len(plan.scores) * sensors * -(-runs // GROUP) + blocks * (parameters + 1) * runs
         each_step = len(algorithms) * (totals + details / self._recorder.stride(self.step + 1))

@@ -28,7 +28,7 @@ class Curves:
         self._chunks, self._stride = [rows] if rows else [], 0
 
     def add(self, rows: Saved, stride: int) -> None:
-        """`rows` has the step first in each array, and "step" among them."""
+        """Adds recorded steps. `rows` has the step first in each array, and "step" among them."""
         if stride != self._stride:
             self._stride, self._chunks = stride, [_every(stride, chunk) for chunk in self._chunks]
         self._chunks.append(rows)
@@ -46,7 +46,7 @@ def _every(stride: int, rows: Saved) -> Saved:
 
 
 def _concatenated(chunks: list[Saved]) -> Saved:
-    """A cause of drops that a live network gained on the way had dropped nothing before."""
+    """Joins the chunks. A cause of drops that a live network gained on the way had dropped nothing before."""
 
     def rows(chunk: Saved, name: str) -> Array:
         return chunk[name] if name in chunk else np.zeros((len(chunk["step"]), *chunks[-1][name].shape[1:]))

@@ -37,17 +37,17 @@ class Demand(NamedTuple):
         return int(memory - self.data) // ACTOR_BYTES
 
     def counts(self, free: Size) -> list[int]:
-        """The numbers of actors that would do, best first."""
+        """Returns the numbers of actors that would do, best first."""
         if self.actors != "auto":
             return [self.sensors if isinstance(self.actors, str) else min(self.actors, self.sensors)]
         blocks = max(1, min(int(free.cpus), self.fitting(free.memory), self.sensors))
         return [self.sensors, blocks] if self.sensors <= min(MOST_PER_SENSOR, self.fitting(free.memory)) else [blocks]
 
-    def too_much(self, count: int, place: str, memory: float) -> str:
+    def too_much(self, count: int, index: str, memory: float) -> str:
         need = f"{counted(count, 'actor')} would need about {gigabytes(self.memory(count))}"
         fitting = self.fitting(memory)
         remedy = f"Use --actors {fitting} or fewer" if fitting > 0 else "Use fewer runs, or add nodes"
-        return f"{need}, and {place} has {gigabytes(memory)} free. {remedy}"
+        return f"{need}, and {index} has {gigabytes(memory)} free. {remedy}"
 
     def offers(self, nodes: list[Size], free: Size) -> Iterator[list[Bundle]]:
         """Ways to run on whole CPUs, best first. Ray tells only how much is free in all, so any of them may fail."""
@@ -59,20 +59,20 @@ class Demand(NamedTuple):
             cpus //= 2
 
     def least(self, cpus: float) -> tuple[int, Bundle]:
-        """What to wait for: so many bundles of one actor, which fit nodes of any size and share `cpus`."""
+        """Returns what to wait for: bundles of one actor, which fit nodes of any size and share `cpus`."""
         fewest = min(self.sensors, max(1, math.ceil(self.data / BLOCK_BYTES)))
         count = fewest if self.actors == "auto" else self.counts(Size(0, 0))[0]
         return count, Bundle(1, Size(int(cpus * CPU_STEPS / count) / CPU_STEPS, self.memory(count) // count))
 
     def _spread(self, count: int, nodes: list[Size]) -> list[Bundle]:
-        """In proportion to the nodes' CPUs, as far as their memory allows. It is empty if they cannot hold all."""
+        """Deals actors out by the nodes' CPUs, as far as their memory allows. Returns none if they cannot hold all."""
         each, taken = self.memory(count) // count, [0] * len(nodes)
-        loads = sorted((1 / node.cpus, place) for place, node in enumerate(nodes))
+        loads = sorted((1 / node.cpus, index) for index, node in enumerate(nodes))
         while loads and count:
-            _, place = heapq.heappop(loads)
-            if (taken[place] + 1) * each <= nodes[place].memory:
-                taken[place], count = taken[place] + 1, count - 1
-                heapq.heappush(loads, ((taken[place] + 1) / nodes[place].cpus, place))
+            _, index = heapq.heappop(loads)
+            if (taken[index] + 1) * each <= nodes[index].memory:
+                taken[index], count = taken[index] + 1, count - 1
+                heapq.heappush(loads, ((taken[index] + 1) / nodes[index].cpus, index))
         bundles = []
         for node, actors in zip(nodes, taken, strict=True):
             cpus = min(actors, int(node.cpus))
@@ -82,7 +82,7 @@ class Demand(NamedTuple):
 
 
 def _roomiest(nodes: list[Size], cpus: int) -> list[Size]:
-    """As many whole CPUs, from the nodes with the most memory for each."""
+    """Returns as many whole CPUs, from the nodes with the most memory for each."""
     chosen = []
     for node in sorted(nodes, key=lambda node: -node.memory / node.cpus):
         if taken := min(cpus, int(node.cpus)):

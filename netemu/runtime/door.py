@@ -19,7 +19,7 @@ NONCE = PROOF = 32
 NUMBER = struct.Struct("<i")
 
 
-class Door:
+class PeerListener:
     """Listens on one address. A caller is let in only if it is an awaited neighbour; any other is dropped."""
 
     def __init__(self, host: str) -> None:
@@ -40,7 +40,7 @@ class Door:
             self._admitted: dict[int, socket.socket] = {}
 
     def connect(self, addresses: dict[int, tuple[str, int]]) -> dict[int, socket.socket]:
-        """A connection for each peer."""
+        """Returns a connection for each peer."""
         deadline = time.monotonic() + HANDSHAKE_SECONDS
         called = {peer: self._call(peer, address) for peer, address in addresses.items() if peer > self._number}
         with self._changed:
@@ -55,7 +55,7 @@ class Door:
         return connections
 
     def _shortcut(self, address: tuple[str, int]) -> str | None:
-        """Within a Linux host, a Unix socket with no file costs half of what TCP does."""
+        """Returns the name of a Unix socket within a Linux host, where that costs half of what TCP does."""
         return (
             f"\0netemu-{address[0]}-{address[1]}" if sys.platform == "linux" and address[0] == self.address[0] else None
         )
@@ -103,7 +103,7 @@ class Door:
 
 
 def _listen(host: str) -> socket.socket:
-    """On any free port, or on one of NETEMU_PORTS, such as 20000-20999, where a firewall needs a range."""
+    """Listens on any free port, or on one of NETEMU_PORTS, such as 20000-20999, where a firewall needs a range."""
     ports = os.environ.get("NETEMU_PORTS", "0")
     low, _, high = ports.partition("-")
     family = socket.AF_INET6 if ":" in host else socket.AF_INET

@@ -9,7 +9,6 @@ from netemu.algorithms.base import Algorithm, Inbox
 from netemu.core.arrays import Array, batches
 from netemu.core.errors import RunFailed
 from netemu.runtime.learner import Learner
-from netemu.runtime.placement import rules_of
 from netemu.runtime.scoring import STEP, Window, no_failures
 from netemu.runtime.spec import blaming
 from netemu.scenario.plan import Plan
@@ -46,17 +45,20 @@ class _Alone:
 
 
 def footprint(plan: Plan, algorithm: Algorithm, steps: int = 1) -> Footprint:
-    """If the user's code fails, this goes by the steps before. The run itself will say what is wrong."""
-    source, site, net = plan.binding.source, plan.facts.site.part(slice(1), range(1)), _Alone()
+    """Measures an algorithm.
+
+    If the user's code fails, this goes by the steps before. The run itself will say what is wrong.
+    """
+    source, site, net = plan.signals.source, plan.signals.site.part(slice(1), range(1)), _Alone()
     held = site.parameters
     with suppress(RunFailed), blaming("", "", lambda: 0), np.errstate(all="ignore"):
-        learner, state = Learner(algorithm, rules_of(plan), site.shape, ""), source.start(site)
+        learner, state = Learner(algorithm, plan.posed[algorithm.problem], site.shape, ""), source.start(site)
         held, going = sum(values.size for values in learner.save().values()), no_failures(1, 1)[..., STEP]
-        learner.begin_window(Window(range(steps), steps, going), going[0])
+        learner.begin_window(Window(range(steps), steps, going), going[0], plan.diverge_above)
         for step in () if algorithm.centralized else batches(0, steps, 1):
-            state, samples, theta = source.draw(
+            state, samples, truth = source.draw(
                 state, site, step, learner.state.estimate if source.closed_loop else None
             )
             net.widths.append([])
-            learner.advance(samples, theta, net)
+            learner.advance(samples, truth, net)
     return Footprint(held, net.widths)

@@ -54,8 +54,8 @@ def trade(
         scratch[at], scratch[at + 1], scratch[at + 2], scratch[at + 3] = step, algorithm, channel, steps * width
         at += HEADER
         for s in range(steps):
-            for place in range(peers[p, SEND_FROM], peers[p, SEND_TO]):
-                _copy(mine[s, rows[place]], numbers[at : at + width])
+            for index in range(peers[p, SEND_FROM], peers[p, SEND_TO]):
+                _copy(mine[s, rows[index]], numbers[at : at + width])
                 at += width
         sent_end[p] = got[p] = got_start[p] = 8 * at
         at += HEADER + steps * width * (peers[p, RECEIVE_TO] - peers[p, RECEIVE_FROM])
@@ -104,5 +104,5 @@ def trade(
 
 @inline
 def _copy(values: Array, target: Array) -> None:
-    for place in range(len(target)):
-        target[place] = values[place]
+    for index in range(len(target)):
+        target[index] = values[index]

@@ -1,33 +1,34 @@
 """Drives one algorithm through batches of samples, and checks all that it returns."""
 
+from collections.abc import Iterator
 from itertools import repeat
 from typing import Any
 
 import numpy as np
 
 from netemu.algorithms.base import Algorithm
-from netemu.core.arrays import Array, BadReturn, Sample, Samples, State, checked_state
-from netemu.runtime.scores import Scores, minor_scores, regression_scores
+from netemu.core.arrays import Array, BadReturn, Samples, State, checked_state
+from netemu.problems.base import Problem
 from netemu.runtime.scoring import Scorer, Window
-from netemu.runtime.spec import Rules, Saved, blaming, prefixed, within
+from netemu.runtime.spec import Saved, blaming, prefixed, within
 
 
 class Learner:
-    def __init__(self, algorithm: Algorithm, rules: Rules, shape: tuple[int, int, int], who: str) -> None:
-        """`shape` is that of the samples. A centralized algorithm has one estimate for all of them."""
-        self.algorithm, self._rules, self._seen, self._who = algorithm, rules, shape, who
+    def __init__(self, algorithm: Algorithm, problem: Problem, shape: tuple[int, int, int], who: str) -> None:
+        """`shape` has the sensors, parameters and runs. A centralized algorithm has one estimate for all sensors."""
+        self.algorithm, self._problem, self._seen, self._who = algorithm, problem, shape, who
         self._shape = (1, *shape[1:]) if algorithm.centralized else shape
         self._step = 0
         with self._blaming():
             self.state, self._memory = self._fresh()
 
-    def begin_window(self, window: Window, failed_at: Array) -> None:
-        """`failed_at` has the step from which each of the block's runs is left out."""
+    def begin_window(self, window: Window, failed_at: Array, diverge_above: float) -> None:
+        """Starts to score a window. `failed_at` has the step from which each of the block's runs is left out."""
         self._failed_at = failed_at
-        self.scorer = Scorer(window, self._seen, failed_at, self._rules.diverge_above)
+        self.scorer = Scorer(window, self._seen, failed_at, diverge_above)
 
-    def advance(self, samples: Samples, theta: Array | None, net: Any, halted: Array | None = None) -> None:
-        """`halted` has the sensors that are down, as (step, sensor)."""
+    def advance(self, samples: Samples, truth: Array | None, net: Any, halted: Array | None = None) -> None:
+        """Takes and scores a batch of steps. `halted` has the sensors that are down, as (step, sensor)."""
         samples = samples if self.algorithm.takes_exponents else samples.unscaled()
         steps, self._step = samples.steps, samples.steps.start
         history = np.empty((len(steps) + 1, *self._seen))
@@ -37,15 +38,10 @@ class Learner:
         scored = np.ones(samples.taken.shape, bool) if halted is None else ~halted
         if steps.start == 0:  # the start is scored as if it had followed a step with no samples
             start, nothing = history[[0, 0]], samples.part(slice(1)).without(np.ones((1, 1), bool))
-            self.scorer.add(0, start[1:], self._scores(start, nothing, theta), scored[:1])
-        self.scorer.add(steps.start + 1, history[1:], self._scores(history, samples, theta), scored)
-
-    def _scores(self, history: Array, samples: Samples, theta: Array | None) -> Scores:
-        if self.algorithm.finds_minor_component:
-            assert self._rules.minor_component is not None
-            return minor_scores(history, self._rules.minor_component)
-        assert theta is not None
-        return regression_scores(history, samples, theta[: len(samples.steps)])
+            self.scorer.add(
+                0, start[1:], self._problem.score(start, nothing, None if truth is None else truth[:1]), scored[:1]
+            )
+        self.scorer.add(steps.start + 1, history[1:], self._problem.score(history, samples, truth), scored)
 
     def _take_steps(self, samples: Samples, net: Any, halted: Array | None, history: Array) -> None:
         step, state, layout = self.algorithm.step, self.state, _layout(self.state)
@@ -53,9 +49,7 @@ class Learner:
         first_failure = int(self._failed_at.min())
         fresh = self._fresh()[0] if first_failure <= samples.steps.stop else None
         memory, prepared = self._prepared(samples, net)
-        optional = (repeat(None) if values is None else values for values in (samples.exponent, samples.matrix))
-        each = zip(*prepared, strict=True) if prepared else repeat(())
-        for row, sample in enumerate(map(Sample, samples.phi, samples.y, samples.steps, *optional, each)):
+        for row, sample in enumerate(self._each_sample(samples, prepared)):
             self._step = sample.step
             net.begin_step(row)
             state = step(state, sample, net)
@@ -71,6 +65,16 @@ class Learner:
                 state = _either(self._failed_at <= sample.step + 1, fresh, state)
         self.state, self._memory = _contiguous(state), _contiguous(memory)
 
+    def _each_sample(self, samples: Samples, prepared: tuple[Array, ...]) -> Iterator[Any]:
+        """Cuts a batch into the problem's samples. A field that the signal lacks is None."""
+        by_step = {
+            **samples.fields,
+            "step": samples.steps,
+            "prepared": zip(*prepared, strict=True) if prepared else repeat(()),
+        }
+        kind: Any = self._problem.sample
+        return map(kind, *(by_step.get(name, repeat(None)) for name in kind._fields))
+
     def _prepared(self, samples: Samples, net: Any) -> tuple[State, tuple[Array, ...]]:
         memory, prepared = self.algorithm.prepare(self._memory, samples, net)
         if vars(checked_state(memory, self._shape[0], self._shape[2])).keys() != vars(self._memory).keys():
@@ -80,7 +84,7 @@ class Learner:
         return memory, prepared
 
     def reset(self, sensors: Array) -> None:
-        """These sensors start anew."""
+        """Makes these sensors start anew."""
         chosen = np.isin(np.arange(self._shape[0]), sensors)
         for now, fresh in zip((self.state, self._memory), self._fresh(), strict=True):
             for name, values in vars(fresh).items():

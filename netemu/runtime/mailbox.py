@@ -80,7 +80,7 @@ class Mailbox:
         return delivery
 
     def forget(self, links: Array) -> None:
-        """The receivers of these links hold nothing from before. What is in flight still comes."""
+        """Drops what has arrived on these links. What is in flight still comes."""
         self._stamps[links, LATEST_HEARD] = 0
 
     def blank(self, runs: Array) -> None:

@@ -85,7 +85,7 @@ class Medium:
             here.restore(saved)
 
     def _index(self, here: LocalFault) -> Array | slice:
-        """A slice spares a copy."""
+        """Returns the fault's links as an index. A slice spares a copy."""
         return slice(None) if len(here.links) == self._links else here.targets.links
 
     def _losses(self, channel: int) -> LinkMasks:

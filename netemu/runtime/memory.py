@@ -21,7 +21,7 @@ DIAGNOSED_VALUES = 50_000_000  # the most that diagnostics keep of the factors o
 
 def data_bytes(plan: Plan) -> int:
     """Returns the estimate for all blocks and the driver together, without the programs themselves."""
-    (sensors, parameters, runs), algorithms = plan.facts.site.shape, plan.scenario.algorithms
+    (sensors, parameters, runs), algorithms = plan.shape, plan.scenario.algorithms
     footprints = [footprint(plan, algorithm) for algorithm in algorithms]
     widths = [width for each in footprints for width in each.channels]
     states = [each.state * (1 if a.centralized else sensors) for a, each in zip(algorithms, footprints, strict=True)]
@@ -30,7 +30,7 @@ def data_bytes(plan: Plan) -> int:
     # The dataset repeats a centralized estimate for each sensor, and is written through memory.
     estimates = 2 * len(algorithms) * sensors * parameters * runs
     values = SAVED_COPIES * (sum(states) * runs + _recorded(plan)) + max(working, estimates) + REPORT_VALUES
-    values += _links(plan, widths) + sum(getattr(own, "values", own).size for own in plan.binding.own.values())
+    values += _links(plan, widths) + sum(getattr(own, "values", own).size for own in plan.signals.site.own.values())
     if plan.scenario.diagnostics:
         factor = sensors * (parameters + 4) + 4 * len(plan.graph.links) * bool(plan.faults)
         values += WORKING_ARRAYS * sensors * parameters**2 + min(DIAGNOSED_VALUES, plan.steps * factor)
@@ -38,7 +38,7 @@ def data_bytes(plan: Plan) -> int:
 
 
 def _recorded(plan: Plan) -> int:
-    (sensors, parameters, runs), algorithms = plan.facts.site.shape, len(plan.algorithms)
+    (sensors, parameters, runs), algorithms = plan.shape, len(plan.algorithms)
     steps = min(plan.steps + 1, max(2, plan.recorded_values // (algorithms * max(sensors, parameters, runs))))
     return steps * algorithms * (len(plan.scores) * sensors + 2 * runs + parameters + 2 * (2 + len(plan.causes)))
 
@@ -64,7 +64,7 @@ def _links(plan: Plan, widths: list[int]) -> int:
 
 
 def refuse_oversized(plan: Plan, computations: int = 1) -> None:
-    """`compare` makes two computations side by side."""
+    """Refuses a plan that would not fit. `compare` makes two computations side by side."""
     needed, there = computations * data_bytes(plan), total_memory()
     if needed > there:
         raise BadInput(

@@ -13,6 +13,7 @@ from netemu.runtime.record import Record
 from netemu.runtime.scoring import CAUSES, STEP, no_failures
 from netemu.runtime.spec import Saved, prefixed, within
 from netemu.scenario.plan import Plan
+from netemu.scenario.planning import changed
 from netemu.signals.linear import LAST_DRAW, WALK
 
 TRAFFIC = ("sent", "in flight", "link-failure", "packet-loss", "outage", "partition", "crash")
@@ -22,7 +23,7 @@ DEFAULTS = {"diverge_above": 1e12, "ridge": 1e-6}
 
 
 def with_defaults_of_format_1(plan: Plan, before: dict[str, Any]) -> Plan:
-    """A run that was begun with these defaults goes on with them, and its saved scenario then states them."""
+    """Returns the plan with the defaults that its run began with, which its saved scenario then states."""
 
     def adopted(model: Any, entry: dict[str, Any]) -> dict[str, Any]:
         return {key: old for key, old in DEFAULTS.items() if entry.get(key) == old and getattr(model, key, 0) is None}
@@ -30,7 +31,7 @@ def with_defaults_of_format_1(plan: Plan, before: dict[str, Any]) -> Plan:
     entries: list[dict[str, Any]] = [*before["algorithms"], *[{}] * len(plan.algorithms)]
     pairs = zip(plan.stated.algorithms, entries, strict=False)
     algorithms = [algorithm.model_copy(update=adopted(algorithm, entry)) for algorithm, entry in pairs]
-    return plan.changed(algorithms=algorithms, **adopted(plan.stated, before))
+    return changed(plan, algorithms=algorithms, **adopted(plan.stated, before))
 
 
 def from_format_1(step: int, arrays: Saved, plan: Plan) -> Snapshot:
@@ -48,7 +49,10 @@ def from_format_1(step: int, arrays: Saved, plan: Plan) -> Snapshot:
 
 
 def _parcels(flying: Array, stamps: Array) -> Saved:
-    """A slot held the newest message due at a step, and counted the older ones that were due with it."""
+    """Turns queues into parcels.
+
+    A slot held the newest message due at a step, and counted the older ones that were due with it.
+    """
     due, sent, count, bits = np.moveaxis(stamps.astype(np.int64), 2, 0)
     link, slot, run = (np.repeat(index, count[count > 0]) for index in np.nonzero(count > 0))
     newest = np.diff((link * due.shape[1] + slot) * due.shape[2] + run, prepend=-1) != 0
@@ -73,12 +77,12 @@ def _record(old: Saved, plan: Plan, snapshot: Snapshot) -> Record:
             found[:] = step, sensor, CAUSES.index("stopped with another run")
             found[run] = step, sensor, CAUSES.index(FAILURES[cause])
     milestones = _milestones(totals, plan)
-    if plan.binding.source.pooled_theta:
+    if any(problem.stand_in for problem in plan.problems):
         milestones = _score_last_step(rows, milestones, plan, snapshot, failures)
     stretches, weight = Stretches({}), plan.scenario.runs
     sums = {name: np.stack([np.nansum(rows[name], 2), np.isfinite(rows[name]).sum(2)], 2) for name in plan.scores}
     stretches.add(steps, {name: weight * values for name, values in sums.items()})
-    by_link = {place: within(totals, f"link/{place}/") for place in range(len(plan.algorithms))}
+    by_link = {index: within(totals, f"link/{index}/") for index in range(len(plan.algorithms))}
     return Record(steps, rows, traffic, by_link, stretches.all(), totals["samples"], failures, milestones)
 
 
@@ -94,13 +98,17 @@ def _milestones(totals: Saved, plan: Plan) -> Milestones:
 def _score_last_step(
     rows: Saved, milestones: Milestones, plan: Plan, snapshot: Snapshot, failures: Array
 ) -> Milestones:
-    """A log with no θ had no errors, and its tolerance was on disagreement. Its errors are known from this step on."""
+    """Scores the last step.
+
+    A log with no θ had no errors, and its tolerance was on disagreement. Its errors are known from this step on.
+    """
     errors = {"mse": "prediction_error", "worst_error": "disagreement"}
     rows |= {name: np.full(rows[like].shape, np.nan) for name, like in errors.items() if name not in rows}
-    blind = [place for place, algorithm in enumerate(plan.scenario.algorithms) if not algorithm.finds_minor_component]
-    for place in (place for place in blind if failures[place, 0, STEP] > snapshot.step):
-        error = ((snapshot.estimate(place) - plan.binding.source.theta_at(plan.facts.site, 0)) ** 2).sum(axis=1)
-        rows["mse"][-1, place], rows["worst_error"][-1, place] = error.mean(axis=1), error.max(axis=0)
+    estimates = snapshot.estimates(plan)
+    blind = [index for index, problem in enumerate(plan.problems) if problem.stand_in]
+    for index in (index for index in blind if failures[index, 0, STEP] > snapshot.step):
+        error = ((estimates[index] - plan.problems[index].answer(plan.signals, 0).T) ** 2).sum(axis=2)
+        rows["mse"][-1, index], rows["worst_error"][-1, index] = error.mean(axis=0), error.max(axis=1)
     keeper, worst = MilestoneKeeper(plan, Milestones.blank(plan)), rows["worst_error"][-1]
     keeper.add(snapshot.step + np.arange(-1, 1), np.stack([np.nan * worst, worst]))
     for before, now in zip(milestones, keeper.all(), strict=True):

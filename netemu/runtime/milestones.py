@@ -38,7 +38,7 @@ class MilestoneKeeper:
         return Milestones._make(map(np.copy, self._found))
 
     def add(self, steps: Array, error: Array) -> None:
-        """`error` is the worst sensor's, as (step, algorithm, run), and NaN where a run has failed."""
+        """Judges some steps by the worst sensor's error, as (step, algorithm, run), with NaN where a run has failed."""
         scenario, found = self._scenario, self._found
         if scenario.tolerance is None:
             return

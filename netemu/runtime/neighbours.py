@@ -33,11 +33,11 @@ class BlockNeighbours:
     def __init__(self, spec: BlockSpec, algorithm: int, medium: Medium, wire: Wire) -> None:
         self._spec, self._algorithm, self._medium, self._wire = spec, algorithm, medium, wire
         self._sensors, self._runs = len(spec.site.sensors), len(spec.site.runs)
-        self._renormalize = spec.rules.on_loss == "renormalize"
-        self._hold_steps = spec.rules.hold_steps if spec.rules.on_loss == "hold" else 0
-        self._mailed = bool(self._hold_steps) or spec.rules.delays
+        self._renormalize = spec.on_loss == "renormalize"
+        self._hold_steps = spec.hold_steps if spec.on_loss == "hold" else 0
+        self._mailed = bool(self._hold_steps) or spec.delays
         self._mailboxes: dict[int, Mailbox] = {}
-        self._keeps_messages = spec.rules.keep_messages
+        self._keeps_messages = spec.keep_messages
         self._seen: dict[int, tuple[Array, Array]] = {}  # the last step's values and who heard them, by channel
         self.traffic = Traffic(len(spec.links), self._runs)
 
@@ -159,7 +159,7 @@ class BlockNeighbours:
         return delivery.values, delivery.missing
 
     def forget(self, sensors: Array) -> None:
-        """These sensors hold nothing from before. What is in flight still comes."""
+        """Drops what these sensors have heard. What is in flight still comes."""
         for mailbox in self._mailboxes.values():
             mailbox.forget(np.isin(self._medium.receiver, sensors))
 

@@ -18,9 +18,10 @@ from netemu.runtime.actor import Address, BlockActor
 from netemu.runtime.claim import Patience
 from netemu.runtime.demand import Demand, Size
 from netemu.runtime.engine import ActorLost
+from netemu.runtime.joining import share
 from netemu.runtime.memory import data_bytes
 from netemu.runtime.nodes import TICK_SECONDS, Node, cause, give_up_if
-from netemu.runtime.placement import cut, share
+from netemu.runtime.placement import cut
 from netemu.runtime.room import Room
 from netemu.runtime.session import ray_session
 from netemu.runtime.spec import BlockSpec, Saved
@@ -95,7 +96,7 @@ class RayEngine:
             raise ActorLost(str(error)) from None
 
     def repair(self) -> None:
-        """A lost actor's place is still held for it. After a lost node, all actors are placed anew."""
+        """Replaces lost actors in the room that is held for them. After a lost node, all actors are placed anew."""
         asked = {n: actor.interrupt.remote() for n, actor in self._handles.items() if n not in self._silent}
         well = {n for n, answer in arrived(asked, self._deadline).items() if not isinstance(answer, RayError)}
         lost, self._silent = self._handles.keys() - well, set()

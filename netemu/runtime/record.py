@@ -17,6 +17,13 @@ from netemu.runtime.traffic import IN_FLIGHT, SENT
 from netemu.scenario.plan import Plan
 
 
+class Failure(NamedTuple):
+    step: int
+    sensor: int
+    run: int
+    cause: str
+
+
 @dataclass(frozen=True)
 class Record:
     """All that is known of a run's past. Algorithms go by their position in the scenario."""
@@ -38,12 +45,23 @@ class Record:
 
     @property
     def failed(self) -> Array:
-        """As (algorithm, run)."""
+        """Whether each run has failed, as (algorithm, run)."""
         return self.failures[..., STEP] < FOR_EVER
 
+    @property
+    def failed_at(self) -> Array:
+        """The step at which each run failed, or NaN, as (algorithm, run)."""
+        return np.where(self.failed, self.failures[..., STEP], np.nan)
 
-class Part(NamedTuple):
-    """The sensors and runs that a block or the fusion centre speaks for."""
+    def first_failure(self, algorithm: int) -> Failure | None:
+        failures = self.failures[algorithm]
+        run = int(np.lexsort(failures.T[::-1])[0])
+        step, sensor, cause = failures[run].tolist()
+        return Failure(step, sensor, run, CAUSES[cause]) if step < FOR_EVER else None
+
+
+class Reporter(NamedTuple):
+    """A block or the fusion centre, with the sensors and runs that it speaks for."""
 
     sensors: Array
     members: Array | slice  # the same sensors, as an index
@@ -54,9 +72,9 @@ class Recorder:
     """Lists of reports have one for each block, and then the fusion centre's."""
 
     def __init__(self, plan: Plan, specs: Sequence[BlockSpec], before: Record) -> None:
-        self._plan, self._specs, site = plan, specs, plan.facts.site
-        self._parts = [Part(spec.site.sensors, spec.members, spec.tile) for spec in specs]
-        self._parts.append(Part(site.sensors, slice(None), slice(0, len(site.runs))))
+        self._plan, self._specs, site = plan, specs, plan.signals.site
+        self._parts = [Reporter(spec.site.sensors, spec.members, spec.tile) for spec in specs]
+        self._parts.append(Reporter(site.sensors, slice(None), slice(0, len(site.runs))))
         self._entries = [SENT, IN_FLIGHT, *plan.causes]
         rows = {"step": before.steps, **before.curves, **prefixed("traffic/", before.traffic)}
         self._curves = Curves(rows if len(before.steps) else {})
@@ -66,25 +84,25 @@ class Recorder:
         self._before, self.failures = before, before.failures
 
     def stride(self, done: int) -> int:
-        width = len(self._plan.scenario.algorithms) * max(*self._plan.facts.site.shape, len(self._plan.causes))
+        width = len(self._plan.scenario.algorithms) * max(*self._plan.shape, len(self._plan.causes))
         return stride_after(done, width, self._plan.recorded_values)
 
     def failures_with(self, reports: Sequence[Report]) -> Array:
         """Returns each run's first failure, in these reports or before them."""
         failures = self.failures.copy()
         for part, report in zip(self._parts, reports, strict=True):
-            for place, totals in report.totals.items():
+            for index, totals in report.totals.items():
                 if (totals.failures[:, STEP] < FOR_EVER).any():
                     found = totals.failures.copy()
                     found[:, SENSOR] = part.sensors[found[:, SENSOR]]
-                    _keep_earlier(failures[place, part.runs], found)
-        if self._plan.binding.source.closed_loop:  # the references lose their plant with the first algorithm
+                    _keep_earlier(failures[index, part.runs], found)
+        if self._plan.signals.source.closed_loop:  # the references lose their plant with the first algorithm
             lost = failures[0].copy()
             lost[:, CAUSE] = CAUSES.index("lost its plant")
-            for place, algorithm in enumerate(self._plan.scenario.algorithms):
+            for index, algorithm in enumerate(self._plan.scenario.algorithms):
                 if algorithm.centralized:
-                    gone = (lost[:, STEP] <= failures[place, :, STEP]) & (lost[:, STEP] < FOR_EVER)
-                    failures[place, gone] = lost[gone]
+                    gone = (lost[:, STEP] <= failures[index, :, STEP]) & (lost[:, STEP] < FOR_EVER)
+                    failures[index, gone] = lost[gone]
         return failures
 
     def add(self, steps: Array, stride: int, reports: Sequence[Report], failures: Array) -> None:
@@ -95,13 +113,13 @@ class Recorder:
         sums = {name: np.zeros((*shape, 2, scenario.runs)) for name in self._plan.scores}
         traffic = {entry: np.zeros((*shape, 2)) for entry in self._entries}
         for part, report in zip(self._parts, reports, strict=True):
-            for place, totals in report.totals.items():
-                np.maximum(worst[:, place, part.runs], totals.worst, out=worst[:, place, part.runs])
+            for index, totals in report.totals.items():
+                np.maximum(worst[:, index, part.runs], totals.worst, out=worst[:, index, part.runs])
                 for name, values in totals.sums.items():
-                    sums[name][:, place, :, part.runs] += values
-            for place, entries in report.traffic.items():
+                    sums[name][:, index, :, part.runs] += values
+            for index, entries in report.traffic.items():
                 for entry, amounts in entries.items():
-                    traffic[entry][-len(amounts) :, place] += amounts
+                    traffic[entry][-len(amounts) :, index] += amounts
         worst[~going | (worst < 0)] = np.nan
         self._milestones.add(steps, worst)
         self._stretches.add(steps, {name: each.sum(axis=3, where=going[:, :, None]) for name, each in sums.items()})
@@ -120,15 +138,15 @@ class Recorder:
         if not self._last:
             return before
         samples = before.samples.copy()
-        by_link = {place: dict(entries) for place, entries in before.link_traffic.items()}
-        for place, entry in {(p, e) for one in handovers for p, entries in one.traffic.items() for e in entries}:
-            totals = by_link.setdefault(place, {})
+        by_link = {index: dict(entries) for index, entries in before.link_traffic.items()}
+        for index, entry in {(p, e) for one in handovers for p, entries in one.traffic.items() for e in entries}:
+            totals = by_link.setdefault(index, {})
             totals[entry] = totals[entry].copy() if entry in totals else np.zeros((links, 2), np.int64)
         for spec, handover in zip(self._specs, handovers, strict=False):
             samples[spec.members] += handover.samples * (spec.tile.start == 0)
-            for place, entries in handover.traffic.items():
+            for index, entries in handover.traffic.items():
                 for entry, amounts in entries.items():
-                    by_link[place][entry][spec.link_ids] += amounts
+                    by_link[index][entry][spec.link_ids] += amounts
         last = self._last | self._detailed(self._last["step"], [handover.last for handover in handovers])
         rows, sums = self._curves.with_last(last), self._stretches.all()
         curves = {name: values for name, values in rows.items() if name != "step" and "/" not in name}
@@ -138,15 +156,15 @@ class Recorder:
 
     def _detailed(self, steps: Array, details: Sequence[dict[int, Details]]) -> Saved:
         """Returns the curves that need more than the totals, at these steps."""
-        plan, (sensors, parameters, runs) = self._plan, self._plan.facts.site.shape
+        plan, (sensors, parameters, runs) = self._plan, self._plan.shape
         widths = {**dict.fromkeys(plan.scores, sensors), "disagreement": runs, "mean_estimate": parameters}
         rows = {name: np.full((len(steps), len(plan.algorithms), width), np.nan) for name, width in widths.items()}
-        for place in range(len(plan.algorithms) if len(steps) else 0):
-            if parts := [(part, each[place]) for part, each in zip(self._parts, details, strict=True) if place in each]:
+        for index in range(len(plan.algorithms) if len(steps) else 0):
+            if parts := [(part, each[index]) for part, each in zip(self._parts, details, strict=True) if index in each]:
                 with np.errstate(all="ignore"):
-                    found = _joined(parts, sensors, steps[:, None] < self.failures[place, :, STEP])
+                    found = _joined(parts, sensors, steps[:, None] < self.failures[index, :, STEP])
                 for name, values in found.items():
-                    rows[name][:, place] = values
+                    rows[name][:, index] = values
         return rows
 
 
@@ -156,7 +174,7 @@ def _keep_earlier(known: Array, found: Array) -> None:
     known[earlier] = found[earlier]
 
 
-def _joined(parts: list[tuple[Part, Details]], sensors: int, going: Array) -> Saved:
+def _joined(parts: list[tuple[Reporter, Details]], sensors: int, going: Array) -> Saved:
     """Returns one algorithm's curves. `going` has the runs that have not failed, as (step, run)."""
     (steps, runs), first = going.shape, parts[0][1]
     sums = {name: np.zeros((steps, sensors)) for name in first.by_sensor}

@@ -4,41 +4,38 @@ from dataclasses import replace
 
 import numpy as np
 
-from netemu.core.arrays import Array, BadReturn, Samples, State, checked_state
+from netemu.core.arrays import Array, Samples, State, checked_state
 from netemu.network.faults.schedule import Schedule
 from netemu.runtime.spec import BlockSpec, Saved, blaming, prefixed, within
 
 
 class Sampler:
     def __init__(self, spec: BlockSpec) -> None:
-        self._source, self._site, self._who = spec.rules.source, replace(spec.site), spec.who
+        self._source, self._site, self._who = spec.source, replace(spec.site), spec.who
         self._faults = [here for here in spec.local_faults() if len(here.targets.sensors)]
         self._schedule = Schedule([(here.fault, here.targets) for here in self._faults])
         with blaming("the signal", self._who, lambda: 0):
             self._state = self._checked(self._source.start(self._site))
 
     def draw(self, steps: range, estimate: Array | None = None) -> tuple[Samples, Array | None]:
-        """Returns the samples, and θ where it is known."""
+        """Returns the samples, and the truth where it is known."""
         self._site.step = steps.start
         with blaming("the signal", self._who, lambda: self._site.step):
-            state, samples, theta = self._source.draw(self._state, self._site, steps, estimate)
+            state, samples, truth = self._source.draw(self._state, self._site, steps, estimate)
             self._state = self._checked(state)
-            self._refuse_other_shapes(samples, len(steps))
         # Crashes come first, so that a sample which was never taken is not one to stick at.
         if (halted := self._schedule.halted(steps, len(self._site.sensors))) is not None:
             samples = samples.without(halted)
-        samples = replace(
-            samples, phi=np.ascontiguousarray(samples.phi, float), y=np.ascontiguousarray(samples.y, float)
-        )
+        for name, values in samples.fields.items():
+            setattr(samples, name, np.ascontiguousarray(values))
         for period in self._schedule.during(steps):
             here = self._faults[period.fault]
             theirs = samples.part(period.rows, here.targets.sensors)
             if (read := here.fault.corrupts(here, theirs)) is not None:
                 samples.y[period.rows, here.targets.sensors] = np.where(theirs.taken[..., None, None], read, theirs.y)
-        for values in samples.phi, samples.y, samples.exponent, samples.matrix:
-            if values is not None:
-                values.flags.writeable = False  # all algorithms share them
-        return samples, theta
+        for values in samples.fields.values():
+            values.flags.writeable = False  # all algorithms share them
+        return samples, truth
 
     def save(self) -> Saved:
         saved = prefixed("signal/", vars(self._state))
@@ -53,11 +50,3 @@ class Sampler:
 
     def _checked(self, state: State) -> State:
         return checked_state(state, len(self._site.sensors), len(self._site.runs))
-
-    def _refuse_other_shapes(self, samples: Samples, steps: int) -> None:
-        """Kernels check no bounds."""
-        sensors, parameters, runs = self._site.shape
-        wanted = {"phi": parameters, "y": 1} | ({} if samples.exponent is None else {"exponent": 1})
-        for name, components in wanted.items():
-            if (found := getattr(samples, name).shape) != (shape := (steps, sensors, components, runs)):
-                raise BadReturn(f"a batch's {name} must have the shape {shape}, not {found}")

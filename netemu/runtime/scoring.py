@@ -11,7 +11,7 @@ import numpy as np
 from netemu.core.arrays import Array
 from netemu.core.compiled import Flags2, Flags3, In3, In4, Ints1, Out2, Out3, OutInts1, OutInts2, kernel
 from netemu.network.faults.schedule import FOR_EVER
-from netemu.runtime.scores import Scores
+from netemu.problems.base import Scores
 
 # Runs are summed in groups of this many, so that a sum does not depend on how the runs were tiled.
 GROUP = 32

@@ -11,6 +11,7 @@ from netemu.core.errors import NetemuError, RunFailed
 from netemu.files.code import users_traceback
 from netemu.network.faults.base import Fault, LocalFault, Targets
 from netemu.network.graph import Links
+from netemu.problems.base import Problem
 from netemu.signals.base import Site, Source
 
 # Arrays by name. In a block's state a name starts with "sensor/", "link/" or "parcel/", which says what the first axis
@@ -18,19 +19,6 @@ from netemu.signals.base import Site, Source
 Saved = dict[str, Array]
 # One step's messages by algorithm and channel: the values as (link, component, run), and who heard as (link, run).
 Messages = dict[int, dict[int, tuple[Array, Array]]]
-
-
-@dataclass(frozen=True)
-class Rules:
-    source: Source
-    algorithms: list[Algorithm]
-    on_loss: str
-    hold_steps: int
-    delays: bool  # whether any fault holds messages up
-    diverge_above: float
-    minor_component: Array | None  # for the scoring alone
-    batch: int  # steps that are drawn, prepared and scored at a time
-    keep_messages: bool
 
 
 class Peer(NamedTuple):
@@ -46,7 +34,6 @@ class Peer(NamedTuple):
 class BlockSpec:
     number: int
     who: str  # such as "sensor 'roof'"
-    rules: Rules
     site: Site
     members: Array | slice  # the site's sensors, as an index
     links: Links  # into this block's sensors
@@ -57,6 +44,16 @@ class BlockSpec:
     rows: Array
     peers: list[Peer]
     faults: list[tuple[Fault, Targets]]  # those that reach this block
+    # The rest is the same for every block.
+    source: Source
+    algorithms: list[Algorithm]
+    problems: list[Problem]  # each algorithm's
+    on_loss: str
+    hold_steps: int
+    delays: bool  # whether any fault holds messages up
+    diverge_above: float
+    batch: int  # steps that are drawn, prepared and scored at a time
+    keep_messages: bool
 
     @property
     def tile(self) -> slice:

@@ -3,26 +3,24 @@
 import pickle
 from collections import Counter
 from collections.abc import Callable, Iterator
-from contextlib import closing
+
+import ray
+from ray.exceptions import RayError, RayTaskError
 
 from netemu.core.errors import RunFailed
 from netemu.core.observer import Observer
 from netemu.files.code import Code
-from netemu.runtime.clock import Clock, Snapshot
-from netemu.runtime.engine import LocalEngine
+from netemu.runtime.claim import Patience
+from netemu.runtime.clock import Snapshot
+from netemu.runtime.local import whole_run
 from netemu.runtime.memory import ACTOR_BYTES, data_bytes
+from netemu.runtime.nodes import TICK_SECONDS, cause
+from netemu.runtime.session import ray_session
+from netemu.runtime.slots import ClusterSlots, OwnSlots
 from netemu.scenario.plan import Plan
 
 Outcomes = Iterator[tuple[int, Snapshot | RunFailed]]
 TRIES = 4  # of a point whose worker dies, as for any Ray task
-
-
-def whole_run(plan: Plan, threads: int | None = None) -> Snapshot | RunFailed:
-    try:
-        with closing(LocalEngine(threads=threads)) as engine:
-            return Clock(plan, engine).run_to(plan.steps)
-    except RunFailed as error:
-        return error
 
 
 def _task(codes: list[Code], parcel: bytes) -> Snapshot | RunFailed:
@@ -32,15 +30,7 @@ def _task(codes: list[Code], parcel: bytes) -> Snapshot | RunFailed:
 
 
 def on_ray(plans: dict[int, Plan], address: str | None, stopping: Callable[[], bool], observer: Observer) -> Outcomes:
-    """Yields each as it ends."""
-    import ray
-    from ray.exceptions import RayError, RayTaskError
-
-    from netemu.runtime.claim import Patience
-    from netemu.runtime.nodes import TICK_SECONDS, cause
-    from netemu.runtime.session import ray_session
-    from netemu.runtime.slots import ClusterSlots, OwnSlots
-
+    """Yields each point as it ends."""
     needs = {number: ACTOR_BYTES + data_bytes(plan) for number, plan in plans.items()}
     seconds = max(plan.scenario.recovery.wait_seconds for plan in plans.values())
     with ray_session(address) as embedded:

@@ -37,7 +37,7 @@ class Traffic:
             self._add(cause, steps, arrived * mask[:, :, None])
 
     def _add(self, entry: str, steps: range, amounts: Array) -> None:
-        """`amounts` is (step, link or 1, 2)."""
+        """Adds amounts of (step, link or 1, 2) to an entry."""
         if entry not in self.by_step:
             self.by_step[entry] = np.zeros((len(self._window), 2), np.int64)
         rows = slice(steps.start - self._window.start, steps.stop - self._window.start)

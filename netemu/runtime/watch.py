@@ -40,7 +40,7 @@ class Watch:
 
 
 def arrived(answers: dict[int, Any], seconds: float) -> dict[int, Any]:
-    """The values, or Ray's errors, of those that are in once all are or the time is up."""
+    """Returns the values, or Ray's errors, of those that are in once all are or the time is up."""
     numbers = {answer: number for number, answer in answers.items()}
     done = ray.wait(list(numbers), num_returns=len(numbers), timeout=seconds)[0] if numbers else []
     try:

@@ -1,29 +1,22 @@
-"""The conditions that a scenario is held against, and plain statements on one that may not run as its author thinks."""
+"""Plain statements on a network or on faults that may not act as their author thinks."""
 
 from collections.abc import Iterator
 
 from netemu.core.conditions import Condition
 from netemu.core.errors import counted, some
 from netemu.network.faults.base import Fault, Targets
+from netemu.network.graph import Graph
 from netemu.network.lasting_cuts import lasting_split
-from netemu.scenario.facts import Facts
-from netemu.scenario.model import Scenario
 
 NO_AGREEMENT = "The theory does not promise that they agree, and each learns only what its own sensors see."
 
 
-def conditions(scenario: Scenario, facts: Facts) -> list[Condition]:
-    """Returns the network's and each algorithm's. One that several algorithms state is given once."""
-    stated = [_connected(facts), *(one for algorithm in scenario.algorithms for one in algorithm.conditions(facts))]
-    return list({condition.assumption: condition for condition in stated}.values())
-
-
-def _connected(facts: Facts) -> Condition:
-    graph, parts = facts.graph, facts.distances.components
+def connected(graph: Graph, faults: list[tuple[Fault, Targets]], steps: int) -> Condition:
+    parts = graph.distances.components
     alone = graph.labels[graph.degree == 0].tolist() if parts > 1 else []
     detail = counted(parts, "component")
     otherwise = f"The network is not connected: it has {parts:,} parts" + f", with {some(alone)} alone" * bool(alone)
-    split = lasting_split(graph, facts.faults, facts.steps) if facts.faults else None
+    split = lasting_split(graph, faults, steps) if faults else None
     if split and split.parts > parts:
         parts, detail = split.parts, f"faults leave {split.parts:,} parts from step {split.since:,} on"
         otherwise = f"The network is not connected: {detail}"

@@ -16,13 +16,18 @@ from netemu.files.inputs import Input, locate
 class Origin:
     file: Input
     code: Code
+    keys: dict[str, Any]  # those by which the scenario named the class
+
+
+def origin_of(model: Model) -> Origin | None:
+    """Returns where the class came from, if it is the user's own."""
+    return vars(type(model)).get("__origin_file__")
 
 
 def build_custom(base: type[Model], given: dict[str, Any], context: dict[str, Any]) -> Model:
-    """Notes where the class came from in the context's `origins`."""
     parameters = {key: value for key, value in given.items() if key not in ("path", "class")}
     with under("path"):
-        if not isinstance(given.get("path"), str | Path):
+        if not isinstance(given.get("path"), str | Path | Input):
             raise BadInput("is required: the Python file that defines it")
         file = locate(given["path"], context["folder"])
         code = context["codes"][file.path] = context["codes"].get(file.path) or gather(file.path)
@@ -41,7 +46,8 @@ def build_custom(base: type[Model], given: dict[str, Any], context: dict[str, An
         raise BadInput(f"is required, as {file.name} defines {some(list(classes))}", "class")
     if (name := str(given.get("class", next(iter(classes))))) not in classes:
         raise BadInput(f"{file.name} has no class {name!r}; {suggestion(name, classes)}", "class")
-    context["origins"][classes[name]] = Origin(file, code)
+    keys = {"kind": "custom", "path": file} | ({"class": name} if "class" in given else {})
+    classes[name].__origin_file__ = Origin(file, code, keys)  # type: ignore[attr-defined]
     # A subclass of a bundled kind keeps that kind's name in its `kind`, which its type demands.
     del parameters["kind"]
     try:

@@ -1,4 +1,4 @@
-"""A scenario as the user gave it: from a file or a dict, with overrides, and with a place for each key."""
+"""Reads a scenario from a file or a dict, sets overrides, and checks it."""
 
 import os
 import re
@@ -11,11 +11,13 @@ from typing import Any
 import numpy as np
 from pydantic import ValidationError
 
-from netemu.core.errors import BadInput, Key, suggestion
+from netemu.core.errors import BadInput, Key
 from netemu.core.limits import within_limit
+from netemu.core.model import Model
 from netemu.files.code import Code
 from netemu.files.inputs import locate
-from netemu.scenario.custom import Origin
+from netemu.scenario.complaints import explained
+from netemu.scenario.custom import origin_of
 from netemu.scenario.model import Scenario
 from netemu.scenario.yaml_text import Reader
 
@@ -25,55 +27,33 @@ UNSTORABLE = re.compile(r"[\x00\ud800-\udfff]")
 
 
 @dataclass(frozen=True)
-class Document:
-    data: dict[str, Any]
+class ScenarioFile:
+    """Where a scenario came from: what its paths are relative to, and what to point at when it is wrong."""
+
     folder: Path
     name: str = ""
     lines: dict[Key, int] = field(default_factory=dict)
     overridden: tuple[Key, ...] = ()
-    # The user's Python files as they were first read, which the documents made from this one share.
-    codes: dict[Path, Code] = field(default_factory=dict)
+    codes: dict[Path, Code] = field(default_factory=dict)  # the user's Python files, as they were first read
 
-    @classmethod
-    def open(cls, given: ScenarioLike, overrides: Mapping[str, Any] | None = None) -> "Document":
-        if isinstance(given, Mapping):
-            return cls(_plain(given, ()), Path.cwd()).changed(overrides or {})
-        file, reader = locate(os.fspath(given), Path()), Reader()
-        try:
-            within_limit("bytes in a scenario file", file.size)
-            data = reader.read(file.path.read_bytes())
-            if not isinstance(data, dict):
-                raise BadInput("a scenario is a mapping with keys such as network, signals and algorithms")
-        except BadInput as error:
-            error.place = f"{given}:{reader.line}"
-            raise
-        name = "".join(letter if letter.isprintable() else "_" for letter in file.path.stem)
-        document = cls({}, file.path.parent, str(given), reader.lines)
-        with document.locating():
-            data = _plain({"name": name, **data}, ())
-        return replace(document, data=data).changed(overrides or {})
-
-    def changed(self, overrides: Mapping[str, Any]) -> "Document":
-        """With values set by dotted keys, such as faults.0.probability."""
-        data, keys = self.data, []
-        for dotted, value in overrides.items():
-            # A part such as 007 is a sensor's label, and not a place in a list.
+    def checked(
+        self, scenario: Scenario | dict[str, Any], values: Mapping[str, Any]
+    ) -> tuple[Scenario, "ScenarioFile"]:
+        """Sets values by dotted keys, such as faults.0.probability, and checks all that is new."""
+        keys, data = [], _opened(scenario)
+        for dotted, value in values.items():
+            # A part such as 007 is a sensor's label, and not a position in a list.
             parts = _storable(dotted, ()).split(".")
-            key = tuple(int(part) if re.fullmatch("0|[1-9][0-9]*", part) else part for part in parts)
+            keys.append(key := tuple(int(part) if re.fullmatch("0|[1-9][0-9]*", part) else part for part in parts))
             if isinstance(value, str):  # even a path, which a sweep stores as a coordinate
                 _storable(value, key)
             data = _with(data, key, 0, _plain(value, key))
-            keys.append(key)
-        return replace(self, data=data, overridden=(*self.overridden, *keys))
-
-    def validate(self) -> tuple[Scenario, dict[type, Origin]]:
-        origins: dict[type, Origin] = {}
-        with self.locating():
+        file = replace(self, overridden=tuple(dict.fromkeys([*self.overridden, *keys])))
+        with file.locating():
             try:
-                context = {"folder": self.folder, "origins": origins, "codes": self.codes}
-                return Scenario.model_validate(self.data, context=context), origins
+                return Scenario.model_validate(data, context={"folder": self.folder, "codes": self.codes}), file
             except ValidationError as error:
-                raise self._explained(error) from None
+                raise explained(error, data) from None
 
     @contextmanager
     def locating(self) -> Iterator[None]:
@@ -83,57 +63,43 @@ class Document:
         except BadInput as error:
             key = error.key
             if any(key[: len(changed)] == changed or changed[: len(key)] == key != () for changed in self.overridden):
-                error.place = error.place or (self.name and f"{self.name} (as overridden)")
+                error.location = error.location or (self.name and f"{self.name} (as overridden)")
             while key and key not in self.lines:
                 key = key[:-1]
-            error.place = error.place or (f"{self.name}:{self.lines[key]}" if self.lines else self.name)
+            error.location = error.location or (f"{self.name}:{self.lines[key]}" if self.lines else self.name)
             raise
 
-    def _explained(self, failure: ValidationError) -> BadInput:
-        """One message. Of a union's complaints, the deepest is about the form that the user meant."""
-        errors = [(self._key(error["loc"], error["type"] == "missing"), error) for error in failure.errors()]
-        related = [(key, error) for key, error in errors if key[: len(errors[0][0])] == errors[0][0]]
-        key, error = max(related, key=lambda pair: (len(pair[0]), not pair[1]["type"].endswith(("_type", "parsing"))))
-        if isinstance(cause := error.get("ctx", {}).get("error"), BadInput):
-            return BadInput(cause.message, *key, *cause.key)
-        if error["type"] == "missing":
-            return BadInput("is required", *key)
-        given = error["input"]
-        wishes = [other["msg"] for at, other in related if at == key and other["type"] != "value_error"]
-        wishes = [error["msg"]] if error["type"].startswith(("greater", "less", "finite", "value")) else wishes
-        wishes = [
-            re.sub(r"^(Input|List|String) should (be )?|^Value error, |, (unable|got) .*|valid ", "", w) for w in wishes
-        ]
-        message = " or ".join(dict.fromkeys(wishes)).replace("dictionary", "mapping").replace(" after validation", "")
-        message = re.sub(r" or instance of \w+", "", message).replace("a integer", "an integer")
-        if error["type"] == "value_error":
-            return BadInput(message, *key)
-        if error["type"].startswith(("too_", "string_too")):
-            return BadInput(f"should {message}", *key)
-        shown = "empty" if given is None else re.sub(r"(?s)(?<=^.{60}).+", "…", repr(given))
-        message = f"should be {message}, not {shown}"
-        if isinstance(given, str) and re.fullmatch(r"[-\d]+,\d+.*", given):
-            message += "; write decimals with a point, and part a list's values with commas"
-        elif error["type"] == "literal_error" and isinstance(given, str):
-            hint = suggestion(given, re.findall(r"'(.*?)'", error["ctx"]["expected"]))
-            message += f"; {hint}" if hint.endswith("?") else ""
-        return BadInput(message, *key)
 
-    def _key(self, location: Key, missing: bool) -> Key:
-        """Without the names that pydantic gives to a union's branches."""
-        key: list[str | int] = []
-        data: Any = self.data
-        for place, part in enumerate(location, 1):
-            if (isinstance(data, dict) and part in data) or (isinstance(data, list) and isinstance(part, int)):
-                key.append(part)
-                data = data[part]  # type: ignore[index]
-            elif missing and place == len(location):
-                key.append(part)
-        return tuple(key)
+def read_scenario(given: ScenarioLike, overrides: Mapping[str, Any] | None = None) -> tuple[Scenario, ScenarioFile]:
+    if isinstance(given, Mapping):
+        return ScenarioFile(Path.cwd()).checked(_plain(given, ()), overrides or {})
+    found, reader = locate(os.fspath(given), Path()), Reader()
+    try:
+        within_limit("bytes in a scenario file", found.size)
+        data = reader.read(found.path.read_bytes())
+        if not isinstance(data, dict):
+            raise BadInput("a scenario is a mapping with keys such as network, signals and algorithms")
+    except BadInput as error:
+        error.location = f"{given}:{reader.line}"
+        raise
+    name = "".join(letter if letter.isprintable() else "_" for letter in found.path.stem)
+    file = ScenarioFile(found.path.parent, str(given), reader.lines)
+    with file.locating():
+        data = _plain({"name": name, **data}, ())
+    return file.checked(data, overrides or {})
+
+
+def _opened(value: Any) -> Any:
+    """Returns a checked model as the keys that were stated for it. What is under those keys stays checked."""
+    if not isinstance(value, Model):
+        return value
+    stated = {key: item for key, item in value if key in value.model_fields_set or key == "kind"}
+    origin = origin_of(value)
+    return stated | (origin.keys if origin else {})
 
 
 def _plain(value: Any, key: Key) -> Any:
-    """Python's tuples and arrays as the lists that a file would hold. Data in place of a file stays as it is."""
+    """Returns Python's tuples and arrays as lists, as a file has them. Data in place of a file stays as it is."""
     within_limit("levels of YAML nesting", len(key))
     if key[-1:] == ("path",):
         return value
@@ -144,7 +110,7 @@ def _plain(value: Any, key: Key) -> Any:
     if isinstance(value, np.ndarray | np.generic):
         return value.tolist() if value.dtype.kind in "biuf" else _plain(value.tolist(), key)
     if isinstance(value, list | tuple | range):
-        return [_plain(item, (*key, place)) for place, item in enumerate(value)]
+        return [_plain(item, (*key, index)) for index, item in enumerate(value)]
     return _storable(value, key) if isinstance(value, str) else value
 
 
@@ -157,7 +123,7 @@ def _storable(text: str, key: Key) -> str:
 def _with(data: Any, key: Key, depth: int, value: Any) -> Any:
     if depth == len(key):
         return value
-    part = key[depth]
+    part, data = key[depth], _opened(data)
     if isinstance(data, list) or (data is None and isinstance(part, int)):
         data = data or []
         if not isinstance(part, int) or part > len(data):

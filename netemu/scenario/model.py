@@ -31,7 +31,7 @@ class Expectation(Model):
     algorithms: Annotated[list[Label], Field(min_length=1)] | None = None  # by default all but the centralized
 
 
-class Clock(Model):
+class ClockSettings(Model):
     window: PositiveInt | Literal["auto"] = "auto"
 
 
@@ -60,7 +60,7 @@ class Scenario(Model):
         None  # by default it follows the data's units
     )
     diagnostics: bool = False
-    clock: Clock = Clock()
+    clock: ClockSettings = ClockSettings()
     recovery: Recovery = Recovery()
 
 

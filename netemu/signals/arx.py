@@ -23,7 +23,7 @@ class Control(Model):
     limit: PositiveFloat = 100  # on the input's size
 
     def input(self, step: int, phi: Array, estimate: Array, newest: int) -> Array:
-        """`phi` has 0 in the place of the input that is being chosen."""
+        """Returns the input. `phi` has 0 where that input will go."""
         sign = -1 if self.period and step % self.period >= self.period / 2 else 1
         gain = estimate[:, newest : newest + 1]
         gain = np.where(gain < 0, -1, 1) * np.maximum(np.abs(gain), self.least_gain)
@@ -56,10 +56,10 @@ class Arx(Signal):
         inputs = self.input_std * site.stream("regressors").normal(steps)
         phi, y = np.empty((len(steps), *site.shape)), np.empty(inputs.shape)
         past, newest = state.past.copy(), self.output_lags
-        for place, step in enumerate(steps):
+        for row, step in enumerate(steps):
             if self.control and estimate is not None:
-                inputs[place] += self.control.input(step, past, estimate, newest)
-            past[:, newest : newest + 1] = inputs[place]
-            phi[place], y[place] = past, dot(past, theta[place]) + noise[place]
-            past[:, 1:], past[:, :1], past[:, newest] = phi[place, :, :-1], y[place], 0
+                inputs[row] += self.control.input(step, past, estimate, newest)
+            past[:, newest : newest + 1] = inputs[row]
+            phi[row], y[row] = past, dot(past, theta[row]) + noise[row]
+            past[:, 1:], past[:, :1], past[:, newest] = phi[row, :, :-1], y[row], 0
         return Regressors(State(past=past), phi), y

@@ -1,17 +1,17 @@
-"""The interface of a signal source, and the part of it that one block holds."""
+"""The interface of a signal source, a whole network's measurements, and the part of them that one block holds."""
 
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple
-
-import numpy as np
+from typing import Any, ClassVar, NamedTuple, TypeVar
 
 from netemu.core.arrays import Array, Samples, State
 from netemu.core.conditions import Condition
 from netemu.core.model import Model
 from netemu.core.random import Stream
 from netemu.network.graph import Graph
+from netemu.signals.log_format import Ledger
 
-CONSTANT_THETA, FAIR_NOISE = "θ is constant", "The noise has mean 0 given the past"
+T = TypeVar("T")
 
 
 @dataclass
@@ -22,8 +22,8 @@ class Site:
     parameters: int
     runs: range
     seed: int
-    # Sensor first, or an axis of one where all sensors share the value.
-    own: dict[str, Any]
+    # Each value has the sensor first, or an axis of one where all sensors share it.
+    own: dict[str, Any] = field(default_factory=dict)
     step: int = 0  # the one that is being drawn, for an error to name
     _streams: dict[str, Stream] = field(default_factory=dict)
 
@@ -36,93 +36,68 @@ class Site:
         return Site(self.sensors[rows], self.parameters, runs, self.seed, own)
 
     def stream(self, name: str, shared: bool = False) -> Stream:
-        """With `shared`, one draw serves all sensors."""
+        """Returns the random numbers of this name. With `shared`, one draw serves all sensors."""
         if name not in self._streams:
-            owners = np.zeros(1) if shared else self.sensors
+            owners = 0 * self.sensors[:1] if shared else self.sensors
             self._streams[name] = Stream(self.seed, f"signal/{name}", owners, self.runs)
         return self._streams[name]
 
 
-class Ledger(NamedTuple):
-    """What became of each row of a log: a count for each sensor and outcome."""
-
-    sensors: list[str]
-    outcomes: list[str]
-    counts: Array
-
-
 @dataclass
-class Binding:
-    """A signal joined to a network. Actors get `source`, which holds no sensor's data, and their part of `own`."""
+class Measurements:
+    """What a whole network measures. An actor gets `source`, which holds no sensor's data, and its part of `site`."""
 
     source: "Source"
-    parameters: int
-    own: dict[str, Any]
+    site: Site
     steps: int | None = None  # how many a log spans
-    names: list[str] | None = None  # of the regressors
+    names: list[str] | None = None  # of the parameters, where the user gave them some
     ledger: Ledger | None = None
     notes: list[str] = field(default_factory=list)
+    _derived: dict[Any, Any] = field(default_factory=dict)
+
+    def derived(self, work_out: Callable[["Measurements"], T]) -> T:
+        """Returns something that follows from the measurements. It is worked out once, even for a whole sweep."""
+        if work_out not in self._derived:
+            self._derived[work_out] = work_out(self)
+        return self._derived[work_out]
 
 
 class Drawn(NamedTuple):
     state: State
     samples: Samples
-    theta: Array | None = None  # (step, parameter, run or 1); for the scoring alone
+    truth: Array | None = None  # (step, parameter, run or 1); for the scoring alone
 
 
 class Source(Model):
     kind: str
 
-    def bind(self, graph: Graph, steps: int | None) -> Binding:
+    has_own_length: ClassVar[bool] = False  # as a log has, so that a scenario need not state its steps
+
+    def dimension(self) -> int:
+        """Returns how many numbers an estimate has."""
         raise NotImplementedError
+
+    def bind(self, graph: Graph, site: Site, steps: int | None) -> Measurements:
+        """Reads and checks what it needs for this network, and puts each sensor's own data into `site`."""
+        return Measurements(self, site)
 
     def start(self, site: Site) -> State:
         return State()
 
     def draw(self, state: State, site: Site, steps: range, estimate: Array | None) -> Drawn:
-        """`estimate` is given in closed loop, where `steps` is a single step."""
+        """Returns a batch of samples. `estimate` is given in closed loop, where the batch is a single step."""
         raise NotImplementedError
 
-    def conditions(self) -> list[Condition]:
-        return [
-            Condition(assumption, None, "the signals are not a model") for assumption in (CONSTANT_THETA, FAIR_NOISE)
-        ]
-
-    def theta_at(self, site: Site, step: int) -> Array:
-        """Returns what errors are measured from at this step, as (parameter, run or 1)."""
-        raise NotImplementedError
-
-    def second_moment(self, site: Site) -> Array | None:
-        """E[φφᵀ] averaged over the sensors, where it has a closed form."""
-        return None
-
-    def dimension(self) -> int:
-        """How many parameters there are."""
-        raise NotImplementedError
-
-    @property
-    def true_theta(self) -> list[float] | None:
-        """θ at step 0, where it is known."""
-        return None
-
-    @property
-    def pooled_theta(self) -> list[float] | None:
-        """The least squares of a whole log, which stands in for a θ that is not known."""
-        return None
-
-    @property
-    def thetas(self) -> list[list[float]]:
-        """Every θ that the scenario states or implies."""
-        return [theta for theta in (self.true_theta, self.pooled_theta) if theta]
-
-    @property
-    def has_output(self) -> bool:
-        return self.true_theta is not None
+    def conditions(self) -> Sequence[Condition]:
+        """Returns what most proofs assume of a signal, held against this one."""
+        return ()
 
     @property
     def closed_loop(self) -> bool:
+        """Whether the samples depend on the estimates, so that each algorithm needs samples of its own."""
         return False
 
     @property
     def explodes(self) -> bool:
+        """Whether the samples grow without bound, and so come with exponents."""
         return False

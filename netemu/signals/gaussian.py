@@ -24,10 +24,10 @@ def seen(observes: Observes, sensors: int, parameters: int) -> Array:
         return np.ones((1, parameters, 1))
     lists: Any = [[coordinate] for coordinate in range(parameters)] if observes == "one-coordinate" else observes
     patterns = np.zeros((len(lists), parameters, 1))
-    for place, coordinates in enumerate(lists):
+    for index, coordinates in enumerate(lists):
         if max(coordinates, default=0) >= parameters:
-            raise BadInput(f"coordinates count from 0 to {parameters - 1}", "observes", place)
-        patterns[place, coordinates] = 1
+            raise BadInput(f"coordinates count from 0 to {parameters - 1}", "observes", index)
+        patterns[index, coordinates] = 1
     return patterns[np.arange(sensors) % len(patterns)]
 
 

@@ -12,7 +12,8 @@ from netemu.core.errors import BadInput, under
 from netemu.core.model import Label, Model, Vector
 from netemu.core.sums import dot_each
 from netemu.network.graph import Graph
-from netemu.signals.base import CONSTANT_THETA, FAIR_NOISE, Binding, Drawn, Site, Source
+from netemu.signals.base import Drawn, Measurements, Site
+from netemu.signals.moments import CONSTANT_THETA, FAIR_NOISE, RegressorSource
 from netemu.signals.noise import AnyNoise
 
 NOISY = ("noise", "regressor_noise")
@@ -48,7 +49,7 @@ class Regressors(NamedTuple):
     exponent: Array | None = None
 
 
-class Signal(Source):
+class Signal(RegressorSource):
     """A kind supplies the regressors: a step at a time in `regressor`, or a batch in `regressors`."""
 
     kind: str = "custom"
@@ -64,7 +65,7 @@ class Signal(Source):
 
     def regressors(self, state: State, site: Site, steps: range, estimate: Array | None) -> Regressors:
         phi = np.empty((len(steps), *site.shape))
-        for place, step in enumerate(steps):
+        for row, step in enumerate(steps):
             site.step = step
             state, drawn = self.regressor(state, Now(site, step, estimate))
             checked_state(state, len(site.sensors), len(site.runs))
@@ -74,20 +75,20 @@ class Signal(Source):
             )
             if not fits or np.iscomplexobj(drawn):
                 raise BadReturn(f"φ must be real, with the shape {site.shape}, not {np.shape(drawn)}")
-            phi[place] = drawn
+            phi[row] = drawn
         return Regressors(state, phi)
 
     def respond(
         self, state: State, site: Site, steps: range, estimate: Array | None, theta: Array, noise: Array
     ) -> tuple[Regressors, Array]:
-        """The regressors with their outputs."""
+        """Returns the regressors with their outputs."""
         drawn = self.regressors(state, site, steps, estimate)
         y = dot_each(drawn.phi, theta)
         y += noise if drawn.exponent is None else np.ldexp(noise, -drawn.exponent)
         return drawn, y
 
     def own_data(self, graph: Graph) -> dict[str, Any]:
-        """A kind's arrays for `Site.own`, by the key that each comes from."""
+        """Returns a kind's arrays for `Site.own`, by the key that each comes from."""
         return {}
 
     def dimension(self) -> int:
@@ -101,14 +102,14 @@ class Signal(Source):
 
     @property
     def thetas(self) -> list[list[float]]:
-        return [*super().thetas, *(jump.theta for jump in self.jumps), [self.drift]]
+        return [self.theta, *(jump.theta for jump in self.jumps), [self.drift]] if self.theta else []
 
-    def bind(self, graph: Graph, steps: int | None) -> Binding:
-        for place, jump in enumerate(self.jumps):
+    def bind(self, graph: Graph, site: Site, steps: int | None) -> Measurements:
+        for row, jump in enumerate(self.jumps):
             if len(jump.theta) != len(self.theta or []):
                 message = f"has {len(jump.theta)} values, but signals.theta has {len(self.theta or [])}"
-                raise BadInput(message, "jumps", place, "theta")
-        own = self.own_data(graph)
+                raise BadInput(message, "jumps", row, "theta")
+        own = site.own = self.own_data(graph)
         blanked: dict[str, Any] = dict.fromkeys(own.keys() & type(self).model_fields.keys())
         for name in NOISY:
             if noise := getattr(self, name):
@@ -117,7 +118,7 @@ class Signal(Source):
                 blanked[name] = noise.model_copy(update={"std": 0.0})
         own["relays"] = np.zeros(len(graph), bool)
         own["relays"][graph.chosen(self.relays, "relays")] = True
-        return Binding(self.model_copy(update={**blanked, "relays": []}), self.dimension(), own)
+        return Measurements(self.model_copy(update={**blanked, "relays": []}), site)
 
     def draw(self, state: State, site: Site, steps: range, estimate: Array | None) -> Drawn:
         kept = {name: values for name, values in vars(state).items() if name in CARRIED}
@@ -128,7 +129,10 @@ class Signal(Source):
         if self.regressor_noise:
             blur = self._noise("regressor_noise", site.parameters, kept, site, steps)
             phi += blur if exponent is None else np.ldexp(blur, -exponent)
-        samples = Samples(steps, phi, y, np.ones(phi.shape[:2], bool), exponent)
+        # The kernels that read these check no bounds.
+        if phi.shape != (len(steps), *site.shape) or (exponent is not None and exponent.shape != y.shape):
+            raise BadReturn(f"a batch's φ must have the shape {(len(steps), *site.shape)}, not {phi.shape}")
+        samples = Samples.of(steps, np.ones(phi.shape[:2], bool), phi=np.asarray(phi, float), y=y, exponent=exponent)
         return Drawn(state.replace(**kept), samples.without(site.own["relays"][None]), theta if self.theta else None)
 
     def conditions(self) -> list[Condition]:
@@ -137,8 +141,13 @@ class Signal(Source):
         unfair = "The regressors are noisy." if self.regressor_noise else "The noise is coloured."
         return [
             Condition(CONSTANT_THETA, not moves, f"it {moves}" if moves else "no drift or jumps", f"θ {moves}."),
-            Condition(FAIR_NOISE, not self.regressor_noise and noise != "coloured", noise, unfair),
+            Condition(
+                FAIR_NOISE, not self.regressor_noise and not (self.noise and self.noise.remembers), noise, unfair
+            ),
         ]
+
+    def equally_noisy(self, site: Site) -> bool:
+        return bool(np.all(site.own.get("noise", 0) == site.own.get("regressor_noise", 0)))
 
     def theta_at(self, site: Site, step: int) -> Array:
         kept: dict[str, Array] = {}
@@ -148,7 +157,7 @@ class Signal(Source):
         return theta[-1]
 
     def blur(self, site: Site) -> Array:
-        """What noise on the regressors adds to their second moment."""
+        """Returns what noise on the regressors adds to their second moment."""
         levels = site.own.get("regressor_noise", np.zeros(1)).ravel()
         return np.mean(levels**2 * ~site.own["relays"]) * np.eye(site.parameters)
 
@@ -157,7 +166,7 @@ class Signal(Source):
         if (noise := getattr(self, name)) is None:
             return np.broadcast_to(0.0, (len(steps), *shape))
         unit = noise.unit(site.stream(name), steps, kept.get(LAST_DRAW.format(name), np.broadcast_to(0.0, shape)))
-        if noise.kind == "coloured":
+        if noise.remembers:
             kept[LAST_DRAW.format(name)] = unit[-1].copy()
         unit *= site.own[name]
         return unit

@@ -7,17 +7,15 @@ from netemu.core.arrays import Array
 from netemu.core.errors import BadInput, counted, some, suggestion, under
 from netemu.files.numbers import LARGEST
 from netemu.network.graph import Graph, natural_order
-from netemu.signals.base import Binding, Ledger
 from netemu.signals.log_clock import on_steps
+from netemu.signals.log_format import Ledger, Log, LogFormat, SampleRows, Term
 from netemu.signals.log_readings import Readings, columns_of, read_readings
-from netemu.signals.recorded import Recorded, Term
-from netemu.signals.replay import Replay, Rows
 
 OUTCOMES = ["kept", "unknown sensor", "repeated time", "missing value", "missing lag", "after the last step"]
 KEPT, UNKNOWN, REPEATED, NO_VALUE, NO_LAG, TOO_LATE = range(len(OUTCOMES))
 
 
-def bind_log(log: Recorded, graph: Graph, steps: int | None) -> Binding:
+def read_log(log: LogFormat, graph: Graph, steps: int | None) -> Log:
     readings = read_readings(log)
     pyarrow.default_memory_pool().release_unused()  # Arrow would keep the text's memory, which NumPy cannot use
     notes, outcome = readings.notes, np.full(len(readings.time), UNKNOWN, np.int8)
@@ -33,10 +31,10 @@ def bind_log(log: Recorded, graph: Graph, steps: int | None) -> Binding:
     step, sensor = np.divmod(slot, len(graph))
     samples, fate = np.zeros((len(rows), len(log.regressors) + 1)), np.full(len(rows), KEPT, np.int8)
     columns = list(columns_of(log))
-    for place, (key, term) in enumerate(log.terms.items()):
+    for index, (key, term) in enumerate(log.terms.items()):
         with under(*key):
             raw = _raw(term, graph, slot, sensor, values[:, columns.index(term.column)] if term.column else None)
-            samples[:, place] = _shaped(term, raw)
+            samples[:, index] = _shaped(term, raw)
         fate[np.isnan(raw) & (fate != NO_VALUE)] = NO_LAG if term.lag else NO_VALUE
     fate[(fate == KEPT) & (step >= (steps or span))] = TOO_LATE
     outcome[rows] = fate
@@ -54,17 +52,15 @@ def bind_log(log: Recorded, graph: Graph, steps: int | None) -> Binding:
     if steps and steps > span:
         notes.append(f"The log ends after {counted(span, 'step')}; the other {steps - span:,} have no samples.")
     usable = kept | (fate == TOO_LATE)  # defaults that come from the data must not change with `steps`
-    own = {"rows": Rows(len(graph), step[usable], sensor[usable], samples[usable])}
-    source = Replay(theta=log.theta, output=log.output is not None)
-    return Binding(source, len(log.regressors), own, span, [term.title for term in log.regressors], ledger, notes)
+    return Log(SampleRows(len(graph), step[usable], sensor[usable], samples[usable]), span, ledger, notes)
 
 
-def _sensors(log: Recorded, readings: Readings, graph: Graph) -> Array:
-    """Each reading's place in the network, or −1."""
-    places = np.array([graph.find(label) for label in readings.labels], int)
-    sensor = places[readings.sensor]
-    if (places < 0).all() or ((places < 0).any() and log.unknown_sensors == "error"):
-        unknown = sorted(label for label, place in zip(readings.labels, places, strict=True) if place < 0)
+def _sensors(log: LogFormat, readings: Readings, graph: Graph) -> Array:
+    """Returns the number of each reading's sensor in the network, or −1."""
+    indices = np.array([graph.find(label) for label in readings.labels], int)
+    sensor = indices[readings.sensor]
+    if (indices < 0).all() or ((indices < 0).any() and log.unknown_sensors == "error"):
+        unknown = sorted(label for label, index in zip(readings.labels, indices, strict=True) if index < 0)
         where = readings.where(int(np.argmax(sensor < 0))) if len(sensor) else log.path.name
         hint = suggestion(unknown[0], graph.labels[:5000]) if unknown else ""
         hint = hint if hint.endswith("?") else "add them to it, or state unknown_sensors: drop"
@@ -72,7 +68,7 @@ def _sensors(log: Recorded, readings: Readings, graph: Graph) -> Array:
     return sensor
 
 
-def _one_for_each_slot(log: Recorded, readings: Readings, rows: Array, slot: Array) -> tuple[Array, Array, Array]:
+def _one_for_each_slot(log: LogFormat, readings: Readings, rows: Array, slot: Array) -> tuple[Array, Array, Array]:
     """Sorts by step and sensor, and settles repeats in a way that the rows' order cannot sway."""
     order = np.argsort(slot)
     rows, slot = rows[order], slot[order]
@@ -89,10 +85,10 @@ def _one_for_each_slot(log: Recorded, readings: Readings, rows: Array, slot: Arr
         starts = starts[np.diff(starts, append=len(slot)) == 1]
         return rows[starts], slot[starts], values[starts]
     means = np.empty((len(starts), values.shape[1]))
-    for place, column in enumerate(values.T):
+    for index, column in enumerate(values.T):
         column = column[np.lexsort((column, slot))]
         with np.errstate(invalid="ignore"):
-            means[:, place] = np.add.reduceat(np.nan_to_num(column), starts) / np.add.reduceat(
+            means[:, index] = np.add.reduceat(np.nan_to_num(column), starts) / np.add.reduceat(
                 ~np.isnan(column), starts
             )
     return rows[starts], slot[starts], means
@@ -125,4 +121,4 @@ def _ledger(readings: Readings, outcome: Array, graph: Graph) -> Ledger:
     labels = [*readings.labels, *graph.labels[unlogged]]
     cells = np.bincount(readings.sensor * len(OUTCOMES) + outcome, minlength=len(labels) * len(OUTCOMES))
     order = natural_order(labels)
-    return Ledger([labels[place] for place in order], OUTCOMES, cells.reshape(len(labels), -1)[order])
+    return Ledger([labels[index] for index in order], OUTCOMES, cells.reshape(len(labels), -1)[order])

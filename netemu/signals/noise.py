@@ -1,7 +1,7 @@
 """Measurement noise. Every kind has mean 0 and the stated standard deviation."""
 
 import math
-from typing import Annotated, Literal
+from typing import Annotated, ClassVar, Literal
 
 import numpy as np
 from pydantic import Field, NonNegativeFloat, SerializeAsAny
@@ -21,8 +21,10 @@ class Noise(Model):
     # One level, a list in the sensors' order, or a level by label.
     std: NonNegativeFloat | list[NonNegativeFloat] | dict[Label, NonNegativeFloat]
 
+    remembers: ClassVar[bool] = False  # whether a draw depends on the one before
+
     def levels(self, graph: Graph) -> Array:
-        """As (sensor or 1, 1, 1)."""
+        """Returns the standard deviations, as (sensor or 1, 1, 1)."""
         levels = self.std
         if isinstance(levels, dict):
             if len(absent := np.delete(graph.labels, graph.chosen(list(levels), "std"))):
@@ -33,7 +35,7 @@ class Noise(Model):
         return np.array(levels, float).reshape(-1, 1, 1)
 
     def unit(self, stream: Stream, steps: range, last: Array) -> Array:
-        """A batch with variance 1. `last` is the step before, as (sensor, component, run)."""
+        """Returns a batch with variance 1. `last` is the step before, as (sensor, component, run)."""
         raise NotImplementedError
 
 
@@ -52,7 +54,7 @@ class UniformNoise(Noise):
 
 
 class HeavyTailedNoise(Noise):
-    """Student's t."""
+    """This noise follows Student's t."""
 
     kind: Literal["heavy-tailed"] = "heavy-tailed"
     degrees_of_freedom: Annotated[int, Field(ge=3, le=30)] = 3
@@ -64,10 +66,12 @@ class HeavyTailedNoise(Noise):
 
 
 class ColouredNoise(Noise):
-    """Gaussian, and correlated from one step to the next."""
+    """This noise is Gaussian, and correlated from one step to the next."""
 
     kind: Literal["coloured"] = "coloured"
     correlation: Correlation = 0.9
+
+    remembers: ClassVar[bool] = True
 
     def unit(self, stream: Stream, steps: range, last: Array) -> Array:
         return correlated(stream.normal(steps, last.shape[1]), steps, last, self.correlation)

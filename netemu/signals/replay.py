@@ -1,40 +1,18 @@
 """Plays back the samples of a log. This is all that an actor knows of one."""
 
-from dataclasses import dataclass
+from collections.abc import Iterator
 
 import numpy as np
 
 from netemu.core.arrays import Array, Samples, State
-from netemu.signals.base import Drawn, Site, Source
+from netemu.signals.base import Drawn, Site
+from netemu.signals.moments import RegressorSource
 
 
-@dataclass(frozen=True)
-class Rows:
-    """Samples in order of step. `values` has φ and then y."""
-
-    sensors: int
-    step: Array
-    sensor: Array
-    values: Array
-
-    def __len__(self) -> int:
-        return self.sensors
-
-    def __getitem__(self, chosen: Array | slice) -> "Rows":
-        members = np.arange(self.sensors)[chosen]
-        if len(members) == self.sensors:
-            return self
-        place = np.full(self.sensors, -1)
-        place[members] = np.arange(len(members))
-        kept = np.flatnonzero(place[self.sensor] >= 0)
-        return Rows(len(members), self.step[kept], place[self.sensor[kept]], self.values[kept])
-
-
-class Replay(Source):
+class Replay(RegressorSource):
     kind: str = "recorded"
-    theta: list[float] | None
+    theta: list[float] | None = None
     pooled: list[float] | None = None
-    output: bool
 
     @property
     def true_theta(self) -> list[float] | None:
@@ -44,12 +22,8 @@ class Replay(Source):
     def pooled_theta(self) -> list[float] | None:
         return self.pooled
 
-    def theta_at(self, site: Site, step: int) -> Array:
-        return np.array(self.theta or self.pooled)[:, None]
-
-    @property
-    def has_output(self) -> bool:
-        return self.output
+    def pilot(self, site: Site, glance: bool) -> Iterator[tuple[Array, Array]]:
+        yield site.own["rows"].sensor, site.own["rows"].values
 
     def second_moment(self, site: Site) -> Array:
         phi = site.own["rows"].values[:, :-1]
@@ -62,5 +36,5 @@ class Replay(Source):
         phi, y = np.zeros((len(steps), *site.shape)), np.zeros((len(steps), sensors, 1, runs))
         taken = np.zeros(phi.shape[:2], bool)
         phi[at], y[at], taken[at] = rows.values[now, :-1, None], rows.values[now, -1:, None], True
-        theta = np.tile(self.theta_at(site, 0), (len(steps), 1, 1)) if self.theta or self.pooled else None
-        return Drawn(state, Samples(steps, phi, y, taken), theta)
+        theta = np.tile(self.theta_at(site, 0), (len(steps), 1, 1)) if self.thetas else None
+        return Drawn(state, Samples.of(steps, taken, phi=phi, y=y), theta)

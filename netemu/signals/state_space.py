@@ -89,7 +89,10 @@ class StateSpace(Signal):
 
 
 def _refuse_hidden_growth(a: Array, b: Array, c: Array) -> None:
-    """A sensor's states share one exponent, so φ would underflow beside a faster state that it does not show."""
+    """Refuses a hidden state that outgrows the shown ones.
+
+    A sensor's states share one exponent, so φ would underflow beside a faster state that it does not show.
+    """
     spread = b @ b.transpose(0, 2, 1)
     for _ in range(11):  # the states' covariance after 2,048 steps, up to a factor
         a = a / np.abs(a).max(axis=(1, 2), keepdims=True).clip(1e-300)

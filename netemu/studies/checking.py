@@ -5,7 +5,6 @@ from contextlib import closing
 from typing import Any
 
 from netemu.analysis.crosscheck import Crosscheck, disagreements
-from netemu.analysis.excitation import excitation, scale_notes
 from netemu.analysis.expected_traffic import expected_traffic
 from netemu.analysis.structure import structure
 from netemu.analysis.summary import finite
@@ -13,27 +12,26 @@ from netemu.core.conditions import Condition
 from netemu.core.errors import RunFailed
 from netemu.core.machine import total_memory
 from netemu.runtime.clock import Clock
-from netemu.runtime.engine import LocalEngine
+from netemu.runtime.local import LocalEngine
 from netemu.runtime.memory import ACTOR_BYTES, data_bytes, gigabytes
-from netemu.scenario.document import Document, ScenarioLike
-from netemu.scenario.plan import Plan, make_plan
+from netemu.scenario.document import ScenarioLike, read_scenario
+from netemu.scenario.plan import Plan
+from netemu.scenario.planning import changed, make_plan
 
 REHEARSED_STEPS, REHEARSED_RUNS, REHEARSED_BLOCKS = 20, 2, 64
 DRIVER_BYTES = 300_000_000
 RAYS_OWN_BYTES = 400_000_000
-TREND = "`diagnostics: true` shows the trend"
 
 
 def check(scenario: ScenarioLike, *, overrides: Mapping[str, Any] | None = None) -> dict[str, Any]:
     """Returns the findings, as `netemu check --json` prints them."""
-    document = Document.open(scenario, overrides)
-    plan = make_plan(document)
-    rehearsal, problems = _rehearse(plan) if plan.origins else ({}, [])
-    conditions, seen = list(plan.conditions), None
-    if plan.binding.source.has_output and not problems:
-        with document.locating():
-            seen = excitation(plan)
-        conditions += [_excited(seen["network_rank"] == seen["parameters"]), _even_energy(plan)]
+    plan = make_plan(*read_scenario(scenario, overrides))
+    rehearsal, problems = _rehearse(plan) if plan.codes else ({}, [])
+    with plan.file.locating():
+        found = (
+            [] if problems else [problem.findings(plan.signals, plan.graph.labels) for problem in plan.posed.values()]
+        )
+    conditions = [*plan.conditions, *(condition for each in found for condition in each.conditions)]
     data = data_bytes(plan)
     memory = DRIVER_BYTES + data
     return finite(
@@ -44,10 +42,20 @@ def check(scenario: ScenarioLike, *, overrides: Mapping[str, Any] | None = None)
             "steps": plan.steps,
             "runs": plan.scenario.runs,
             "problems": problems,
-            "notes": [*plan.notes, *scale_notes(plan)],
+            "notes": [*plan.notes, *(note for each in found for note in each.notes)],
             "graph": structure(plan),
             "conditions": [condition.row() for condition in conditions],
-            "excitation": seen,
+            "algorithms": {
+                name: {"problem": algorithm.problem.name, "scores": list(problem.scores)}
+                for (name, algorithm), problem in zip(plan.algorithms.items(), plan.problems, strict=True)
+            },
+            "faults": {
+                fault.name: {"kind": fault.kind, "links": len(targets.links), "sensors": len(targets.sensors)}
+                for fault, targets in plan.faults
+            },
+            "findings": dict(row for each in found for row in each.rows),
+            "excitation": None,
+            **{key: figures for each in found for key, figures in each.figures.items()},
             "log": _log(plan),
             "traffic": {name: expected_traffic(plan, algorithm) for name, algorithm in plan.algorithms.items()},
             "memory": {"local": memory, "per_sensor": memory + RAYS_OWN_BYTES + ACTOR_BYTES * len(plan.graph)},
@@ -67,21 +75,8 @@ def _verdict(conditions: list[Condition], memory: int) -> str:
     return f"{runs}, and breaks none of the conditions that can be checked."
 
 
-def _excited(full_rank: bool) -> Condition:
-    detail = f"full rank; {TREND}" if full_rank else "some direction is never excited"
-    return Condition(
-        "Cooperative excitation (4)", None if full_rank else False, detail, "No sensor excites some direction of θ."
-    )
-
-
-def _even_energy(plan: Plan) -> Condition:
-    silent = int((plan.facts.power.mean[:, :-1].sum(axis=1) == 0).sum())
-    detail = f"{silent:,} of the sensors measure nothing" if silent else TREND
-    return Condition("cond(Rₖ) is bounded", False if silent else None, detail, f"{detail}.")
-
-
 def _log(plan: Plan) -> dict[str, Any] | None:
-    if (ledger := plan.binding.ledger) is None:
+    if (ledger := plan.signals.ledger) is None:
         return None
     rows = [
         dict(zip(ledger.outcomes, row, strict=True)) for row in [*ledger.counts.tolist(), ledger.counts.sum(axis=0)]
@@ -90,8 +85,8 @@ def _log(plan: Plan) -> dict[str, Any] | None:
 
 
 def _rehearse(plan: Plan) -> tuple[dict[str, Any], list[str]]:
-    """The user's code must give the same sensor by sensor, and run by run, as it does on all at once."""
-    plan, findings, problems = plan.changed(runs=REHEARSED_RUNS), {}, []
+    """Checks that the user's code gives the same sensor by sensor, and run by run, as it does on all at once."""
+    plan, findings, problems = changed(plan, runs=REHEARSED_RUNS), {}, []
     steps, blocks = min(plan.steps, REHEARSED_STEPS), min(len(plan.graph), REHEARSED_BLOCKS)
     hints = {
         False: "Code may use only a sensor's own row, and what `net` returns.",

@@ -41,11 +41,6 @@ def claimed(out: Out, name: str, may_hold_results: bool) -> Iterator[Path]:
         os.close(handle)
 
 
-def refuse_resume_without_out(resume: bool, out: Out) -> None:
-    if resume and out is None:
-        raise BadInput("needs --out, the folder to go on with", "--resume")
-
-
 def is_empty(folder: Path) -> bool:
     return not set(os.listdir(folder)) - {STAGING, "lost+found"}
 

@@ -10,10 +10,10 @@ import xarray as xr
 
 from netemu.core.errors import RunFailed
 from netemu.scenario.document import ScenarioLike
-from netemu.studies.control import Stop
 from netemu.studies.folder import Out
 from netemu.studies.live import Live, Sensor
 from netemu.studies.result import Result
+from netemu.studies.stopping import Stop
 from netemu.studies.turns import Turn
 
 T = TypeVar("T")

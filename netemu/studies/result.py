@@ -2,7 +2,6 @@
 
 import os
 import re
-import warnings
 from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -19,9 +18,10 @@ from netemu.files.atomic import staged
 from netemu.runtime.clock import Clock, Snapshot
 from netemu.runtime.traffic import SENT
 from netemu.scenario.plan import Plan
+from netemu.scenario.spelling import as_saved, inputs
 from netemu.scenario.yaml_text import write_yaml
-from netemu.studies.control import Where
 from netemu.studies.folder import Out, claimed
+from netemu.studies.options import Options
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -44,7 +44,7 @@ class Result(Stored):
 
     @property
     def ok(self) -> bool:
-        """Nothing diverged, stopped early, or missed an expectation."""
+        """Whether nothing diverged, stopped early, or missed an expectation."""
         return bool(self.summary["ok"])
 
     @property
@@ -52,7 +52,7 @@ class Result(Stored):
         return list(self.summary["problems"])
 
     def plot(self, name: str | None = None) -> "Figure":
-        """One of the report's figures, by default its first."""
+        """Returns one of the report's figures, by default its first."""
         from netemu.report.drawing import styled
         from netemu.report.page import charts
 
@@ -78,6 +78,9 @@ class Result(Stored):
         own = {key: self.summary[key] for key in ("steps", "versions", *CIRCUMSTANCES) if key in self.summary}
         return [*self.summary.get("earlier", []), own]
 
+    def is_finished(self, plan: Plan, checkpoint: Snapshot) -> bool:
+        return bool(self.summary["steps"] == self.summary["planned_steps"] == checkpoint.step == plan.steps)
+
     def describes(self, plan: Plan) -> bool:
         """Whether it has what may change on resuming, and show in a result: the description and diagnostics."""
         diagnosed = "probe" in self.data.dims or not plan.scenario.diagnostics
@@ -88,16 +91,16 @@ class Result(Stored):
             self.redraw(self.folder)
         return self
 
-    def store(self, plan: Plan, report: bool, name: str = "results.nc") -> None:
+    def store(self, plan: Plan, report: bool, name: str = "results.nc") -> "Result":
         with staged(self.folder) as scratch:
             self.write(scratch, name)
-            for file in plan.inputs():
+            for file, _ in inputs(plan.scenario):
                 if file.content is not None:
                     (scratch / "inputs").mkdir(exist_ok=True)
                     (scratch / "inputs" / file.name).write_bytes(file.content)
             # An old report goes before the new results come, so that the two are never side by side.
             report |= _remove_report(self.folder)
-        self.with_report(report)
+        return self.with_report(report)
 
     def redraw(self, folder: Path) -> None:
         from netemu.report.page import write_report
@@ -117,7 +120,7 @@ def _remove_report(folder: Path) -> bool:
     return True
 
 
-def circumstances(clock: Clock, where: Where) -> dict[str, Any]:
+def circumstances(clock: Clock, options: Options, seconds: dict[str, float], first_step: int = 0) -> dict[str, Any]:
     """Returns who ran where, and what happened to them."""
     actors, graph = clock.engine.actors(), clock.plan.graph
     host = np.zeros(len(graph), np.int32)
@@ -127,12 +130,13 @@ def circumstances(clock: Clock, where: Where) -> dict[str, Any]:
     crossing = np.flatnonzero(host[graph.links.sender] != host[graph.links.receiver])
     sent = (entries[SENT] for entries in clock.last_snapshot.record.link_traffic.values() if SENT in entries)
     size = sum(int(counts[crossing, 1].sum()) for counts in sent) / (8 * clock.plan.scenario.runs)
-    found = {"engine": where.engine, "placement": where.describe(actors), "actors": actors}
+    found: dict[str, Any] = {"engine": options.engine, "placement": options.placement(actors), "actors": actors}
+    found |= {"timing": {f"{name}_seconds": value for name, value in seconds.items()}, "resumed_from_step": first_step}
     return {**found, "between_hosts": {"links": len(crossing) // 2, "bytes": size}, "recoveries": clock.recoveries}
 
 
 def assemble(plan: Plan, snapshot: Snapshot, folder: Path, extra: dict[str, Any]) -> Result:
-    """`extra` has the circumstances."""
+    """Returns the result of a run. `extra` has its circumstances."""
     data = dataset(plan, snapshot)
     summary = summarise(plan, snapshot, data)
     summary["notes"] += extra["recoveries"]
@@ -143,14 +147,7 @@ def assemble(plan: Plan, snapshot: Snapshot, folder: Path, extra: dict[str, Any]
             figures["fitted_rate"] = float(rate)
     summary["problems"] += disagreements(extra.get("comparison", {}))
     summary |= {**extra, **provenance(plan)}
-    return Result(data, concluded(summary), write_yaml(plan.saved(folder)), folder)
-
-
-def warned(result: Result) -> Result:
-    """Tells a Python caller what the command prints before it starts, such as that the network is not connected."""
-    for text in result.summary.get("warnings", ()):
-        warnings.warn(text, RuntimeWarning, stacklevel=3)
-    return result
+    return Result(data, concluded(summary), write_yaml(as_saved(plan.scenario, folder)), folder)
 
 
 def stored_in(folder: Path) -> Result | None:
@@ -161,7 +158,7 @@ def stored_in(folder: Path) -> Result | None:
 
 
 def load(folder: str | os.PathLike[str]) -> Result:
-    """A stored run or sweep."""
+    """Opens a stored run or sweep."""
     return Result(**vars(read_stored(Path(folder))))
 
 

@@ -157,7 +157,7 @@ class LinkFault(Fault):
                 raise BadInput("needs links or sensors, to tell which way", "one_way")
             return Targets(graph.every_link)
         pairs = enumerate(self.links or [])
-        named = np.array([graph.link(a, b, "links", place) for place, (a, b) in pairs], np.int64)
+        named = np.array([graph.link(a, b, "links", index) for index, (a, b) in pairs], np.int64)
         chosen = np.concatenate([named, graph.back(graph.links_into(graph.chosen(self.sensors or [], "sensors")))])
         return Targets(np.unique(chosen) if self.one_way else np.union1d(chosen, graph.back(chosen)))
 

@@ -1,0 +1,1 @@
+"""What is estimated. A problem owns its samples, its answer and scores, and its centralized references."""

@@ -1,0 +1,92 @@
+"""The one interface of all problems. The clock, the blocks, the engines and the transport know no other."""
+
+from collections.abc import Sequence
+from typing import Any, ClassVar, Literal, NamedTuple
+
+import numpy as np
+
+from netemu.core.arrays import Array, Sample, Samples
+from netemu.core.conditions import Condition
+from netemu.core.sums import dot
+from netemu.signals.base import Measurements
+
+
+class Score(NamedTuple):
+    """How a score is shown. It is stored with the result, so a report can be drawn without its problem."""
+
+    label: str  # in a table and on an axis
+    title: str  # of its figure
+    caption: str
+    # What stands for it in the summary: its largest or its mean over the sensors at the last step, or its mean over
+    # all samples of the last tenth of the steps.
+    headline: Literal["max", "mean", "last tenth"] = "max"
+    logarithmic: bool = True
+    figure: str = ""  # the name of its figure's files, if that is not the score's own
+
+
+class Scores(NamedTuple):
+    """A batch's scores, each as (step, sensor, run), with NaN where one has no value."""
+
+    values: dict[str, Array]
+    overflowed: Array | None = None  # where a sample was too large to use
+
+
+class Findings(NamedTuple):
+    """What `check` finds out about a problem."""
+
+    conditions: Sequence[Condition] = ()
+    rows: Sequence[tuple[str, str]] = ()  # for the table on the network
+    notes: Sequence[str] = ()
+    figures: dict[str, Any] = {}  # noqa: RUF012  # for the JSON
+
+
+MSE = Score("mse", "Error", "‖θᵢ − θ‖², averaged over runs.", figure="error")
+
+
+class Problem:
+    """An algorithm names its problem, and the problem is posed once for a scenario.
+
+    It travels to every actor, for `score`, so it keeps no sensor's data. The other methods run in the driver.
+    """
+
+    name: ClassVar[str]
+    # What `step` is handed. It has `step`, `prepared`, and the fields of the signal's samples by their names.
+    sample: ClassVar[type[tuple]] = Sample
+    references: ClassVar[tuple[str, ...]] = ()  # the kinds of algorithm that `compare` adds
+
+    scores: dict[str, Score] = {"mse": MSE}  # noqa: RUF012  # every problem has "mse", which is what a tolerance bounds
+    drawn: Sequence[str] = ("mse",)  # the scores that get a figure; the first is the one in the verdict
+    stand_in: str | None = None  # what errors are measured from, where the truth is not known
+    advice: str | None = None  # for any algorithm that ends far from the answer
+
+    def __init__(self, signals: Measurements) -> None:
+        """Raises BadInput if the signals do not fit. Its message goes on from the algorithm's name."""
+
+    def score(self, history: Array, samples: Samples, truth: Array | None) -> Scores:
+        """Scores a batch. `history` has the estimates before it and after each step, and `truth` is the signal's."""
+        assert truth is not None
+        wrong = history[1:] - truth[:, None]
+        return Scores({"mse": dot(wrong, wrong)[:, :, 0]})
+
+    def answer(self, signals: Measurements, step: int) -> Array:
+        """Returns what the estimates should be after the sample of this step, as (parameter, run or 1)."""
+        raise NotImplementedError
+
+    def units(self, signals: Measurements) -> Array:
+        """Returns a weight for each parameter's squared error, which makes them comparable."""
+        return np.ones(signals.site.parameters)
+
+    def size(self, signals: Measurements) -> float:
+        """Returns roughly how large an estimate has reason to be."""
+        return float(np.abs(self.answer(signals, 0)).max())
+
+    def facing(self, estimate: Array, other: Array) -> Array:
+        """Returns the form of `other` that is nearest to `estimate`, if an answer has several. Parameters come last."""
+        return other
+
+    def variables(self, signals: Measurements) -> dict[str, tuple[Any, ...]]:
+        """Returns what it adds to the dataset."""
+        return {}
+
+    def findings(self, signals: Measurements, labels: Array) -> Findings:
+        return Findings()

@@ -1,0 +1,106 @@
+"""Linear regression: sensor i sees y = θ·φ + noise, and all sensors seek θ."""
+
+import math
+from typing import Any, ClassVar
+
+import numpy as np
+
+from netemu.core.arrays import Array, Samples
+from netemu.core.compiled import Flags2, In3, In4, Out3, OutFlags3, kernel
+from netemu.core.errors import BadInput
+from netemu.problems.base import MSE, Findings, Problem, Score, Scores
+from netemu.problems.excitation import excitation
+from netemu.signals.base import Measurements
+from netemu.signals.moments import Moments
+
+# ‖φ‖² past this has overflowed, or will in the next sum.
+OVERFLOW = 1e300
+PREDICTION_ERROR = Score(
+    "prediction error",
+    "Prediction error",
+    "Each sample against the estimate before it, squared, and averaged over sensors and stretches of steps.",
+    headline="last tenth",
+    figure="prediction",
+)
+_NOT_SCALED = np.zeros((0, 0, 0, 0))
+
+
+class Regression(Problem):
+    name: ClassVar[str] = "regression"
+    references: ClassVar[tuple[str, ...]] = ("centralized-sg", "centralized-ls")
+
+    def __init__(self, signals: Measurements) -> None:
+        source = Moments.of(signals).source
+        if not source.thetas:
+            raise BadInput("needs y, so the signals need a theta, or a log an output")
+        # For an exploding signal, prediction errors are relative to 1 + ‖φ‖².
+        label = "relative " * source.explodes + PREDICTION_ERROR.label
+        self.scores = {"mse": MSE, "prediction_error": PREDICTION_ERROR._replace(label=label)}
+        if source.pooled_theta:
+            self.drawn, self.stand_in = ("mse", "prediction_error"), "the pooled least squares of the whole log"
+            self.advice = (
+                "Least squares, as in diffusion-ls, does not mind regressors that move together or differ in size."
+            )
+
+    def score(self, history: Array, samples: Samples, truth: Array | None) -> Scores:
+        steps, sensors, parameters, runs = samples.phi.shape
+        assert truth is not None and history.shape == (steps + 1, sensors, parameters, runs)
+        theta = np.ascontiguousarray(np.broadcast_to(truth, (steps, parameters, runs)))
+        one = _NOT_SCALED if samples.exponent is None else np.ldexp(1.0, -2 * samples.exponent)  # in the samples' scale
+        (error, miss), overflowed = np.empty((2, steps, sensors, runs)), np.empty((steps, sensors, runs), bool)
+        _score(
+            history, samples.phi, samples.y, np.ascontiguousarray(samples.taken), theta, one, error, miss, overflowed
+        )
+        return Scores({"mse": error, "prediction_error": miss}, overflowed)
+
+    def answer(self, signals: Measurements, step: int) -> Array:
+        return Moments.of(signals).source.theta_at(signals.site, step)
+
+    def units(self, signals: Measurements) -> Array:
+        """Weighs each parameter by the size of its regressor, which puts them all in the units of y."""
+        squares = Moments.of(signals).rough_squares[:-1]
+        return np.where(squares > 0, squares, squares.max() or 1)
+
+    def size(self, signals: Measurements) -> float:
+        moments = Moments.of(signals)
+        *regressors, output = np.sqrt(moments.rough_squares)
+        stated = [math.hypot(*theta) for theta in moments.source.thetas]
+        return max(stated + [float(output / regressor) for regressor in regressors if regressor])
+
+    def variables(self, signals: Measurements) -> dict[str, tuple[Any, ...]]:
+        source = Moments.of(signals).source
+        known = {"theta": source.true_theta, "pooled_theta": source.pooled_theta}
+        return {name: ("parameter", theta) for name, theta in known.items() if theta}
+
+    def findings(self, signals: Measurements, labels: Array) -> Findings:
+        return excitation(Moments.of(signals), labels)
+
+
+@kernel
+def _score(
+    history: In4, phi: In4, y: In4, taken: Flags2, theta: In3, one: In4, error: Out3, miss: Out3, overflowed: OutFlags3
+) -> None:
+    steps, sensors, parameters, runs = phi.shape
+    wrong, residual, energy = np.empty(runs), np.empty(runs), np.empty(runs)
+    for s in range(steps):
+        for i in range(sensors):
+            if runs == 1:  # sums in registers
+                a, b, d = 0.0, y[s, i, 0, 0], 0.0
+                for c in range(parameters):
+                    off, p = history[s + 1, i, c, 0] - theta[s, c, 0], phi[s, i, c, 0]
+                    a, b, d = a + off * off, b - p * history[s, i, c, 0], d + p * p
+                wrong[0], residual[0], energy[0] = a, b, d
+            else:
+                for r in range(runs):
+                    wrong[r], residual[r], energy[r] = 0.0, y[s, i, 0, r], 0.0
+                for c in range(parameters):
+                    for r in range(runs):
+                        off, p = history[s + 1, i, c, r] - theta[s, c, r], phi[s, i, c, r]
+                        wrong[r] += off * off
+                        residual[r] -= p * history[s, i, c, r]
+                        energy[r] += p * p
+            for r in range(runs):
+                squared = residual[r] * residual[r]
+                squared = squared / max(one[s, i, 0, r] + energy[r], 1e-300) if one.size else squared
+                error[s, i, r], miss[s, i, r] = wrong[r], squared if taken[s, i] else np.nan
+                overflowed[s, i, r] = not energy[r] < OVERFLOW

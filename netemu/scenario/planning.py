@@ -1,0 +1,142 @@
+"""Makes a plan from a checked scenario, and new plans from that one."""
+
+from collections import Counter
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from netemu.algorithms.base import Algorithm
+from netemu.core.errors import BadInput, suggestion, under
+from netemu.core.limits import within_limit
+from netemu.files.code import blaming_input
+from netemu.network.faults.base import Fault, Targets
+from netemu.network.faults.loss import PacketLoss
+from netemu.network.graph import Graph
+from netemu.scenario.custom import origin_of
+from netemu.scenario.document import ScenarioFile
+from netemu.scenario.model import Scenario
+from netemu.scenario.plan import Plan
+from netemu.scenario.spelling import inputs
+from netemu.signals.base import Measurements, Site
+
+SIZE = "sensors × runs × parameters"
+
+
+def make_plan(stated: Scenario, file: ScenarioFile, like: Plan | None = None) -> Plan:
+    """Reads the network and the signals, or takes them from `like` where they are the same."""
+
+    def unchanged(*keys: str) -> bool:
+        return like is not None and all(getattr(stated, key) == getattr(like.stated, key) for key in keys)
+
+    with file.locating():
+        parameters = _within_limits(stated)
+        graph = like.graph if like and unchanged("network", "seed") else _weighted_graph(stated)
+        within_limit(SIZE, len(graph) * stated.runs * parameters, "runs")
+        if like and unchanged("network", "seed", "signals", "runs", "steps"):
+            return _settle(file, stated, graph, like.signals)
+        with under("signals"):
+            site = Site(np.arange(len(graph)), parameters, range(stated.runs), stated.seed)
+            signals = stated.signals.bind(graph, site, stated.steps)
+        inputs(stated)  # hashes the files now, so that a later edit cannot pass for what was read
+        return _settle(file, stated, graph, signals)
+
+
+def varied(plan: Plan, values: Mapping[str, Any]) -> Plan:
+    """Returns the plan with values that the user has set by dotted keys, which are checked like any others."""
+    return make_plan(*plan.file.checked(plan.stated, values), like=plan)
+
+
+def changed(plan: Plan, **fields: Any) -> Plan:
+    """Returns the plan with other faults, algorithms, steps or runs, which are checked already. No file is read."""
+    stated, signals = plan.stated.model_copy(update=fields), plan.signals
+    if stated.runs != plan.stated.runs:
+        signals = replace(signals, site=signals.site.part(slice(None), range(stated.runs)))
+    with plan.file.locating():
+        return _settle(plan.file, stated, plan.graph, signals)
+
+
+def _within_limits(stated: Scenario) -> int:
+    """Refuses what is too large before it is built. Returns the number of parameters."""
+    within_limit("steps", stated.steps or 0, "steps")
+    with under("signals"):
+        within_limit("parameters", parameters := stated.signals.dimension())
+    with under("network"):
+        sensors, links = stated.network.size()
+        within_limit("sensors", sensors)
+        within_limit("links", links)
+    within_limit(SIZE, sensors * stated.runs * parameters, "runs")
+    return parameters
+
+
+def _weighted_graph(stated: Scenario) -> Graph:
+    with under("network"):
+        graph = stated.network.build(stated.seed)
+        graph.weights = stated.network.weigh(graph)
+    graph.symmetric = stated.network.is_symmetric(graph, graph.weights)
+    return graph
+
+
+def _settle(file: ScenarioFile, stated: Scenario, graph: Graph, signals: Measurements) -> Plan:
+    if (steps := stated.steps or signals.steps) is None:
+        raise BadInput("is required, unless the signals come from a log", "steps")
+    draft = Plan(file, stated, stated, steps, graph, signals, _aimed(stated, graph), {})
+    settled = {
+        "steps": steps,
+        "algorithms": _settled_algorithms(draft),
+        "faults": [fault for fault, _ in draft.faults[: len(stated.faults)]],
+        "tolerance": stated.tolerance or (stated.expect and stated.expect.tolerance),
+    }
+    plan = replace(draft, scenario=stated.model_copy(update=settled))
+    _check_expectation(plan)
+    _ = plan.warnings, plan.diverge_above  # whatever they find wrong with the input is to be said now
+    return plan
+
+
+def _settled_algorithms(draft: Plan) -> list[Algorithm]:
+    """Poses each algorithm's problem, and fills in its name and its defaults."""
+    settled: dict[str, Algorithm] = {}
+    for index, algorithm in enumerate(draft.stated.algorithms):
+        name = algorithm.name or (type(algorithm).__name__ if origin_of(algorithm) else algorithm.kind)
+        with under("algorithms", index):
+            if name in settled:
+                raise BadInput(f"two algorithms are called {name!r}; give each its own name", "name")
+            try:
+                draft.posed[algorithm.problem] = draft.signals.derived(algorithm.problem)
+            except BadInput as error:
+                raise BadInput(f"{name} {error.message}") from None
+            if draft.signals.source.closed_loop and algorithm.centralized and not index:
+                raise BadInput("in closed loop the first algorithm drives the plant, so it cannot be centralized")
+            with blaming_input(f"{name} fails with these parameters"):
+                settled[name] = algorithm.settle(draft).model_copy(update={"name": name})
+    return list(settled.values())
+
+
+def _aimed(stated: Scenario, graph: Graph) -> list[tuple[Fault, Targets]]:
+    """Returns every fault with its name filled in, and its targets."""
+    faults: dict[str, tuple[Fault, Targets]] = {}
+    ordinal: Counter[str] = Counter()
+    for index, fault in enumerate(stated.faults):
+        ordinal[fault.kind] += 1
+        name = fault.name or f"{fault.kind}-{ordinal[fault.kind]}"
+        with under("faults", index):
+            if name in faults:
+                raise BadInput(f"two faults are called {name!r}", "name")
+            faults[name] = fault.model_copy(update={"name": name}), fault.targets(graph)
+    if graph.loss is None:
+        return list(faults.values())
+    survey = PacketLoss(name="network.survey", probability=1), Targets(graph.every_link, strengths=graph.loss)
+    return [*faults.values(), survey]
+
+
+def _check_expectation(plan: Plan) -> None:
+    if (expect := plan.scenario.expect) is None:
+        return
+    for index, name in enumerate(expect.algorithms or []):
+        if name not in plan.algorithms:
+            raise BadInput(
+                f"no algorithm is called {name!r}; {suggestion(name, plan.algorithms)}", "expect", "algorithms", index
+            )
+    if (expect.by_step or 0) > plan.steps:
+        raise BadInput(f"is past the last step, {plan.steps}", "expect", "by_step")

@@ -1,0 +1,55 @@
+"""A plan's scenario as plain data again: to save it, and to tell whether it has changed."""
+
+import math
+import os
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+from netemu.files.inputs import Input
+from netemu.scenario.custom import origin_of
+from netemu.scenario.model import Scenario
+
+# These keys change no result, so a run may be resumed with other values for them.
+FREE_KEYS = ("description", "clock", "recovery", "diagnostics")
+
+
+def as_saved(scenario: Scenario, folder: Path) -> dict[str, Any]:
+    """Returns the scenario as it runs from `folder`."""
+    home = folder.resolve()
+    return _spelled(
+        scenario, lambda file, _: f"inputs/{file.name}" if file.content else os.path.relpath(file.path, home)
+    )
+
+
+def identity(scenario: Scenario) -> dict[str, Any]:
+    """Returns everything that decides the results, wherever the files are."""
+    data = _spelled(scenario, lambda _, digest: f"sha256:{digest}")
+    return {key: value for key, value in data.items() if key not in FREE_KEYS}
+
+
+def inputs(scenario: Scenario) -> list[tuple[Input, str]]:
+    """Returns each file with its digest, which for a Python file covers its helpers too."""
+    found: list[tuple[Input, str]] = []
+
+    def note(file: Input, digest: str) -> str:
+        found.append((file, digest))
+        return digest
+
+    _spelled(scenario.model_copy(update={"faults": []}), note)
+    return found
+
+
+def _spelled(scenario: Scenario, spell: Callable[[Input, str], str]) -> dict[str, Any]:
+    context = {"spell": lambda file: spell(file, file.digest)}
+    data = scenario.model_dump(mode="json", exclude_none=True, context=context)
+    for model, entry in zip(
+        [scenario.signals, *scenario.algorithms], [data["signals"], *data["algorithms"]], strict=True
+    ):
+        if origin := origin_of(model):
+            # A default that a scenario cannot state, such as infinity, is left to the class.
+            for key in [key for key, value in entry.items() if value in (None, math.inf, -math.inf)]:
+                del entry[key]
+            entry |= model.model_dump(mode="json", include=model.model_fields_set, context=context)
+            entry |= {"kind": "custom", "path": spell(origin.file, origin.code.digest), "class": type(model).__name__}
+    return data

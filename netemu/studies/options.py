@@ -1,0 +1,69 @@
+"""The options of every study, from the command and from Python alike."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import Any, Self
+
+from netemu.core.errors import BadInput, counted, suggestion
+from netemu.core.observer import SILENT, Observer
+from netemu.runtime.engine import Engine
+from netemu.runtime.local import LocalEngine
+from netemu.runtime.memory import refuse_oversized
+from netemu.scenario.document import ScenarioLike, read_scenario
+from netemu.scenario.plan import Plan
+from netemu.scenario.planning import make_plan
+from netemu.studies.folder import Out
+
+MOST_THREADS = 256
+
+
+@dataclass(frozen=True)
+class Options:
+    out: Out = None
+    engine: str = "ray"
+    actors: int | str = "auto"
+    address: str | None = None
+    overrides: Mapping[str, Any] | None = None
+    resume: bool = False
+    report: bool = True
+    observer: Observer = SILENT
+
+    @classmethod
+    def without(cls, unused: tuple[str, ...], given: Mapping[str, Any]) -> Self:
+        """Returns the options of a study that has no use for some, which it must not ignore in silence."""
+        if wrong := [name for name in unused if name in given]:
+            raise TypeError(f"got an unexpected keyword argument {wrong[0]!r}")
+        return cls(**given)
+
+    def __post_init__(self) -> None:
+        if self.engine not in ("ray", "local"):
+            raise BadInput(f"unknown engine {self.engine!r}; {suggestion(self.engine, ['ray', 'local'])}", "--engine")
+        if self.actors not in ("auto", "per-sensor") and not (str(self.actors).isdecimal() and int(self.actors) > 0):
+            raise BadInput(f"should be auto, per-sensor or a number from 1 up, not {self.actors!r}", "--actors")
+        if self.address is not None and self.engine == "local":
+            raise BadInput("needs the ray engine", "--address")
+        if self.resume and self.out is None:
+            raise BadInput("needs --out, the folder to go on with", "--resume")
+
+    def plan(self, scenario: ScenarioLike) -> Plan:
+        return make_plan(*read_scenario(scenario, self.overrides))
+
+    def start_engine(self, plan: Plan, stopping: Callable[[], bool] = lambda: False) -> Engine:
+        actors = int(self.actors) if str(self.actors).isdecimal() else self.actors
+        if self.engine == "ray":
+            from netemu.runtime.ray_engine import RayEngine
+
+            return RayEngine(plan, actors, self.address, self.observer, stopping)
+        refuse_oversized(plan)
+        wanted = actors if isinstance(actors, int) else 1 if actors == "auto" else len(plan.graph)
+        if (blocks := min(wanted, len(plan.graph))) > MOST_THREADS:
+            raise BadInput(f"the local engine takes at most {MOST_THREADS} blocks", "--actors")
+        return LocalEngine(None if actors == "auto" else blocks)
+
+    def placement(self, actors: list[dict[str, Any]]) -> str:
+        """Says where a run takes place."""
+        if self.engine == "local":
+            return "in this process" + (f", as {len(actors)} blocks" if len(actors) > 1 else "")
+        hosts, most = len({actor["host"] for actor in actors}), max(actor["sensors"] for actor in actors)
+        each = "one for each sensor" if most == 1 else f"in blocks of up to {most:,} sensors"
+        return f"on {counted(len(actors), 'Ray actor')}, {each}" + (f", over {hosts} hosts" if hosts > 1 else "")
