@@ -162,8 +162,8 @@ def _reporting(quiet: bool = False) -> Iterator["Terminal"]:
 @contextmanager
 def _ray_first(engine: str, address: str | None) -> Iterator[None]:
     """Ray starts on another core while this process imports and reads."""
-    from netemu.runtime.start.launch import QUIET, ray_ahead
-    from netemu.runtime.start.settings import settings
+    from netemu.engines.ray.start.launch import QUIET, ray_ahead
+    from netemu.engines.ray.start.settings import settings
 
     with ExitStack() as stack:
         if engine == "ray":

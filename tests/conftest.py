@@ -39,7 +39,7 @@ def in_scratch_folder(tmp_path, monkeypatch):
 @pytest.fixture(scope="module")
 def shared_ray():
     """One embedded Ray for a module's tests."""
-    from netemu.runtime.session import ray_session
+    from netemu.engines.ray.session import ray_session
 
     with ray_session(None):
         yield

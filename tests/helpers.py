@@ -15,17 +15,17 @@ import xarray as xr
 from typer.testing import CliRunner
 
 import netemu
-from netemu.analysis.dataset import dataset
+from netemu.block.block import Block
+from netemu.block.sampler import Sampler
 from netemu.cli import app
-from netemu.runtime.block import Block
-from netemu.runtime.clock import Clock
-from netemu.runtime.joining import share
-from netemu.runtime.local import LocalEngine
-from netemu.runtime.placement import cut
-from netemu.runtime.sampler import Sampler
-from netemu.runtime.sockets import SocketWire
-from netemu.scenario.document import read_scenario
+from netemu.clock.clock import Clock
+from netemu.clock.joining import share
+from netemu.clock.placement import cut
+from netemu.engines.local import LocalEngine
+from netemu.results.dataset import dataset
 from netemu.scenario.planning import make_plan
+from netemu.scenario.reading import read_scenario
+from netemu.transport.sockets import SocketWire
 
 ROOT = Path(__file__).parents[1]
 CASES, SCENARIOS = ROOT / "tests/cases", ROOT / "scenarios"

@@ -5,7 +5,7 @@ from typing import ClassVar, Literal
 import numpy as np
 
 from netemu import Algorithm, State
-from netemu.network.faults.base import LinkFault
+from netemu.faults.base import LinkFault
 from netemu.problems.base import MSE, Problem, Score, Scores
 
 

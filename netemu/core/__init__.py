@@ -1,1 +1,1 @@
-"""What every layer shares: errors, array shapes, ordered sums and the random generator."""
+"""What every layer shares: errors, arrays, graphs, ordered sums and the random generator."""

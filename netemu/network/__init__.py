@@ -1,1 +1,1 @@
-"""Topologies, weights and faults."""
+"""The kinds of network, and their weights."""

@@ -8,10 +8,10 @@ import numpy as np
 from pydantic import NonNegativeInt, PositiveFloat, PositiveInt
 
 from netemu.core.errors import BadInput
+from netemu.core.graph import Graph, numbered
 from netemu.core.model import Probability
+from netemu.core.proximity import within_radius
 from netemu.core.random import Stream
-from netemu.network.graph import Graph, numbered
-from netemu.network.proximity import within_radius
 from netemu.network.regular import regular_links
 from netemu.network.topology import Topology
 

@@ -6,10 +6,10 @@ import numpy as np
 from pydantic import Field, PositiveFloat, PositiveInt, model_validator
 
 from netemu.core.errors import BadInput
+from netemu.core.graph import Graph, labelled
 from netemu.core.model import Label, Pair, Probability
-from netemu.files.inputs import File
-from netemu.network.graph import Graph, labelled
 from netemu.network.topology import Topology
+from netemu.readers.inputs import File
 
 
 class Edges(Topology):
@@ -53,10 +53,10 @@ class GraphFile(FromFile):
     sensors: list[Label] = Field(default_factory=list)
 
     def read(self) -> Graph:
-        from netemu.network.readers import edges, graph_formats
+        from netemu.readers.graphs import edges, formats
 
-        if self.path.suffix in graph_formats.FORMATS:
-            return graph_formats.read_graph(self.path, self.weight_column, self.sensors)
+        if self.path.suffix in formats.FORMATS:
+            return formats.read_graph(self.path, self.weight_column, self.sensors)
         if (self.source is None) != (self.target is None):
             raise BadInput("state both source and target, or neither", "source" if self.source else "target")
         ends = (self.source, self.target) if self.source and self.target else None
@@ -69,7 +69,7 @@ class Adjacency(FromFile):
     kind: Literal["adjacency"] = "adjacency"
 
     def read(self) -> Graph:
-        from netemu.network.readers.matrix import read_adjacency
+        from netemu.readers.graphs.matrix import read_adjacency
 
         return read_adjacency(self.path, self.decimal)
 
@@ -96,7 +96,7 @@ class Positions(FromFile):
         return self
 
     def read(self) -> Graph:
-        from netemu.network.readers.positions import read_positions
+        from netemu.readers.graphs.positions import read_positions
 
         flat = {"x": self.x or "x", "y": self.y or "y", **({"z": self.z} if self.z else {})}
         axes = {"latitude": self.latitude, "longitude": self.longitude or ""} if self.latitude else flat
@@ -114,7 +114,7 @@ class Survey(FromFile):
     directions: Literal["both", "either"] = "both"
 
     def read(self) -> Graph:
-        from netemu.network.readers.survey import read_survey
+        from netemu.readers.graphs.survey import read_survey
 
         columns = {"sender": self.sender, "receiver": self.receiver, "delivery": self.delivery}
         return read_survey(self.path, columns, self.threshold, self.directions == "both", self.decimal)

@@ -7,9 +7,9 @@ from pydantic import field_validator, model_validator
 
 from netemu.core.arrays import Array
 from netemu.core.errors import BadInput, first_true, suggestion, under
+from netemu.core.graph import Graph, on_links
 from netemu.core.model import Label, Matrix, Model
-from netemu.files.inputs import File
-from netemu.network.graph import Graph, on_links
+from netemu.readers.inputs import File
 
 RULES = ("metropolis", "uniform", "max-degree")
 SUM_TOLERANCE = 1e-6  # Weights that were rounded for a file may miss a sum of 1 by this much.
@@ -79,7 +79,7 @@ def _stated(own: OwnWeights, graph: Graph) -> Array:
         return graph.stated_weights
     labels, matrix = None, np.array(own.matrix)
     if own.path is not None:
-        from netemu.network.readers.matrix import read_matrix
+        from netemu.readers.graphs.matrix import read_matrix
 
         labels, matrix = read_matrix(own.path, None)
     if matrix.shape != (len(graph), len(graph)):

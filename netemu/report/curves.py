@@ -11,9 +11,9 @@ from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
 
-from netemu.analysis.stored import Stored
 from netemu.core.arrays import Array
 from netemu.report.drawing import COLOURS, GREYS, Chart, canvas, footnote, legend, logarithmic
+from netemu.results.stored import Stored
 
 POINTS = 1_000
 LINES = ["-", "--", ":"]

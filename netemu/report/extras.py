@@ -7,10 +7,10 @@ import pandas as pd
 import xarray as xr
 from matplotlib.lines import Line2D
 
-from netemu.analysis.dataset import scored_at_the_end
-from netemu.analysis.stored import Stored
 from netemu.report.curves import all_series
 from netemu.report.drawing import COLOURS, Chart, canvas, legend, logarithmic, short
+from netemu.results.dataset import scored_at_the_end
+from netemu.results.stored import Stored
 
 DIAGNOSTICS = {
     "cooperative_excitation": "Cooperative excitation ratio (4)",

@@ -9,9 +9,9 @@ from matplotlib.collections import LineCollection
 from matplotlib.colors import LinearSegmentedColormap, LogNorm, Normalize
 from matplotlib.ticker import FuncFormatter, NullFormatter
 
-from netemu.analysis.dataset import scored_at_the_end
 from netemu.core.arrays import Array
 from netemu.report.drawing import COLOURS, Chart, canvas, logarithmic, power_of_ten, short
+from netemu.results.dataset import scored_at_the_end
 
 DRAWN_SENSORS, DRAWN_LINKS = 2_000, 20_000
 LOSS = LinearSegmentedColormap.from_list("loss", ["#c4c4c4", "#E69F00", "#b30000"])

@@ -10,13 +10,13 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from netemu.analysis.stored import Stored
 from netemu.report.curves import curve_charts
 from netemu.report.drawing import Chart, styled
 from netemu.report.extras import extra_charts
 from netemu.report.network import network_chart, sensor_errors
 from netemu.report.sweeps import sweep_chart
 from netemu.report.tables import Rows, condition_table, heading, number, result_tables, sweep_table, write_csv
+from netemu.results.stored import Stored
 
 CSV_ROWS = 50_000  # beyond that, results.nc serves better
 SCENARIO_CHARACTERS = 100_000

@@ -5,9 +5,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from netemu.analysis.sweep import NO_FAILURE
 from netemu.report.drawing import COLOURS, LOG_RATIO, Chart, canvas, legend, logarithmic, power_of_ten, short
 from netemu.report.tables import Summary
+from netemu.results.sweep import NO_FAILURE
 
 MOST_TICKS, WORST_SHOWN = 15, 20  # More labels than these would not fit on a heat map's axis or in a ranking.
 

@@ -4,9 +4,9 @@ from collections.abc import Iterator
 
 from netemu.core.conditions import Condition
 from netemu.core.errors import counted, some
-from netemu.network.faults.base import Fault, Targets
-from netemu.network.graph import Graph
-from netemu.network.lasting_cuts import lasting_split
+from netemu.core.graph import Graph
+from netemu.faults.base import Fault, Targets
+from netemu.faults.lasting_cuts import lasting_split
 
 NO_AGREEMENT = "The theory does not promise that they agree, and each learns only what its own sensors see."
 

@@ -8,8 +8,8 @@ from pydantic import ValidationError
 
 from netemu.core.errors import BadInput, some, suggestion, under
 from netemu.core.model import Model
-from netemu.files.code import Code, gather, users_traceback
-from netemu.files.inputs import Input, locate
+from netemu.readers.code import Code, gather, users_traceback
+from netemu.readers.inputs import Input, locate
 
 
 @dataclass(frozen=True)

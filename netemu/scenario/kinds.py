@@ -13,10 +13,10 @@ from netemu.algorithms.moller import Moller
 from netemu.algorithms.sg import SG
 from netemu.algorithms.total_least_squares import TotalLeastSquares
 from netemu.core.model import kinds_of
+from netemu.faults.loss import LinkFailure, Outage, PacketLoss, Partition
+from netemu.faults.messages import Delay, LinkNoise, Quantize
+from netemu.faults.sensors import Biased, Crash, Stuck
 from netemu.network import generated, given
-from netemu.network.faults.loss import LinkFailure, Outage, PacketLoss, Partition
-from netemu.network.faults.messages import Delay, LinkNoise, Quantize
-from netemu.network.faults.sensors import Biased, Crash, Stuck
 from netemu.signals.arx import Arx
 from netemu.signals.gaussian import Autoregressive, Gaussian
 from netemu.signals.matrix import GivenMatrix

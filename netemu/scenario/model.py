@@ -7,7 +7,7 @@ from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, Pos
 
 from netemu.algorithms.base import Algorithm
 from netemu.core.model import Label, Model, one_of
-from netemu.network.faults.base import Fault
+from netemu.faults.base import Fault
 from netemu.network.topology import Topology
 from netemu.scenario.custom import build_custom
 from netemu.scenario.kinds import ALGORITHMS, FAULTS, NETWORKS, SIGNALS

@@ -7,14 +7,14 @@ from functools import cached_property
 from netemu.algorithms.base import Algorithm
 from netemu.core.conditions import Condition
 from netemu.core.errors import some
-from netemu.files.code import Code
-from netemu.network.faults.base import Fault, Targets
-from netemu.network.graph import Graph
+from netemu.core.graph import Graph
+from netemu.faults.base import Fault, Targets
 from netemu.problems.base import Problem, Score
+from netemu.readers.code import Code
 from netemu.scenario.cautions import connected, idle_faults
 from netemu.scenario.custom import origin_of
-from netemu.scenario.document import ScenarioFile
 from netemu.scenario.model import LARGEST_NORM, Scenario
+from netemu.scenario.reading import ScenarioFile
 from netemu.signals.base import Measurements
 
 # By default an estimate has diverged once it is this many times as large as the data gives reason for.

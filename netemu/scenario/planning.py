@@ -9,15 +9,15 @@ import numpy as np
 
 from netemu.algorithms.base import Algorithm
 from netemu.core.errors import BadInput, suggestion, under
+from netemu.core.graph import Graph
 from netemu.core.limits import within_limit
-from netemu.files.code import blaming_input
-from netemu.network.faults.base import Fault, Targets
-from netemu.network.faults.loss import PacketLoss
-from netemu.network.graph import Graph
+from netemu.faults.base import Fault, Targets
+from netemu.faults.loss import PacketLoss
+from netemu.readers.code import blaming_input
 from netemu.scenario.custom import origin_of
-from netemu.scenario.document import ScenarioFile
 from netemu.scenario.model import Scenario
 from netemu.scenario.plan import Plan
+from netemu.scenario.reading import ScenarioFile
 from netemu.scenario.spelling import inputs
 from netemu.signals.base import Measurements, Site
 

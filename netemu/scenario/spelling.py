@@ -6,7 +6,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-from netemu.files.inputs import Input
+from netemu.readers.inputs import Input
 from netemu.scenario.custom import origin_of
 from netemu.scenario.model import Scenario
 

@@ -7,9 +7,9 @@ from pydantic import NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveIn
 
 from netemu.core.arrays import Array, State
 from netemu.core.errors import BadInput
+from netemu.core.graph import Graph
 from netemu.core.model import Model
 from netemu.core.sums import dot
-from netemu.network.graph import Graph
 from netemu.signals.base import Site
 from netemu.signals.linear import Regressors, Signal
 

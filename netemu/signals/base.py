@@ -6,10 +6,9 @@ from typing import Any, ClassVar, NamedTuple, TypeVar
 
 from netemu.core.arrays import Array, Samples, State
 from netemu.core.conditions import Condition
+from netemu.core.graph import Graph
 from netemu.core.model import Model
 from netemu.core.random import Stream
-from netemu.network.graph import Graph
-from netemu.signals.log_format import Ledger
 
 T = TypeVar("T")
 
@@ -51,7 +50,7 @@ class Measurements:
     site: Site
     steps: int | None = None  # how many a log spans
     names: list[str] | None = None  # of the parameters, where the user gave them some
-    ledger: Ledger | None = None
+    ledger: dict[str, dict[str, int]] | None = None  # for each sensor, how many of its readings met each fate
     notes: list[str] = field(default_factory=list)
     _derived: dict[Any, Any] = field(default_factory=dict)
 

@@ -7,9 +7,9 @@ from pydantic import Field, NonNegativeInt
 
 from netemu.core.arrays import Array, State
 from netemu.core.errors import BadInput
+from netemu.core.graph import Graph
 from netemu.core.model import Matrix
 from netemu.core.sums import transform
-from netemu.network.graph import Graph
 from netemu.signals.base import Site
 from netemu.signals.linear import Regressors, Signal
 from netemu.signals.noise import Correlation, correlated

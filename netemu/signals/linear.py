@@ -9,9 +9,9 @@ from pydantic import Field, NonNegativeFloat, PositiveInt
 from netemu.core.arrays import Array, BadReturn, Samples, State, batches, checked_state
 from netemu.core.conditions import Condition
 from netemu.core.errors import BadInput, under
+from netemu.core.graph import Graph
 from netemu.core.model import Label, Model, Vector
 from netemu.core.sums import dot_each
-from netemu.network.graph import Graph
 from netemu.signals.base import Drawn, Measurements, Site
 from netemu.signals.moments import CONSTANT_THETA, FAIR_NOISE, RegressorSource
 from netemu.signals.noise import AnyNoise

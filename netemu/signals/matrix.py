@@ -5,8 +5,8 @@ from typing import Literal
 import numpy as np
 
 from netemu.core.arrays import Array, Samples, State
+from netemu.core.graph import Graph
 from netemu.core.model import Matrix
-from netemu.network.graph import Graph
 from netemu.signals.base import Drawn, Measurements, Site
 from netemu.signals.gaussian import checked_covariance
 from netemu.signals.moments import RegressorSource

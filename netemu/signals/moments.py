@@ -10,7 +10,7 @@ import numpy as np
 from netemu.core.arrays import Array, batches
 from netemu.core.conditions import Condition
 from netemu.core.errors import BadInput
-from netemu.files.code import blaming_input
+from netemu.readers.code import blaming_input
 from netemu.signals.base import Measurements, Site, Source
 
 CONSTANT_THETA, FAIR_NOISE = "θ is constant", "The noise has mean 0 given the past"

@@ -8,10 +8,10 @@ from pydantic import Field, NonNegativeFloat, SerializeAsAny
 
 from netemu.core.arrays import Array
 from netemu.core.errors import BadInput, some
+from netemu.core.graph import Graph
 from netemu.core.model import Label, Model, kinds_of, one_of
 from netemu.core.random import Stream
 from netemu.core.sums import dot
-from netemu.network.graph import Graph
 
 Correlation = Annotated[float, Field(gt=-1, lt=1)]
 

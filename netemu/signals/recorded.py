@@ -3,11 +3,11 @@
 from typing import ClassVar, Literal
 
 from netemu.core.errors import BadInput
+from netemu.core.graph import Graph
 from netemu.core.least_squares import least_squares
 from netemu.core.model import Vector
-from netemu.network.graph import Graph
+from netemu.readers.logs.format import LogFormat
 from netemu.signals.base import Measurements, Site, Source
-from netemu.signals.log_format import LogFormat
 from netemu.signals.replay import Replay
 
 
@@ -21,7 +21,7 @@ class Recorded(LogFormat, Source):
         return len(self.regressors)
 
     def bind(self, graph: Graph, site: Site, steps: int | None) -> Measurements:
-        from netemu.signals.log_samples import read_log  # which brings pandas
+        from netemu.readers.logs.samples import read_log  # which brings pandas
 
         if self.theta and len(self.theta) != len(self.regressors):
             raise BadInput(f"has {len(self.theta)} values for {len(self.regressors)} regressors", "theta")

@@ -9,8 +9,8 @@ from pydantic import NonNegativeFloat, PrivateAttr
 from netemu.core.arrays import Array, State
 from netemu.core.compiled import In3, In4, Out3, Out4, OutInts3, OutInts4, inline, kernel
 from netemu.core.errors import BadInput
+from netemu.core.graph import Graph
 from netemu.core.model import Matrix
-from netemu.network.graph import Graph
 from netemu.signals.base import Site
 from netemu.signals.gaussian import Observes, seen
 from netemu.signals.linear import Regressors, Signal

@@ -4,19 +4,19 @@ from collections.abc import Mapping
 from contextlib import closing
 from typing import Any
 
-from netemu.analysis.crosscheck import Crosscheck, disagreements
-from netemu.analysis.expected_traffic import expected_traffic
-from netemu.analysis.structure import structure
-from netemu.analysis.summary import finite
+from netemu.clock.clock import Clock
+from netemu.clock.memory import ACTOR_BYTES, data_bytes, gigabytes
 from netemu.core.conditions import Condition
 from netemu.core.errors import RunFailed
 from netemu.core.machine import total_memory
-from netemu.runtime.clock import Clock
-from netemu.runtime.local import LocalEngine
-from netemu.runtime.memory import ACTOR_BYTES, data_bytes, gigabytes
-from netemu.scenario.document import ScenarioLike, read_scenario
+from netemu.engines.local import LocalEngine
+from netemu.results.summary import finite
 from netemu.scenario.plan import Plan
 from netemu.scenario.planning import changed, make_plan
+from netemu.scenario.reading import ScenarioLike, read_scenario
+from netemu.theory.crosscheck import Crosscheck, disagreements
+from netemu.theory.expected_traffic import expected_traffic
+from netemu.theory.structure import structure
 
 REHEARSED_STEPS, REHEARSED_RUNS, REHEARSED_BLOCKS = 20, 2, 64
 DRIVER_BYTES = 300_000_000
@@ -78,10 +78,8 @@ def _verdict(conditions: list[Condition], memory: int) -> str:
 def _log(plan: Plan) -> dict[str, Any] | None:
     if (ledger := plan.signals.ledger) is None:
         return None
-    rows = [
-        dict(zip(ledger.outcomes, row, strict=True)) for row in [*ledger.counts.tolist(), ledger.counts.sum(axis=0)]
-    ]
-    return {"total": rows[-1], "sensors": dict(zip(ledger.sensors, rows, strict=False))}
+    total = {fate: sum(counts[fate] for counts in ledger.values()) for fate in next(iter(ledger.values()))}
+    return {"total": total, "sensors": ledger}
 
 
 def _rehearse(plan: Plan) -> tuple[dict[str, Any], list[str]]:

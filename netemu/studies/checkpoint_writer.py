@@ -5,9 +5,9 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Self
 
+from netemu.clock import checkpoint
+from netemu.clock.clock import Snapshot
 from netemu.core.errors import RunFailed
-from netemu.runtime import checkpoint
-from netemu.runtime.clock import Snapshot
 from netemu.scenario.plan import Plan
 
 # Steps get at least this many times the time that checkpoints take.

@@ -7,8 +7,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
+from netemu.core.atomic import STAGING
 from netemu.core.errors import BadInput
-from netemu.files.atomic import STAGING
 
 Out = str | os.PathLike[str] | None
 

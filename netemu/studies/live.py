@@ -10,16 +10,16 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from netemu.analysis.dataset import estimates
+from netemu.clock.checkpoint import write_checkpoint
+from netemu.clock.clock import Clock
 from netemu.core.errors import BadInput, RunFailed
 from netemu.core.limits import LIMITS
-from netemu.network.faults.base import Fault
-from netemu.network.faults.loss import Outage
-from netemu.network.faults.sensors import Crash
-from netemu.runtime.checkpoint import write_checkpoint
-from netemu.runtime.clock import Clock
-from netemu.scenario.document import ScenarioLike, read_scenario
+from netemu.faults.base import Fault
+from netemu.faults.loss import Outage
+from netemu.faults.sensors import Crash
+from netemu.results.dataset import estimates
 from netemu.scenario.planning import changed, make_plan
+from netemu.scenario.reading import ScenarioLike, read_scenario
 from netemu.studies.folder import Out, claimed
 from netemu.studies.options import Options
 from netemu.studies.result import Result, assemble, circumstances

@@ -9,7 +9,7 @@ import pandas as pd
 import xarray as xr
 
 from netemu.core.errors import RunFailed
-from netemu.scenario.document import ScenarioLike
+from netemu.scenario.reading import ScenarioLike
 from netemu.studies.folder import Out
 from netemu.studies.live import Live, Sensor
 from netemu.studies.result import Result

@@ -4,14 +4,14 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any, Self
 
+from netemu.clock.engine import Engine
+from netemu.clock.memory import refuse_oversized
 from netemu.core.errors import BadInput, counted, suggestion
 from netemu.core.observer import SILENT, Observer
-from netemu.runtime.engine import Engine
-from netemu.runtime.local import LocalEngine
-from netemu.runtime.memory import refuse_oversized
-from netemu.scenario.document import ScenarioLike, read_scenario
+from netemu.engines.local import LocalEngine
 from netemu.scenario.plan import Plan
 from netemu.scenario.planning import make_plan
+from netemu.scenario.reading import ScenarioLike, read_scenario
 from netemu.studies.folder import Out
 
 MOST_THREADS = 256
@@ -51,7 +51,7 @@ class Options:
     def start_engine(self, plan: Plan, stopping: Callable[[], bool] = lambda: False) -> Engine:
         actors = int(self.actors) if str(self.actors).isdecimal() else self.actors
         if self.engine == "ray":
-            from netemu.runtime.ray_engine import RayEngine
+            from netemu.engines.ray.engine import RayEngine
 
             return RayEngine(plan, actors, self.address, self.observer, stopping)
         refuse_oversized(plan)

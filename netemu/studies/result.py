@@ -8,20 +8,20 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from netemu.analysis.crosscheck import disagreements
-from netemu.analysis.dataset import dataset
-from netemu.analysis.diagnostics import diagnose
-from netemu.analysis.stored import Stored, read_stored
-from netemu.analysis.summary import concluded, provenance, summarise
+from netemu.block.traffic import SENT
+from netemu.clock.clock import Clock, Snapshot
+from netemu.core.atomic import staged
 from netemu.core.errors import BadInput, suggestion
-from netemu.files.atomic import staged
-from netemu.runtime.clock import Clock, Snapshot
-from netemu.runtime.traffic import SENT
+from netemu.results.dataset import dataset
+from netemu.results.stored import Stored, read_stored
+from netemu.results.summary import concluded, provenance, summarise
 from netemu.scenario.plan import Plan
 from netemu.scenario.spelling import as_saved, inputs
 from netemu.scenario.yaml_text import write_yaml
 from netemu.studies.folder import Out, claimed
 from netemu.studies.options import Options
+from netemu.theory.crosscheck import disagreements
+from netemu.theory.diagnostics import diagnose
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure

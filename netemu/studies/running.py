@@ -5,21 +5,21 @@ from contextlib import ExitStack, closing
 from functools import partial
 from typing import Any
 
-from netemu.analysis.crosscheck import Crosscheck
+from netemu.clock import checkpoint
+from netemu.clock.clock import Clock, Snapshot
+from netemu.clock.engine import ActorLost
+from netemu.clock.memory import refuse_oversized
 from netemu.core.errors import RunFailed
-from netemu.runtime import checkpoint
-from netemu.runtime.clock import Clock, Snapshot
-from netemu.runtime.engine import ActorLost
-from netemu.runtime.memory import refuse_oversized
-from netemu.scenario.document import ScenarioLike
 from netemu.scenario.kinds import ALGORITHMS
 from netemu.scenario.plan import Plan
 from netemu.scenario.planning import changed
+from netemu.scenario.reading import ScenarioLike
 from netemu.studies.checkpoint_writer import CheckpointWriter
 from netemu.studies.folder import claimed, is_empty
 from netemu.studies.options import Options
 from netemu.studies.result import CIRCUMSTANCES, Result, assemble, circumstances, stored_in
 from netemu.studies.stopping import Stop, blocking, in_thread
+from netemu.theory.crosscheck import Crosscheck
 
 COMPARISONS = 20  # along a run
 

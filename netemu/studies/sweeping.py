@@ -13,22 +13,22 @@ from typing import Any
 
 import numpy as np
 
-from netemu.analysis.dataset import FORMAT_VERSION
-from netemu.analysis.sweep import NO_FAILURE, Point, SweepFindings
+from netemu.clock import checkpoint
+from netemu.clock.clock import Snapshot
+from netemu.clock.memory import refuse_oversized
+from netemu.clock.migration import with_defaults_of_format_1
+from netemu.core.atomic import staged
 from netemu.core.errors import BadInput, RunFailed, counted
 from netemu.core.limits import within_limit
-from netemu.files.atomic import staged
-from netemu.network.faults.base import Fault
-from netemu.network.faults.loss import Outage
-from netemu.network.faults.sensors import Crash
-from netemu.runtime import checkpoint
-from netemu.runtime.clock import Snapshot
-from netemu.runtime.local import whole_run
-from netemu.runtime.memory import refuse_oversized
-from netemu.runtime.migration import with_defaults_of_format_1
-from netemu.scenario.document import ScenarioLike
+from netemu.engines.local import whole_run
+from netemu.faults.base import Fault
+from netemu.faults.loss import Outage
+from netemu.faults.sensors import Crash
+from netemu.results.dataset import FORMAT_VERSION
+from netemu.results.sweep import NO_FAILURE, Point, SweepFindings
 from netemu.scenario.plan import Plan
 from netemu.scenario.planning import changed, varied
+from netemu.scenario.reading import ScenarioLike
 from netemu.scenario.spelling import as_saved, identity
 from netemu.scenario.yaml_text import write_yaml
 from netemu.studies.folder import claimed, is_empty
@@ -120,7 +120,7 @@ def _run(plans: list[Plan], folder: Path, options: Options, stop: Stop) -> dict[
     outcomes: Any = ((number, whole_run(plan)) for number, plan in todo.items())
     with suppress(KeyboardInterrupt):
         if options.engine == "ray" and todo:
-            from netemu.runtime.tasks import on_ray
+            from netemu.engines.ray.tasks import on_ray
 
             outcomes = on_ray(todo, options.address, stop, observer)
         with closing(outcomes):

@@ -1,1 +1,0 @@
-"""Results as datasets, the matrix form, and the papers' conditions."""

@@ -1,0 +1,1 @@
+"""What an actor runs: sampling, stepping, links and scoring, for some sensors and runs."""

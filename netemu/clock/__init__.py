@@ -1,0 +1,1 @@
+"""What drives the blocks: windows, placement, recording, checkpoints and recovery."""

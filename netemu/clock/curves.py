@@ -1,0 +1,85 @@
+"""Values by step, kept in two ways so that memory does not grow with the steps.
+
+`Curves` keeps wide values at a thinned choice of steps. `Stretches` keeps the network's sums over all steps, and
+so is what any figure of the summary that spans steps comes from.
+"""
+
+import numpy as np
+
+from netemu.block.spec import Saved
+from netemu.core.arrays import Array
+
+# Up to step 2**14 each step is a stretch of its own. After that, a stretch is at most 2**-13 of the steps before it.
+STRETCH_BITS = 14
+
+
+def stride_after(done: int, width: int, most_values: int) -> int:
+    """Returns how far apart the recorded steps of a run this long are. It only ever doubles as the run grows."""
+    stride = 1
+    while stride <= done and (-(-done // stride) + 1) * width > most_values:
+        stride *= 2
+    return stride
+
+
+class Curves:
+    """Keeps the steps that are a multiple of the stride, so an extended run records what an undisturbed one would."""
+
+    def __init__(self, rows: Saved) -> None:
+        self._chunks, self._stride = [rows] if rows else [], 0
+
+    def add(self, rows: Saved, stride: int) -> None:
+        """Adds recorded steps. `rows` has the step first in each array, and "step" among them."""
+        if stride != self._stride:
+            self._stride, self._chunks = stride, [_every(stride, chunk) for chunk in self._chunks]
+        self._chunks.append(rows)
+
+    def with_last(self, last: Saved) -> Saved:
+        """Returns all recorded steps, and the last step whether or not it is on the stride."""
+        self._chunks = [_concatenated([*self._chunks, *([last] if last["step"][0] % self._stride else [])])]
+        self._stride = 0  # the next rows push out a last step that is off the stride
+        return self._chunks[0]
+
+
+def _every(stride: int, rows: Saved) -> Saved:
+    kept = rows["step"] % stride == 0
+    return rows if kept.all() else {name: values[kept] for name, values in rows.items()}
+
+
+def _concatenated(chunks: list[Saved]) -> Saved:
+    """Joins the chunks. A cause of drops that a live network gained on the way had dropped nothing before."""
+
+    def rows(chunk: Saved, name: str) -> Array:
+        return chunk[name] if name in chunk else np.zeros((len(chunk["step"]), *chunks[-1][name].shape[1:]))
+
+    return {name: np.concatenate([rows(chunk, name) for chunk in chunks]) for name in chunks[-1]}
+
+
+def stretch_of(steps: Array) -> Array:
+    shift = np.maximum(0, np.frexp(steps - 1)[1] - STRETCH_BITS).astype(np.int64)
+    return (shift << STRETCH_BITS - 1) - (-steps >> shift)
+
+
+def stretch_ends(done: int) -> Array:
+    """Returns the last step of each stretch."""
+    stretch, octave = np.arange(int(stretch_of(np.array(done))) + 1), 2 ** (STRETCH_BITS - 1)
+    shift = np.maximum(0, (stretch - 1) // octave - 1)
+    return np.minimum(done, stretch - shift * octave << shift)
+
+
+class Stretches:
+    """Sums over stretches of steps. Their bounds depend on the step alone, and not on the run's length or size."""
+
+    def __init__(self, sums: Saved) -> None:
+        self._sums = {name: values.copy() for name, values in sums.items()}
+
+    def add(self, steps: Array, rows: Saved) -> None:
+        stretch = stretch_of(steps)
+        self._used = int(stretch[-1]) + 1
+        for name, values in rows.items():
+            held = self._sums.get(name, values[:0])
+            if len(held) < self._used:
+                self._sums[name] = held = np.concatenate([held, np.zeros((self._used, *held.shape[1:]))])
+            np.add.at(held, stretch, values)
+
+    def all(self) -> Saved:
+        return {name: values[: self._used].copy() for name, values in self._sums.items()}

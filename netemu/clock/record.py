@@ -1,0 +1,197 @@
+"""Joins what the blocks report into the record of a run: curves, traffic, milestones and failures."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from netemu.block.block import Handover, Report
+from netemu.block.scoring import CAUSE, CAUSES, SENSOR, STEP, Details, no_failures
+from netemu.block.spec import BlockSpec, Saved, prefixed, within
+from netemu.block.traffic import IN_FLIGHT, SENT
+from netemu.clock.curves import Curves, Stretches, stride_after
+from netemu.clock.milestones import MilestoneKeeper, Milestones
+from netemu.core.arrays import Array
+from netemu.faults.schedule import FOR_EVER
+from netemu.scenario.plan import Plan
+
+
+class Failure(NamedTuple):
+    step: int
+    sensor: int
+    run: int
+    cause: str
+
+
+@dataclass(frozen=True)
+class Record:
+    """All that is known of a run's past. Algorithms go by their position in the scenario."""
+
+    steps: Array  # those that were recorded, the last among them
+    curves: Saved  # by the dataset's names, as (step, algorithm, sensor or run or parameter)
+    traffic: Saved  # running totals by entry, as (step, algorithm, 2): messages and bits over all links and runs
+    link_traffic: dict[int, Saved]  # the totals by algorithm and entry, as (link, 2)
+    stretch_sums: Saved  # by score, as (stretch, algorithm, 2): its sum over sensors and runs, and how many terms
+    samples: Array  # (sensor,)
+    failures: Array  # (algorithm, run, 3)
+    milestones: Milestones
+
+    @classmethod
+    def blank(cls, plan: Plan) -> "Record":
+        none, failures = np.zeros(0, np.int64), no_failures(len(plan.scenario.algorithms), plan.scenario.runs)
+        samples = np.zeros(len(plan.graph), np.int64)
+        return cls(none, {}, {}, {}, {}, samples, failures, Milestones.blank(plan))
+
+    @property
+    def failed(self) -> Array:
+        """Whether each run has failed, as (algorithm, run)."""
+        return self.failures[..., STEP] < FOR_EVER
+
+    @property
+    def failed_at(self) -> Array:
+        """The step at which each run failed, or NaN, as (algorithm, run)."""
+        return np.where(self.failed, self.failures[..., STEP], np.nan)
+
+    def first_failure(self, algorithm: int) -> Failure | None:
+        failures = self.failures[algorithm]
+        run = int(np.lexsort(failures.T[::-1])[0])
+        step, sensor, cause = failures[run].tolist()
+        return Failure(step, sensor, run, CAUSES[cause]) if step < FOR_EVER else None
+
+
+class Reporter(NamedTuple):
+    """A block or the fusion centre, with the sensors and runs that it speaks for."""
+
+    sensors: Array
+    members: Array | slice  # the same sensors, as an index
+    runs: slice
+
+
+class Recorder:
+    """Lists of reports have one for each block, and then the fusion centre's."""
+
+    def __init__(self, plan: Plan, specs: Sequence[BlockSpec], before: Record) -> None:
+        self._plan, self._specs, site = plan, specs, plan.signals.site
+        self._parts = [Reporter(spec.site.sensors, spec.members, spec.tile) for spec in specs]
+        self._parts.append(Reporter(site.sensors, slice(None), slice(0, len(site.runs))))
+        self._entries = [SENT, IN_FLIGHT, *plan.causes]
+        rows = {"step": before.steps, **before.curves, **prefixed("traffic/", before.traffic)}
+        self._curves = Curves(rows if len(before.steps) else {})
+        self._last = {name: values[-1:] for name, values in rows.items() if len(values)}
+        self._stretches = Stretches(before.stretch_sums)
+        self._milestones = MilestoneKeeper(plan, before.milestones)
+        self._before, self.failures = before, before.failures
+
+    def stride(self, done: int) -> int:
+        width = len(self._plan.scenario.algorithms) * max(*self._plan.shape, len(self._plan.causes))
+        return stride_after(done, width, self._plan.recorded_values)
+
+    def failures_with(self, reports: Sequence[Report]) -> Array:
+        """Returns each run's first failure, in these reports or before them."""
+        failures = self.failures.copy()
+        for part, report in zip(self._parts, reports, strict=True):
+            for index, totals in report.totals.items():
+                if (totals.failures[:, STEP] < FOR_EVER).any():
+                    found = totals.failures.copy()
+                    found[:, SENSOR] = part.sensors[found[:, SENSOR]]
+                    _keep_earlier(failures[index, part.runs], found)
+        if self._plan.signals.source.closed_loop:  # the references lose their plant with the first algorithm
+            lost = failures[0].copy()
+            lost[:, CAUSE] = CAUSES.index("lost its plant")
+            for index, algorithm in enumerate(self._plan.scenario.algorithms):
+                if algorithm.centralized:
+                    gone = (lost[:, STEP] <= failures[index, :, STEP]) & (lost[:, STEP] < FOR_EVER)
+                    failures[index, gone] = lost[gone]
+        return failures
+
+    def add(self, steps: Array, stride: int, reports: Sequence[Report], failures: Array) -> None:
+        self.failures, scenario = failures, self._plan.scenario
+        shape = len(steps), len(scenario.algorithms)
+        going = steps[:, None, None] < failures[..., STEP]
+        worst = np.full(going.shape, -np.inf)
+        sums = {name: np.zeros((*shape, 2, scenario.runs)) for name in self._plan.scores}
+        traffic = {entry: np.zeros((*shape, 2)) for entry in self._entries}
+        for part, report in zip(self._parts, reports, strict=True):
+            for index, totals in report.totals.items():
+                np.maximum(worst[:, index, part.runs], totals.worst, out=worst[:, index, part.runs])
+                for name, values in totals.sums.items():
+                    sums[name][:, index, :, part.runs] += values
+            for index, entries in report.traffic.items():
+                for entry, amounts in entries.items():
+                    traffic[entry][-len(amounts) :, index] += amounts
+        worst[~going | (worst < 0)] = np.nan
+        self._milestones.add(steps, worst)
+        self._stretches.add(steps, {name: each.sum(axis=3, where=going[:, :, None]) for name, each in sums.items()})
+
+        rows = {"step": steps, "worst_error": worst}
+        for name, added in prefixed("traffic/", traffic).items():
+            rows[name] = self._last.get(name, 0) + np.cumsum(added, axis=0)
+            rows[name][~going.any(axis=2)] = np.nan
+        self._last = {name: values[-1:] for name, values in rows.items()}
+        rows = {name: values[steps % stride == 0] for name, values in rows.items()}
+        self._curves.add(rows | self._detailed(rows["step"], [report.recorded for report in reports]), stride)
+
+    def close(self, handovers: Sequence[Handover]) -> Record:
+        """Returns the record up to now. The recorder can go on."""
+        before, links = self._before, len(self._plan.graph.links)
+        if not self._last:
+            return before
+        samples = before.samples.copy()
+        by_link = {index: dict(entries) for index, entries in before.link_traffic.items()}
+        for index, entry in {(p, e) for one in handovers for p, entries in one.traffic.items() for e in entries}:
+            totals = by_link.setdefault(index, {})
+            totals[entry] = totals[entry].copy() if entry in totals else np.zeros((links, 2), np.int64)
+        for spec, handover in zip(self._specs, handovers, strict=False):
+            samples[spec.members] += handover.samples * (spec.tile.start == 0)
+            for index, entries in handover.traffic.items():
+                for entry, amounts in entries.items():
+                    by_link[index][entry][spec.link_ids] += amounts
+        last = self._last | self._detailed(self._last["step"], [handover.last for handover in handovers])
+        rows, sums = self._curves.with_last(last), self._stretches.all()
+        curves = {name: values for name, values in rows.items() if name != "step" and "/" not in name}
+        past = rows["step"], curves, within(rows, "traffic/"), by_link, sums
+        self._before = Record(*past, samples, self.failures, self._milestones.all())
+        return self._before
+
+    def _detailed(self, steps: Array, details: Sequence[dict[int, Details]]) -> Saved:
+        """Returns the curves that need more than the totals, at these steps."""
+        plan, (sensors, parameters, runs) = self._plan, self._plan.shape
+        widths = {**dict.fromkeys(plan.scores, sensors), "disagreement": runs, "mean_estimate": parameters}
+        rows = {name: np.full((len(steps), len(plan.algorithms), width), np.nan) for name, width in widths.items()}
+        for index in range(len(plan.algorithms) if len(steps) else 0):
+            if parts := [(part, each[index]) for part, each in zip(self._parts, details, strict=True) if index in each]:
+                with np.errstate(all="ignore"):
+                    found = _joined(parts, sensors, steps[:, None] < self.failures[index, :, STEP])
+                for name, values in found.items():
+                    rows[name][:, index] = values
+        return rows
+
+
+def _keep_earlier(known: Array, found: Array) -> None:
+    tied = (found[:, STEP] == known[:, STEP]) & (found[:, STEP] < FOR_EVER)
+    earlier = (found[:, STEP] < known[:, STEP]) | (tied & (found[:, SENSOR] < known[:, SENSOR]))
+    known[earlier] = found[earlier]
+
+
+def _joined(parts: list[tuple[Reporter, Details]], sensors: int, going: Array) -> Saved:
+    """Returns one algorithm's curves. `going` has the runs that have not failed, as (step, run)."""
+    (steps, runs), first = going.shape, parts[0][1]
+    sums = {name: np.zeros((steps, sensors)) for name in first.by_sensor}
+    counted, scatter, mean = np.zeros((steps, runs)), np.zeros((steps, runs)), np.zeros((*first.mean.shape[:2], runs))
+    for (_, members, tile), details in parts:
+        for name, values in details.by_sensor.items():
+            for group in range(values.shape[2]):  # tiles come in order, so the groups always add in one order
+                sums[name][:, members] += values[:, :, group]
+        # This is Chan's rule for joining two groups' scatter.
+        before, size = counted[:, tile], details.scored[:, None]
+        share, apart = size / np.maximum(1, before + size), details.mean - mean[..., tile]
+        scatter[:, tile] += details.scatter + np.einsum("spr,spr->sr", apart, apart) * (before * share)
+        mean[..., tile] += apart * share[:, None]
+        counted[:, tile] += size
+    left = np.where(going.any(axis=1), going.sum(axis=1), np.nan)[:, None]
+    seen = going & (counted > 0)
+    return {name: np.divide(values, left, out=values) for name, values in sums.items()} | {
+        "disagreement": np.where(seen, scatter.clip(0) / counted, np.nan),
+        "mean_estimate": mean.sum(axis=2, where=seen[:, None]) / seen.sum(axis=1, keepdims=True),
+    }

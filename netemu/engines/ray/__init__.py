@@ -1,0 +1,1 @@
+"""Blocks as Ray actors. Nothing else in netemu imports Ray."""

@@ -1,0 +1,58 @@
+"""Which faults hold when. A scenario may have thousands, so none is looked at outside its own steps."""
+
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from netemu.core.arrays import Array
+from netemu.faults.base import Fault, Targets
+
+FOR_EVER = 2**62
+
+
+class Period(NamedTuple):
+    """The part of some steps in which one fault holds."""
+
+    fault: int  # its position in the schedule
+    steps: range
+    rows: slice  # the same steps, counted from the first of those asked about
+
+
+class Schedule:
+    def __init__(self, faults: Sequence[tuple[Fault, Targets]]) -> None:
+        self._faults = faults
+        periods = [(fault.start, FOR_EVER if fault.stop is None else fault.stop) for fault, _ in faults]
+        self._start, self._stop = (
+            np.array([[min(step, FOR_EVER) for step in ends] for ends in periods]).reshape(-1, 2).T
+        )
+        self.resets: dict[int, list[Array]] = {}  # the sensors that start anew, by step
+        for fault, targets in faults:
+            if fault.resets_at is not None:
+                self.resets.setdefault(fault.resets_at, []).append(targets.sensors)
+
+    def during(self, steps: range) -> Iterator[Period]:
+        """Yields the faults that hold at any of these steps, in the scenario's order."""
+        if not self._faults:
+            return
+        for fault in np.flatnonzero(np.maximum(self._start, steps.start) < np.minimum(self._stop, steps.stop)).tolist():
+            held = self._faults[fault][0].while_it_holds(steps)
+            yield Period(fault, held, slice(held.start - steps.start, held.stop - steps.start))
+
+    def halted(self, steps: range, sensors: int) -> Array | None:
+        """Returns the sensors that are down, as (step, sensor), or None if none is."""
+        down = None
+        for period in self.during(steps):
+            fault, targets = self._faults[period.fault]
+            if fault.halts and len(targets.sensors):
+                down = np.zeros((len(steps), sensors), bool) if down is None else down
+                down[period.rows, targets.sensors] = True
+        return down
+
+    def scored(self, done: Array, sensors: int) -> Array:
+        """Returns who is scored after each number of steps, as (step, sensor): those that were up in the last step."""
+        last, up = np.maximum(done - 1, 0), np.ones((len(done), sensors), bool)
+        for (fault, targets), start, stop in zip(self._faults, self._start, self._stop, strict=True):
+            if fault.halts:
+                up[slice(*np.searchsorted(last, [start, stop])), targets.sensors] = False
+        return up

@@ -1,1 +1,0 @@
-"""Reading users' tables and code, and writing files safely."""

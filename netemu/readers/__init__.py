@@ -1,0 +1,1 @@
+"""Reads users' files: tables, graphs, logs and Python code."""

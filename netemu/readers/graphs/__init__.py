@@ -1,0 +1,1 @@
+"""Networks from users' files, one kind of file each."""

@@ -1,0 +1,1 @@
+"""Measurement logs, from their rows to samples on a grid of steps."""

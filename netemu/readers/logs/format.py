@@ -1,0 +1,104 @@
+"""How a scenario describes a measurement log, and what reading it gives."""
+
+from dataclasses import dataclass
+from typing import Annotated, Any, Literal, NamedTuple, Self
+
+import numpy as np
+from pydantic import BeforeValidator, Field, NonNegativeInt, PositiveFloat, model_validator
+
+from netemu.core.arrays import Array
+from netemu.core.errors import BadInput
+from netemu.core.model import Label, Model
+from netemu.readers.inputs import File
+
+
+class Term(Model):
+    """A term is ((value + offset) × scale) ** power, of a column `lag` steps ago, a constant or an attribute."""
+
+    column: Label | None = None
+    constant: float | None = None
+    attribute: Label | None = None
+    lag: Annotated[NonNegativeInt, Field(le=10**9)] = 0
+    offset: float = 0
+    scale: float = 1
+    power: float = 1
+
+    @model_validator(mode="after")
+    def _one_source(self) -> Self:
+        if [self.column, self.constant, self.attribute].count(None) != 2:
+            raise BadInput("state one of column, constant and attribute")
+        if self.lag and self.column is None:
+            raise BadInput("only a column can lag", "lag")
+        return self
+
+    @property
+    def title(self) -> str:
+        lag, power = f"[-{self.lag}]" if self.lag else "", f"^{self.power:g}" if self.power != 1 else ""
+        return f"{self.column or self.attribute or 'constant'}{lag}{power}"
+
+
+def _column_by_name(given: Any) -> Any:
+    return {"column": given} if isinstance(given, str | int | float) else given
+
+
+def _listed(given: Any) -> Any:
+    return given if isinstance(given, list) else [given]
+
+
+AnyTerm = Annotated[Term, BeforeValidator(_column_by_name, json_schema_input_type=Term | str)]
+Labels = Annotated[list[Label], BeforeValidator(_listed, json_schema_input_type=list[str | float] | str | float)]
+
+
+class LogFormat(Model):
+    """A long log has a row for each sensor and time. A wide one has a column for each sensor, read as `value`.
+
+    A `path` with {sensor} in it stands for a file for each sensor.
+    """
+
+    path: File
+    layout: Literal["long", "wide"] = "long"
+    sensor: Label = "sensor"
+    time: Annotated[Labels, Field(min_length=1)] = ["time"]  # noqa: RUF012
+    time_format: str | None = None
+    interval: PositiveFloat | str | None = None
+    decimal: Literal[".", ","] | None = None
+    missing: Labels = Field(default_factory=list)
+    repeated: Literal["error", "mean", "drop"] = "error"
+    unknown_sensors: Literal["error", "drop"] = "error"
+    regressors: Annotated[list[AnyTerm], Field(min_length=1)]
+    output: AnyTerm | None = None
+
+    @property
+    def terms(self) -> dict[tuple[str | int, ...], Term]:
+        """The regressors and then the output, by their keys."""
+        listed: dict[tuple[str | int, ...], Term] = {("regressors", n): t for n, t in enumerate(self.regressors)}
+        return {**listed, ("output",): self.output} if self.output else listed
+
+
+@dataclass(frozen=True)
+class SampleRows:
+    """Samples in order of step. `values` has φ and then y."""
+
+    sensors: int
+    step: Array
+    sensor: Array
+    values: Array
+
+    def __len__(self) -> int:
+        return self.sensors
+
+    def __getitem__(self, chosen: Array | slice) -> "SampleRows":
+        members = np.arange(self.sensors)[chosen]
+        if len(members) == self.sensors:
+            return self
+        index = np.full(self.sensors, -1)
+        index[members] = np.arange(len(members))
+        kept = np.flatnonzero(index[self.sensor] >= 0)
+        return SampleRows(len(members), self.step[kept], index[self.sensor[kept]], self.values[kept])
+
+
+class Log(NamedTuple):
+    rows: SampleRows
+    steps: int  # how many it spans
+    ledger: dict[str, dict[str, int]]  # for each sensor, how many of its readings met each fate
+    notes: list[str]

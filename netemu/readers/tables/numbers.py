@@ -1,0 +1,103 @@
+"""Turns a table's cells into numbers, with one decimal mark for the whole file."""
+
+import re
+from collections.abc import Sequence
+from typing import Literal
+
+import numpy as np
+import pandas as pd
+
+from netemu.core.arrays import Array
+from netemu.core.errors import BadInput, first_true
+from netemu.readers.tables.table import Table
+
+Decimal = Literal[".", ","]
+MISSING = ("", "na", "n/a", "#n/a", "nan", "null", "none")
+NUMBER = r"[+-]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][+-]?[0-9]+)?"
+# Squares of anything larger overflow.
+LARGEST = 1e140
+
+
+def read_numbers(
+    table: Table, columns: Sequence[int], decimal: Decimal | None, missing: Sequence[str] | None = None
+) -> Array:
+    """Returns the numbers, as (row, column). Marks of a missing value are NaN if `missing` is given, else errors."""
+    out = np.empty((len(table), len(columns)))
+    marks = [] if missing is None else [*MISSING, *(mark.strip().lower() for mark in missing)]
+    texts: dict[int, pd.Series] = {}
+    for index, column in enumerate(columns):
+        if table.frame[column].dtype.kind in "fiub":
+            out[:, index] = table.frame[column].to_numpy(float, na_value=np.nan)
+        else:
+            cells = table.frame[column].astype("str").fillna("")
+            texts[index] = cells.mask(cells.str.lower().isin(marks))
+    decimal = decimal or _decimal_mark(table, {columns[index]: cells for index, cells in texts.items()})
+    for index, cells in texts.items():
+        out[:, index] = _parse(table, columns[index], cells, decimal, missing is not None)
+    for mark in (mark.replace(",", ".") if decimal == "," else mark for mark in missing or ()):
+        if re.fullmatch(NUMBER, mark):
+            out[(out == float(mark)) | (out == float(np.float32(float(mark))))] = np.nan
+    wrong = np.abs(out) > LARGEST if missing is not None else ~(np.abs(out) <= LARGEST)
+    if wrong.any():
+        row, index = np.argwhere(wrong)[0]
+        raise table.error(row, columns[index], f"{out[row, index]} is not a number within ±{LARGEST:g}")
+    return out
+
+
+def _grouped(mark: str) -> str:
+    """Returns a pattern for a number with `mark` between its thousands, such as 12,345,678."""
+    return rf"[+-]?[1-9]\d{{0,2}}([{mark}]\d{{3}})+"
+
+
+def _decimal_mark(table: Table, texts: dict[int, pd.Series]) -> Decimal:
+    holding: dict[Decimal, dict[int, Array]] = {".": {}, ",": {}}
+    for mark, columns in holding.items():
+        for column, cells in texts.items():
+            if (found := cells.str.contains(mark, regex=False).to_numpy()).any():
+                columns[column] = found
+    if not holding[","] and table.separator != ";":
+        return "."
+
+    def settles(mark: Decimal, cells: pd.Series) -> bool:
+        last = cells.str.fullmatch(rf"[^{mark}]*[{mark}]\d*([eE][+-]?\d+)?")
+        return bool((last & ~cells.str.fullmatch(_grouped(mark))).any())
+
+    settled = (mark for mark in holding if any(settles(mark, texts[i][rows]) for i, rows in holding[mark].items()))
+    decimal = next(settled, None)
+    if decimal == "." and table.separator == ",":
+        return decimal
+    # Another column's decimal mark does not prove that this one's 21.375 has thousands.
+    for mark, columns in holding.items():
+        for column, found in columns.items():
+            value = texts[column].iloc[row := np.argmax(found)]
+            alone = decimal is None or (mark != decimal and column not in holding[decimal])
+            if alone and re.fullmatch(_grouped(mark), value):
+                message = f'{value!r} may be a decimal or have thousands; state decimal: "." or decimal: ","'
+                raise table.error(row, column, message)
+    return decimal or "."
+
+
+def _parse(table: Table, column: int, cells: pd.Series, decimal: Decimal, may_miss: bool) -> Array:
+    plain = cells
+    odd = ~cells.str.fullmatch(NUMBER if decimal == "." else "[+-]?[0-9]+") & cells.notna()
+    if odd.any():
+        group = ("," if decimal == "." else ".") + " '\u00a0\u202f"  # The last two are no-break spaces.
+        plain = cells.str.replace("\u2212", "-").str.replace(r"^(?i:true)$", "1", regex=True)
+        plain = plain.str.replace(r"^(?i:false)$", "0", regex=True)
+        grouped = plain.str.fullmatch(rf"{_grouped(group)}([{decimal}]\d*)?")
+        if grouped.any():
+            plain = plain.mask(grouped, plain.str.replace(f"[{group}]", "", regex=True))
+        wrong = ~plain.str.fullmatch(NUMBER.replace(r"\.", f"[{decimal}]")) & cells.notna()
+        if (row := first_true(wrong)) is not None:
+            raise _not_a_number(table, column, row, decimal, may_miss)
+        plain = plain.str.replace(",", ".")
+    # Arrow rounds correctly, and pandas.to_numeric does not.
+    return plain.str.removeprefix("+").astype("double[pyarrow]").to_numpy(float, na_value=np.nan)
+
+
+def _not_a_number(table: Table, column: int, row: int, decimal: Decimal, may_miss: bool) -> BadInput:
+    value = str(table.frame[column].iloc[row])
+    hint = "; if it marks a missing value, list it under missing" if may_miss else ""
+    if ("," if decimal == "." else ".") in value and value[-1].isdigit():
+        hint = f" where the decimal mark is {decimal!r}"
+    return table.error(row, column, f"{value!r} is not a number{hint}")

@@ -1,0 +1,144 @@
+"""A snapshot as the dataset that users get. docs/results.md describes each variable."""
+
+from typing import Any
+
+import numpy as np
+import xarray as xr
+
+from netemu.results.closeness import closeness
+from netemu.core.arrays import Array
+from netemu.faults.schedule import Schedule
+from netemu.clock.clock import Snapshot
+from netemu.clock.curves import stretch_ends
+from netemu.clock.milestones import NEVER
+from netemu.clock.record import Record
+from netemu.block.traffic import IN_FLIGHT, SENT
+from netemu.scenario.plan import Plan
+
+FORMAT_VERSION = 2
+# The last axis of each curve that is not by sensor.
+AXES = {"worst_error": "run", "disagreement": "run", "mean_estimate": "parameter"}
+Variables = dict[str, tuple[Any, ...]]
+
+
+def estimates(plan: Plan, snapshot: Snapshot) -> xr.DataArray:
+    """Returns the estimates at the snapshot's step, with NaN for a run that has failed."""
+    (_, parameters, runs), values = plan.shape, snapshot.estimates(plan)
+    coords = {
+        "algorithm": np.array(list(plan.algorithms), object),
+        "run": np.arange(runs),
+        "sensor": plan.graph.labels,
+        "parameter": np.arange(parameters),
+    }
+    return xr.DataArray(values, coords, list(coords))
+
+
+def scored_at_the_end(data: xr.Dataset) -> Array:
+    """Returns a flag for each sensor."""
+    return data["scored"].values[-1].astype(bool) if "scored" in data else np.ones(data.sizes["sensor"], bool)
+
+
+def dataset(plan: Plan, snapshot: Snapshot) -> xr.Dataset:
+    record, graph = snapshot.record, plan.graph
+    variables: Variables = {
+        name: (("algorithm", "step", AXES.get(name, "sensor")), values.transpose(1, 0, 2))
+        for name, values in record.curves.items()
+    }
+    for name in plan.scores:
+        total, terms = record.stretch_sums[name].T
+        variables[f"network_{name}"] = ("algorithm", "stretch"), total / np.where(terms > 0, terms, np.nan)
+    variables["samples"] = "sensor", record.samples
+    variables["failed_at"] = ("algorithm", "run"), record.failed_at
+    if any(fault.halts for fault, _ in plan.faults):
+        variables["scored"] = ("step", "sensor"), Schedule(plan.faults).scored(record.steps, len(graph))
+    if graph.positions is not None:
+        variables["position"] = ("sensor", "axis"), graph.positions.astype(float)
+    for problem in plan.posed.values():
+        variables |= problem.variables(plan.signals)
+    coords: dict[str, Any] = {
+        "step": record.steps,
+        "stretch": stretch_ends(snapshot.step),
+        "cause": np.array(plan.causes, str),
+        "sender": ("link", graph.links.sender),
+        "receiver": ("link", graph.links.receiver),
+    }
+    if plan.signals.names:
+        coords["regressor"] = "parameter", np.array(plan.signals.names, object)
+    variables = {**variables, **_traffic(plan, record)}
+    data = xr.Dataset({"estimate": estimates(plan, snapshot), **variables}, coords, {"format_version": FORMAT_VERSION})
+    for name, score in plan.scores.items():
+        data[name].attrs["measure"] = score.label
+    pairs = zip(plan.scenario.algorithms, data["estimate"].values, strict=True)
+    close = [
+        closeness(plan, algorithm, estimate, scored_at_the_end(data), snapshot.step) for algorithm, estimate in pairs
+    ]
+    relative, learned = map(np.array, zip(*close, strict=True))
+    judged = {"relative_error": (("algorithm", "sensor"), relative), **_milestones(plan, snapshot, learned)}
+    return data.assign(judged | _gaps(plan, data["estimate"].values))
+
+
+def _traffic(plan: Plan, record: Record) -> Variables:
+    """Returns means over the runs, by link and as the network's running totals."""
+
+    def by_link(entry: str, column: int) -> Array:
+        values = np.zeros((len(plan.algorithms), len(plan.graph.links)))
+        for index, entries in record.link_traffic.items():
+            if entry in entries:
+                values[index] = entries[entry][:, column]
+        values[record.failed.all(axis=1)] = np.nan
+        return values
+
+    def by_step(entry: str, column: int) -> Array:
+        return record.traffic.get(entry, 0 * record.traffic[SENT])[:, :, column].T
+
+    variables: Variables = {}
+    for prefix, axis, counted in ("", "link", by_link), ("network_", "step", by_step):
+        for column, (unit, each) in enumerate([("messages", plan.scenario.runs), ("bytes", 8 * plan.scenario.runs)]):
+            sent = counted(SENT, column)
+            dropped = np.array([counted(cause, column) for cause in plan.causes]).reshape(len(plan.causes), *sent.shape)
+            delivered = sent - counted(IN_FLIGHT, column) - dropped.sum(axis=0)
+            variables[f"{prefix}{unit}_sent"] = ("algorithm", axis), sent / each
+            variables[f"{prefix}{unit}_delivered"] = ("algorithm", axis), delivered / each
+            variables[f"{prefix}{unit}_dropped"] = ("algorithm", "cause", axis), dropped.transpose(1, 0, 2) / each
+    return variables
+
+
+def _milestones(plan: Plan, snapshot: Snapshot, learned: Array) -> Variables:
+    """Returns the milestones, with NaN where a run never got there."""
+    scenario, found, done = plan.scenario, snapshot.record.milestones, snapshot.step
+    if scenario.tolerance is None:
+        return {}
+    axes = "algorithm", "run"
+    variables: Variables = {
+        "steps_to_tolerance": (axes, np.where(found.reached == NEVER, np.nan, found.reached)),
+        "steps_to_settle": (axes, np.where(found.last_outside < done, found.last_outside + 1, np.nan)),
+    }
+    ended = {n: f.stop for n, f in enumerate(scenario.faults) if f.stop is not None and f.start < f.stop < done}
+    if ended:
+        regained, stops = found.regained[list(ended)], np.array(list(ended.values()))[:, None, None]
+        variables["fault"] = "fault", np.array([scenario.faults[n].name for n in ended], object)
+        waited = np.where(regained == NEVER, np.nan, regained - stops)
+        variables["steps_to_regain"] = ("algorithm", "fault", "run"), waited.transpose(1, 0, 2)
+    if scenario.expect and done == plan.steps:
+        since = plan.steps if scenario.expect.by_step is None else scenario.expect.by_step
+        variables["within_expectation"] = axes, (within := found.last_outside_expectation < since)
+        variables["meets_expectation"] = axes, within & learned
+    return variables
+
+
+def _gaps(plan: Plan, estimate: Array) -> Variables:
+    """Returns ‖θ_i − θ_centre‖² at the end, averaged over the runs, between algorithms that seek the same thing."""
+    algorithms = list(plan.algorithms.values())
+    references = [index for index, algorithm in enumerate(algorithms) if algorithm.centralized]
+    if not references:
+        return {}
+    gaps = np.full((len(algorithms), len(references), len(plan.graph)), np.nan)
+    for column, reference in enumerate(references):
+        for index, algorithm in enumerate(algorithms):
+            going = np.isfinite(estimate[[index, reference], :, 0, 0]).all(axis=0)
+            if algorithm.problem is algorithms[reference].problem and going.any():
+                mine, central = estimate[index, going], estimate[reference, going, :1]
+                central = plan.posed[algorithm.problem].facing(mine, central)
+                gaps[index, column] = ((mine - central) ** 2).sum(axis=2).mean(axis=0)
+    names = np.array([algorithms[index].name for index in references], object)
+    return {"reference": ("reference", names), "gap": (("algorithm", "reference", "sensor"), gaps)}

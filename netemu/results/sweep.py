@@ -1,0 +1,156 @@
+"""What a sweep's points show: where an expectation stops being met, and which failure matters most."""
+
+import math
+from collections.abc import Iterator, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+import xarray as xr
+
+from netemu.results.dataset import FORMAT_VERSION, dataset, scored_at_the_end
+from netemu.theory.diagnostics import diagnose
+from netemu.results.stacking import joined, trimmed
+from netemu.results.summary import Summary, finite, provenance, summarise
+from netemu.core.errors import counted
+from netemu.core.shares import percent
+from netemu.clock.clock import Snapshot
+from netemu.clock.footprint import footprint
+from netemu.scenario.plan import Plan
+
+NO_FAILURE = "(none)"
+
+
+class Point(NamedTuple):
+    values: dict[str, Any]
+    plan: Plan
+
+
+class SweepFindings:
+    """Takes the points in order. With `each`, the first is the network with no failure."""
+
+    def __init__(self, axes: dict[str, list[Any]], first: Plan, each: str | None) -> None:
+        self._axes, self._first, self._each = axes, first, each
+        talking = (name for name in first.judged if footprint(first, first.algorithms[name]).channels)
+        self._lead = next(talking, first.judged[0])
+        stand_in = first.posed[first.algorithms[self._lead].problem].stand_in
+        self._measure = "largest mse" + f" from {stand_in}" * bool(stand_in)
+        self._datasets: list[xr.Dataset | None] = []
+        self._rows: list[Summary] = []
+        self._problems: list[str] = []
+        self._notes = list(first.notes)
+        self._intact = np.full(len(first.graph), np.nan)  # each sensor's mse with no failure
+
+    def add_failed(self, point: Point, error: str) -> None:
+        failed = {name: {"error": math.nan, "status": "failed"} for name in point.plan.algorithms}
+        self._rows.append({"values": point.values, "passed": None, "algorithms": failed})
+        self._datasets.append(None)
+        self._problems.append(f"The point {', '.join(f'{k}={v}' for k, v in point.values.items())} failed: {error}")
+
+    def add(self, point: Point, snapshot: Snapshot) -> None:
+        plan, data = point.plan, dataset(point.plan, snapshot)
+        figures = {name: _figures(found) for name, found in summarise(plan, snapshot, data)["algorithms"].items()}
+        passed = all(figures[name]["status"] in ("done", "met") for name in plan.judged)
+        errors = [found["error"] for found in figures.values()]
+        self._rows.append({"values": point.values, "passed": passed, "algorithms": figures})
+        if self._each:
+            self._rows[-1]["hardest_hit"] = self._hardest_hit(data.sel(algorithm=self._lead))
+        data = data.assign(diagnose(plan, data)[0]) if plan.scenario.diagnostics else data
+        points = math.prod(map(len, self._axes.values()))
+        self._datasets.append(trimmed(data.assign(final_error=("algorithm", errors), passed=passed), points))
+        self._notes = [note for note in self._notes if note in plan.notes]  # those that hold at every point
+
+    def _hardest_hit(self, data: xr.Dataset) -> Summary:
+        """Returns the sensor whose mse rises most. One that is badly off anyway would hide it from the largest mse."""
+        errors = np.where(scored_at_the_end(data), data["mse"].values[-1], np.nan)
+        self._intact = errors if len(self._rows) == 1 else self._intact
+        sensor = int(np.argmax(np.nan_to_num(errors - self._intact, nan=-np.inf)))
+        return {"sensor": data["sensor"].values[sensor], "mse": errors[sensor], "intact_mse": self._intact[sensor]}
+
+    def _harm(self, row: Summary) -> tuple[float, float, float]:
+        found, hit = row["algorithms"][self._lead], row.get("hardest_hit", {"mse": 0, "intact_mse": 0})
+        # A divergence comes before any number.
+        harms = found.get("diverged", 1), found["error"], hit["mse"] - hit["intact_mse"]
+        return tuple(np.nan_to_num(harms, nan=np.inf))
+
+    def conclude(self) -> tuple[xr.Dataset, Summary]:
+        rows, scenario = self._rows, self._first.scenario
+        diverged = sum(any(found["status"] == "diverged" for found in row["algorithms"].values()) for row in rows)
+        turns = list(_thresholds(rows, list(self._axes))) if scenario.expect and not self._each else []
+        said = [turn["text"] for turn in turns]
+        if self._each:
+            rows = sorted(rows, key=self._harm, reverse=True)
+            said = [self._weakest(rows)]
+        said.append(f"Of {counted(len(rows), 'point')}, {diverged:,} diverged and {len(self._problems):,} failed.")
+        summary = {
+            "format_version": FORMAT_VERSION,
+            "ok": not self._problems,
+            "verdict": said[0],
+            "name": scenario.name,
+            "description": scenario.description,
+            "problems": self._problems[:3],
+            "warnings": [text for text in self._first.warnings if text in self._notes],
+            "notes": [*self._notes, *said[1:]],
+            "keys": list(self._axes),
+            "each": self._each,
+            "algorithm": self._lead,
+            "measure": self._measure,
+            "diverged": diverged,
+            "thresholds": turns,
+            "points": rows,
+            **provenance(self._first),
+        }
+        return joined(self._datasets, self._axes), finite(summary)
+
+    def _weakest(self, ranked: list[Summary]) -> str:
+        rows = {next(iter(row["values"].values())): row for row in ranked}
+        intact, (name, row) = rows.pop(NO_FAILURE)["algorithms"][self._lead], next(iter(rows.items()))
+        found = row["algorithms"][self._lead]
+        if math.isnan(intact["error"]):
+            return f"{self._lead} does not finish even with no failure, so there is nothing to rank."
+        if math.isnan(found["error"]):
+            effect = "does not finish"
+        elif found["diverged"] > intact["diverged"]:
+            effect = f"diverges in {percent(found['diverged'])} of the runs"
+        elif found["error"] > intact["error"]:
+            effect = f"ends with a {self._measure} of {found['error']:.3g}, against {intact['error']:.3g}"
+        else:
+            name, hit = max(
+                ((name, row["hardest_hit"]) for name, row in rows.items()),
+                key=lambda pair: np.nan_to_num(pair[1]["mse"] - pair[1]["intact_mse"]),
+            )
+            if not hit["mse"] > hit["intact_mse"]:
+                return f"No single {self._each} failure makes {self._lead} any worse."
+            effect = (
+                f"ends with an mse of {hit['mse']:.3g} at sensor {hit['sensor']!r}, against {hit['intact_mse']:.3g}"
+            )
+        return f"Of {counted(len(rows), str(self._each))}, {name} matters most: without it {self._lead} {effect}."
+
+
+def _figures(found: Summary) -> Summary:
+    """Returns an algorithm's entry at one point. Its error is over the runs that did not diverge."""
+    diverged = found.get("failure", {}).get("share_of_runs", 0.0)
+    met = "done" if "expectation" not in found else "met" if found["expectation"]["met"] else "missed"
+    return {"error": found["mse_max"], "status": "diverged" if diverged else met, "diverged": diverged}
+
+
+def _thresholds(points: Sequence[Summary], keys: Sequence[str]) -> Iterator[Summary]:
+    """Yields where passing first turns to failing or back, along the first key, for each setting of the others."""
+    lines: dict[str, list[Summary]] = {}
+    for point in (point for point in points if point["passed"] is not None):
+        lines.setdefault(", ".join(f"{key}={point['values'][key]}" for key in keys[1:]), []).append(point)
+    for others, line in lines.items():
+        if not any(isinstance(point["values"][keys[0]], str) for point in line):
+            line.sort(key=lambda point: point["values"][keys[0]])
+        values, passes = [point["values"][keys[0]] for point in line], [point["passed"] for point in line]
+        turn = next((index for index, passed in enumerate(passes) if passed != passes[0]), None)
+        found: Summary = {"where": others, "passes_at": None, "fails_at": None}
+        if turn is None:
+            text = f"The expectation is {'met' if passes[0] else 'missed'} at every value of {keys[0]}"
+        else:
+            before, after = values[turn - 1], values[turn]
+            found.update(passes_at=before if passes[0] else after, fails_at=after if passes[0] else before)
+            change, last = ("stops", "passes") if passes[0] else ("starts", "fails")
+            text = f"The network {change} meeting the expectation at {keys[0]}={after}; it still {last} at {before}"
+            if passes[0] in passes[turn:]:
+                text += f", and again at {values[passes.index(passes[0], turn)]}"
+        yield {**found, "text": f"{text}{f' (with {others})' if others else ''}."}

@@ -1,1 +1,0 @@
-"""Blocks, the clock, the transport, Ray actors and checkpoints."""

@@ -1,0 +1,95 @@
+"""Follows a run with a second computation, and keeps the largest difference."""
+
+from collections import deque
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from netemu.clock.clock import Clock, Snapshot
+from netemu.core.arrays import Array
+from netemu.engines.local import LocalEngine
+from netemu.scenario.plan import Plan
+from netemu.theory.matrix_form import MatrixForm, not_covered
+
+# A difference is relative to the largest that its parameter has been, over the sensors and the checks so far.
+TOLERANCE = 1e-9
+# A parameter that stays near 0 is taken to be at least this share of the largest, whose rounding reaches it.
+LEAST_SHARE = 1e-3
+NO_DIFFERENCE_IS_LARGER = 2.0  # than that of two numbers of opposite sign, which stands for one that is not finite
+
+Comparison = dict[str, dict[str, Any]]
+
+
+class Crosscheck:
+    """Checks by the matrix form where that applies, and otherwise by the local engine with the work cut another way.
+
+    A rehearsal is for the user's own code, so it checks every algorithm by the local engine.
+    """
+
+    def __init__(self, plan: Plan, blocks: int, runs_apart: bool = False, rehearsing: bool = False) -> None:
+        self._plan, self._forms = plan, {}
+        self._sizes: dict[str, Array] = {}
+        self.findings: Comparison = {}
+        # One sensor cannot be cut into blocks, so its steps are taken one at a time instead.
+        stepwise = len(plan.graph) == 1 and not runs_apart
+        how = "run by run" if runs_apart else "step by step" if stepwise else f"in {blocks} blocks" * (blocks > 1)
+        for name, algorithm in plan.algorithms.items():
+            lacking = not_covered(plan, algorithm)
+            if not rehearsing and not lacking and algorithm.paper_rule:
+                self._forms[name] = MatrixForm(plan, algorithm.paper_rule, range(plan.scenario.runs))
+            if rehearsing or not algorithm.centralized or all(a.centralized for a in plan.scenario.algorithms):
+                against = "the matrix form" if name in self._forms else f"the local engine {how}".strip()
+                self.findings[name] = {"against": against, "not_covered": lacking, "difference": None, "steps": 0}
+        self._clock = None
+        if rest := [plan.algorithms[name] for name in self.findings if name not in self._forms]:
+            window = plan.scenario.clock.model_copy(update={"window": 1} if stepwise else {})
+            scenario = plan.scenario.model_copy(
+                update={"algorithms": rest, "clock": window, "diverge_above": plan.diverge_above}
+            )
+            self._clock = Clock(
+                replace(plan, scenario=scenario, recorded_values=1), LocalEngine(blocks, None, runs_apart)
+            )
+
+    def check(self, snapshot: Snapshot) -> None:
+        ours = _by_name(self._plan, snapshot)
+        local = _by_name(self._clock.plan, self._clock.run_to(snapshot.step)) if self._clock else {}
+        for name, finding in self.findings.items():
+            mine = ours[name]
+            if not (going := np.isfinite(mine[:, 0, 0])).any():  # the run reports that they have failed
+                continue
+            with np.errstate(all="ignore"):
+                if form := self._forms.get(name):
+                    deque(form.advance(snapshot.step), maxlen=0)
+                    theirs = form.theta.transpose(1, 0, 2)
+                else:
+                    theirs = local[name]
+                difference = self._difference(name, mine, theirs)[going].max()
+            finding.update(difference=max(finding["difference"] or 0.0, float(difference)), steps=snapshot.step)
+
+    def _difference(self, name: str, mine: Array, theirs: Array) -> Array:
+        """Returns each run's largest relative difference."""
+        start = np.abs(self._plan.algorithms[name].initial or 0)
+        size = self._sizes[name] = np.fmax(self._sizes.get(name, start), np.fmax(abs(mine), abs(theirs)).max(axis=1))
+        size = np.maximum(size, LEAST_SHARE * size.max(axis=1, keepdims=True))
+        apart = abs(mine - theirs).max(axis=1)
+        return np.nan_to_num(np.where(apart == 0, 0, apart / size), nan=NO_DIFFERENCE_IS_LARGER).max(axis=1)
+
+    def close(self) -> None:
+        if self._clock:
+            self._clock.engine.close()
+
+
+def _by_name(plan: Plan, snapshot: Snapshot) -> dict[str, Array]:
+    return dict(zip(plan.algorithms, snapshot.estimates(plan), strict=True))
+
+
+def disagreements(findings: Comparison) -> list[str]:
+    """Returns a sentence for each algorithm that failed its check or could not be given one."""
+    return [
+        f"{name} could not be checked against {found['against']}, as it had failed by the first check."
+        if found["difference"] is None
+        else f"{name} differs from {found['against']} by {found['difference']:.3g} of its size, over {TOLERANCE:g}."
+        for name, found in findings.items()
+        if found["difference"] is None or found["difference"] > TOLERANCE
+    ]

@@ -1,0 +1,59 @@
+"""The shape of a network: how well it mixes, and where one failure would split it."""
+
+from typing import Any
+
+import numpy as np
+
+from netemu.core.matrices import sparse_matrix
+from netemu.scenario.plan import Plan
+from netemu.theory.lanczos import largest_eigenvalue
+
+DENSE_UP_TO = 1_000  # sensors
+SEARCHED_UP_TO = 1_000_000  # links
+
+
+def structure(plan: Plan) -> dict[str, Any]:
+    graph, distances = plan.graph, plan.graph.distances
+    gap, exact = _spectral_gap(plan)
+    return {
+        "sensors": len(graph),
+        "links": len(graph.links) // 2,
+        "components": distances.components,
+        "degree": {"min": int(graph.degree.min()), "mean": float(graph.degree.mean()), "max": int(graph.degree.max())},
+        "diameter": distances.diameter,
+        "diameter_is_exact": distances.exact,
+        "spectral_gap": gap,
+        "spectral_gap_is_exact": exact,
+        **_weak_points(plan),
+    }
+
+
+def _spectral_gap(plan: Plan) -> tuple[float | None, bool]:
+    """Returns 1 − λ₂ of the weights, and whether that is exact or an upper bound."""
+    graph = plan.graph
+    if len(graph) == 1 or plan.graph.distances.components > 1:
+        return None if len(graph) == 1 else 0.0, True
+    links = sparse_matrix(graph, plan.graph.weights)
+    own = 1 - links.sum(axis=1)
+    if len(graph) <= DENSE_UP_TO:
+        return 1 - float(np.sort(np.linalg.eigvals(links.toarray() + np.diag(own)).real)[-2]), True
+    if not plan.graph.symmetric:
+        return None, False
+    # Taking the mean off twice moves the eigenvalue 1 to −1, out of the way.
+    return 1 - largest_eigenvalue(lambda v: links @ v + own * v - 2 * v.mean(), (len(graph),), 200), False
+
+
+def _weak_points(plan: Plan) -> dict[str, Any]:
+    """Returns the bridges and the cut sensors, or None for each where the network is too large to search."""
+    import networkx as nx
+
+    links, labels = plan.graph.links, plan.graph.labels
+    if len(links) > 2 * SEARCHED_UP_TO:
+        return {"bridges": None, "cut_sensors": None}
+    once = links[links.sender < links.receiver]
+    graph = nx.Graph(zip(once.sender.tolist(), once.receiver.tolist(), strict=True))
+    # A bridge is a biconnected part of two sensors, and a cut sensor is in more than one part.
+    parts = [sorted(part) for part in nx.biconnected_components(graph)]
+    shared = np.bincount(np.concatenate([[], *parts]).astype(int), minlength=len(labels)) > 1
+    bridges = [labels[part].tolist() for part in sorted(part for part in parts if len(part) == 2)]
+    return {"bridges": bridges, "cut_sensors": labels[shared].tolist()}

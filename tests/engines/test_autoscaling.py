@@ -1,0 +1,61 @@
+"""Ray's own autoscaler, which starts with a head that has no CPU and adds workers when it is asked for them."""
+
+import json
+from contextlib import contextmanager, suppress
+
+import psutil
+import pytest
+from hosts import Cluster, Command, namespaces_work
+from studies_on_hosts import noting, progresses, put_study, undisturbed
+
+from netemu.clock.memory import ACTOR_BYTES
+
+pytestmark = [pytest.mark.slow, pytest.mark.skipif(not namespaces_work(), reason="needs network namespaces")]
+ATTACH = "--address", "127.0.0.1:6379"
+
+
+@contextmanager
+def autoscaling(most_workers, cpus, actors_each):
+    with Cluster(1, ray=False) as lone:
+        lone.head.start_autoscaler(most_workers, {"CPU": cpus, "memory": int((actors_each + 0.5) * ACTOR_BYTES)})
+        put_study(lone.head.files / "study")
+        yield lone.head
+
+
+def workers(host):
+    found = []
+    for process in host.processes():
+        with suppress(psutil.Error):
+            if process.name() == "raylet" and process.environ().get("RAY_NODE_TYPE_NAME") == "worker":
+                found.append(process)
+    return found
+
+
+def test_a_run_brings_its_only_worker_and_waits_for_another_when_that_is_lost():
+    with autoscaling(most_workers=1, cpus=2, actors_each=5) as host:
+        assert not workers(host)
+        driver = Command(host, "run", "study/long.yaml", "--out", "out", *ATTACH)
+        driver.hear("Running on 5 Ray actors")
+        progresses(out := host.files / "out")
+        (worker,) = workers(host)
+        worker.kill()
+        driver.hear("Recovered from step")
+        progresses(out)
+        driver.end("TERM", status=1)
+        assert len(undisturbed(out).summary["recoveries"]) == 1
+
+
+def test_the_cluster_grows_until_the_actors_fit_and_no_further():
+    with autoscaling(most_workers=3, cpus=1, actors_each=2) as host:
+        Command(host, "run", "study/small.yaml", "--actors", 3, *ATTACH).end()
+        assert len(workers(host)) == 2
+        too_many = "--set", "network.sensors=9", "--actors", "per-sensor", "--set", "recovery.wait_seconds=3"
+        said = Command(host, "run", "study/small.yaml", *too_many, *ATTACH).end(status=1)
+        assert "did not provide 1 CPU" in said and "Unless it can grow, use --actors" in said
+
+
+def test_a_sweep_brings_a_worker_and_runs_no_more_points_than_its_memory_holds():
+    with autoscaling(most_workers=1, cpus=2, actors_each=1) as host:
+        (host.files / "study/noting.yaml").write_text(json.dumps(noting(f"{host.disk}/log")))
+        Command(host, "sweep", "study/noting.yaml", "--vary", "seed=1,2,3", *ATTACH).end()
+        assert (host.files / "log").read_text().split() == ["+", "-"] * 3
