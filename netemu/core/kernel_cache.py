@@ -50,7 +50,8 @@ class KernelCache(NullCache):
 
     def _file_name(self, signature: Any, context: Any) -> str:
         tools = sys.version, numba.__version__, np.__version__, numba.config.BOUNDSCHECK, numba.config.OPT
-        parts = [*tools, context.codegen().magic_tuple(), signature, *_ingredients(self._dispatcher, (), set())]
+        home = self._dispatcher.py_func.__module__  # which the stored code imports when it is loaded
+        parts = [*tools, home, context.codegen().magic_tuple(), signature, *_ingredients(self._dispatcher, (), set())]
         return f"{self._dispatcher.__name__}-{hashlib.sha256(repr(parts).encode()).hexdigest()[:32]}.kernel"
 
 
