@@ -1,6 +1,7 @@
 """The process that starts Ray's node, and beside it the fork server."""
 
 import gc
+import os
 import signal
 import sys
 
@@ -10,15 +11,26 @@ from netemu.runtime.start.launch import ADDRESS_PREFIX
 from netemu.runtime.start.supervisor import close_output, fork_bound
 
 OBJECT_STORE_BYTES = 300_000_000
-SYSTEM_CONFIG = {
-    "enable_metrics_collection": False,
-    "task_events_report_interval_ms": 0,
-    "enable_pipe_based_agent_to_parent_health_check": True,
+# These go in as variables, as Ray ignores one that its version lacks, and refuses such a key in `_system_config`.
+TUNING = {
     "worker_niceness": 0,  # at Ray's 15, any other busy program would starve the actors
+    "worker_maximum_startup_concurrency": 16,  # a forked worker spends much of its start waiting for answers
+    "enable_pipe_based_agent_to_parent_health_check": 1,
+    # Nobody reads these figures and events, and every worker would keep a timer or a thread for them.
+    "enable_metrics_collection": 0,
+    "event_stats": 0,
+    "event_log_reporter_enabled": 0,
+    "enable_timeline": 0,
+    "task_events_report_interval_ms": 0,
+    "io_context_event_loop_lag_collection_interval_ms": -1,
+    "start_python_gc_manager_thread": 0,
+    "report_worker_backlog_interval_ms": 60_000,  # for an autoscaler
 }
 
 
 def run_head(folder: str) -> None:
+    for name, value in TUNING.items():
+        os.environ.setdefault(f"RAY_{name}", str(value))
     gc.disable()  # importing makes many objects and little garbage
     from netemu.runtime.start import ray_private
 
@@ -36,7 +48,6 @@ def run_head(folder: str) -> None:
         memory=total_memory(),
         object_store_memory=OBJECT_STORE_BYTES,
         temp_dir=f"{folder}/r",
-        system_config=SYSTEM_CONFIG,
     )
     print(f"\n{ADDRESS_PREFIX}{node.address}")
     close_output()

@@ -27,6 +27,7 @@ QUIET = {
 }
 # Actors share the cores, and a process that has a pool of threads cannot fork safely.
 ONE_THREAD = dict.fromkeys(["OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"], "1")
+ONE_THREAD["JE_ARROW_MALLOC_CONF"] = "background_thread:false"
 
 
 def is_for_another_ray(variable: str) -> bool:

@@ -5,7 +5,7 @@ import importlib
 import subprocess
 import sys
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from types import CodeType
 from typing import Any
 
@@ -17,6 +17,8 @@ from ray._raylet import AuthenticationTokenLoader, Config  # type: ignore[attr-d
 from ray.job_config import JobConfig
 
 WORKER_MODULE = "ray._private.workers.default_worker"
+# What a worker would import when it first serializes something.
+LATE_MODULES = "ray._common.usage.usage_lib", "ray._common.pydantic_compat", "ray._private.arrow_serialization"
 WORKER_OPTION = "--python_worker_command"
 # The agents serve metrics and runtime environments, which we do not use, and take seconds to start. The raylet
 # insists on both, so `cat` stands in: it reads a pipe from the raylet, and so ends with it.
@@ -34,16 +36,14 @@ class _NodeWithoutApiServer(Node):
         """That server probes cloud metadata addresses, and has no switch."""
 
 
-def start_node(launcher: list[str], system_config: dict[str, Any], **resources: Any) -> Node:
+def start_node(launcher: list[str], **resources: Any) -> Node:
     """Starts the GCS and the raylet, and nothing else. `launcher` goes before each worker's command."""
     start_process = services.start_ray_process
 
     def start_edited(command: list[str], kind: str, **options: Any) -> Any:
         return start_process(_raylet_command(command, launcher) if kind == "raylet" else command, kind, **options)
 
-    parameters = RayParams(
-        num_gpus=0, no_monitor=True, include_log_monitor=False, _system_config=system_config, **resources
-    )
+    parameters = RayParams(num_gpus=0, no_monitor=True, include_log_monitor=False, **resources)
     with _replaced(services, "start_ray_process", start_edited):
         return _NodeWithoutApiServer(parameters, head=True, shutdown_at_exit=False, ray_init_cluster=True)
 
@@ -60,6 +60,9 @@ def _raylet_command(command: list[str], launcher: list[str]) -> list[str]:
 @functools.cache
 def load_worker_code() -> CodeType:
     """Imports what a worker does."""
+    for name in *LATE_MODULES, "pydantic.v1", "pyarrow.json":
+        with suppress(ImportError):  # the worker does without, or imports its own
+            importlib.import_module(name)
     module: Any = importlib.import_module(WORKER_MODULE)
     return module.__loader__.get_code(WORKER_MODULE)
 
