@@ -17,6 +17,7 @@ from netemu.files.code import Code, users_traceback
 from netemu.runtime.block import Block
 from netemu.runtime.door import Door
 from netemu.runtime.spec import BlockSpec, Saved
+from netemu.runtime.start.naps import result_with_naps
 from netemu.runtime.wire import SocketWire
 
 
@@ -92,7 +93,7 @@ class BlockActor:
                 self.interrupt()  # or the neighbours would wait for ever
                 return error if isinstance(error, RunFailed) else RunFailed(f"{self._who}:\n{users_traceback(error)}")
 
-        return self._worker.submit(attempt).result()
+        return result_with_naps(self._worker.submit(attempt))
 
 
 def _pin_to_core(place: int, crowd: int) -> None:

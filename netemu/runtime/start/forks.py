@@ -12,6 +12,7 @@ import traceback
 from contextlib import suppress
 from typing import NoReturn
 
+from netemu.runtime.start.naps import allow_naps
 from netemu.runtime.start.supervisor import close_output
 
 POSSIBLE = sys.platform == "linux"  # the system libraries of macOS do not survive a fork
@@ -68,6 +69,7 @@ def _become_worker(command: list[str], environment: dict[bytes, bytes]) -> NoRet
         signal.signal(signal.SIGCHLD, signal.SIG_DFL)
         os.environb.update(item for item in environment.items() if item not in os.environb.items())
         np.random.seed()  # or a user's code would draw the same numbers in every actor
+        allow_naps()
         gc.enable()
         run_worker(command)
     except Exception:

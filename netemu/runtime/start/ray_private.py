@@ -87,6 +87,7 @@ def driver_switches() -> Iterator[None]:
         # Otherwise Ray swaps 127.0.0.1 for an outward address, which it finds by a socket to a public one.
         stack.enter_context(_replaced(ray_constants, "ENABLE_RAY_CLUSTER", False))
         stack.enter_context(_replaced(ray_constants, "RAY_ENABLE_UV_RUN_RUNTIME_ENV", False))
+        stack.enter_context(_replaced(ray_constants, "RAY_DISABLE_FAILURE_SIGNAL_HANDLER", True))
         # Ray prints of many workers and of dead ones whatever the log level. We say what matters ourselves.
         stack.enter_context(_replaced(worker, "print_to_stdstream", lambda *_, **__: None))
         yield
