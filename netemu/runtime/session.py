@@ -4,7 +4,7 @@ import os
 import threading
 from collections.abc import Iterator
 from concurrent.futures import Future
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from typing import ClassVar
 
 import ray
@@ -15,6 +15,10 @@ from netemu.runtime.start.launch import STOP_SECONDS, job_address, not_started, 
 from netemu.runtime.start.shadows import refuse_shadows
 
 JOIN_SECONDS = 25
+NO_FORKS = (
+    "Ray cannot run in a fork of a process that has used it; start such a process with multiprocessing's spawn or "
+    "forkserver method"
+)
 
 
 class _Connection(threading.Thread):
@@ -59,7 +63,9 @@ class _Connection(threading.Thread):
         except Exception as error:
             self._stuck = not self._joined.done()
             reason = f"no answer in {JOIN_SECONDS} s" if self._stuck else error
-            raise (unreachable(self.address, reason) if self.address else not_started(reason)) from None
+            if self.address:
+                raise unreachable(self.address, reason) from None
+            raise not_started(f"{reason}. {NO_FORKS}" if self._stuck else reason) from None
 
     def close(self) -> None:
         self._released.set()
@@ -70,6 +76,19 @@ class _Connection(threading.Thread):
         finally:
             if self._launch:
                 self._launch.release()
+
+
+def _refuse_silent_ray() -> None:
+    """A fork that was made before netemu was imported looks like a process with a working Ray."""
+
+    def ask() -> None:
+        with suppress(Exception):  # an error is an answer, and the run will report it
+            ray.nodes()
+
+    (asking := threading.Thread(target=ask, daemon=True)).start()
+    asking.join(JOIN_SECONDS)
+    if asking.is_alive():
+        raise RunFailed(f"this process's Ray gave no answer in {JOIN_SECONDS} s. {NO_FORKS}")
 
 
 def _after_fork() -> None:
@@ -85,10 +104,7 @@ os.register_at_fork(after_in_child=_after_fork)
 def ray_session(address: str | None) -> Iterator[bool]:
     """Yields whether the Ray is embedded."""
     if _Connection.made_in not in (None, os.getpid()):
-        raise RunFailed(
-            "Ray cannot run in a fork of a process that has used it. Start this process with multiprocessing's "
-            'spawn or forkserver method, or use engine="local"'
-        )
+        raise RunFailed(NO_FORKS)
     _Connection.made_in = os.getpid()
     address = address or job_address()
     with _Connection.lock:
@@ -101,6 +117,7 @@ def ray_session(address: str | None) -> Iterator[bool]:
         if connection:
             connection.users += 1
     if connection is None:
+        _refuse_silent_ray()
         refuse_shadows()
         yield False
         return

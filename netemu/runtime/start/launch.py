@@ -2,6 +2,7 @@
 
 import os
 import select
+import shutil
 import subprocess
 import sys
 import threading
@@ -53,13 +54,13 @@ class Launch:
             "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",  # which means loopback alone, on any system
         }
         inherited = {name: value for name, value in os.environ.items() if not is_for_another_ray(name)}
-        folder = f"/tmp/netemu-{os.urandom(6).hex()}"  # short, as the paths of Ray's sockets must be
+        self.folder = f"/tmp/netemu-{os.urandom(6).hex()}"  # short, as the paths of Ray's sockets must be
         self._driver = os.getpid()
         self.stopped = False
         self.attended = False  # whether `ray_ahead` is yet to wait for its end
         try:
             self._supervisor = subprocess.Popen(
-                [sys.executable, "-P", "-m", "netemu.runtime.start.supervisor", folder, str(self._driver)],
+                [sys.executable, "-P", "-m", "netemu.runtime.start.supervisor", self.folder, str(self._driver)],
                 bufsize=0,
                 stdin=subprocess.PIPE,
                 stdout=subprocess.PIPE,
@@ -109,6 +110,8 @@ class Launch:
             self._supervisor.kill()
         for pipe in filter(None, [self._supervisor.stdin, self._supervisor.stdout]):
             pipe.close()
+        if self._supervisor.returncode != 0 and os.getpid() == self._driver:  # it could not tidy up
+            shutil.rmtree(self.folder, ignore_errors=True)
 
 
 def not_started(reason: object) -> RunFailed:
@@ -129,10 +132,13 @@ def ray_ahead(address: str | None) -> Iterator[None]:
     """Gives Ray a head start for a run within: it comes up while the scenario is read, and ends during the report."""
     # Another thread may be halfway through importing Ray.
     running = getattr(sys.modules.get("ray"), "is_initialized", lambda: False)()
-    if address or job_address() or running or _ahead:
+    launch = None
+    if not (address or job_address() or running or _ahead):
+        with suppress(RunFailed):  # the run tries again, and reports it
+            launch = Launch()
+    if launch is None:
         yield
         return
-    launch = Launch()
     launch.attended = True
     _ahead.append(launch)
     try:

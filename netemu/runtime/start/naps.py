@@ -1,8 +1,8 @@
 """Keeps a worker's main thread asleep while its actor works.
 
 Ray wakes that thread 100 times a second to look for signals, and has no setting for it. Each time it takes Python's
-lock, and in a crowd of actors that leaves little time for steps. Here it finds a signal, whose handler sleeps. As the thread
-also hands out calls, it sleeps only in naps, and not once the work is done.
+lock, and in a crowd of actors that leaves little time for steps. Here it finds a signal, whose handler sleeps.
+As the thread also hands out calls, it sleeps only in naps, and not once the work is done.
 """
 
 import _thread

@@ -47,9 +47,9 @@ def hiding_hook() -> Callable[[], None]:
 
 def refuse_shadows() -> None:
     """For a Ray whose workers have their path already: names what they would import and this process does not."""
-    for name in sorted(OPTIONAL_IMPORTS | {name.partition(".")[0] for name in list(sys.modules)} - {"__main__"}):
+    for name in sorted(OPTIONAL_IMPORTS | set(filter(_is_library, list(sys.modules)))):
         theirs = PathFinder.find_spec(name, _added_folders())
-        if not theirs or not theirs.origin or name in sys.builtin_module_names:
+        if not theirs or not theirs.origin:
             continue
         ours = getattr(sys.modules.get(name), "__file__", None)
         if not ours or os.path.realpath(ours) != os.path.realpath(theirs.origin):
@@ -57,3 +57,10 @@ def refuse_shadows() -> None:
                 f"Ray's workers would import {theirs.origin} as {name}, which this process does not. Rename it, or "
                 "start Ray from another folder, or leave starting Ray to netemu"
             )
+
+
+def _is_library(name: str) -> bool:
+    """The caller's own modules are not, and no actor imports them."""
+    if "." in name or name == "__main__" or not (file := getattr(sys.modules.get(name), "__file__", None)):
+        return False
+    return name == "netemu" or name in sys.stdlib_module_names or "-packages" in str(file)
