@@ -164,12 +164,12 @@ def _reporting(quiet: bool = False) -> Iterator["Terminal"]:
 @contextmanager
 def _ray_first(engine: str, address: str | None) -> Iterator[None]:
     """Ray starts on another core while this process imports and reads."""
-    from netemu.runtime.start.launch import QUIET, ray_ahead
-    from netemu.runtime.start.settings import settings
+    from netemu.runtime.start.launch import ray_ahead
+    from netemu.runtime.start.settings import before_import, settings
 
     with ExitStack() as stack:
         if engine == "ray":
-            stack.enter_context(settings(QUIET))  # before Ray is imported, which is when it reads some of them
+            stack.enter_context(settings(before_import()))
             stack.enter_context(ray_ahead(address))
         yield
 

@@ -119,7 +119,7 @@ def test_rays_private_api_is_as_we_expect():
 import importlib, inspect
 from netemu.runtime.start import ray_private as ours
 with ours.driver_switches():
-    ours.reread_authentication()
+    ours.reread_environment()
 assert ours.job_without_folders()._client_job
 assert "_client_job" in inspect.getsource(ours.worker.connect), "the workers' path is set in another way"
 assert "self.start_api_server(" in inspect.getsource(ours.Node), "the API server is started in another way"
@@ -312,3 +312,24 @@ in_a_fork()
     during, after = python(script).splitlines()
     assert "no answer in 2 s. Ray cannot run in a fork" in during
     assert "no answer in 2 s. Ray cannot run in a fork" in after
+
+
+def test_a_raylet_that_never_answers_does_not_hold_the_driver():
+    """Ray waits for it with Python's lock held, so the supervisor ends it, at which Ray ends the driver."""
+    script = """
+import psutil
+from netemu.runtime import session
+from netemu.runtime.start.launch import Launch
+def address_of_a_stopped_raylet(launch, abandoned, address=Launch.address):
+    found = address(launch, abandoned)
+    next(child for child in psutil.Process().children(recursive=True) if child.name() == "raylet").suspend()
+    return found
+Launch.address, session.JOIN_SECONDS = address_of_a_stopped_raylet, 1
+with session.ray_session(None): pass
+"""
+    mark = os.urandom(8).hex()
+    env = os.environ | {"NETEMU_TEST_MARK": mark}
+    done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, env=env, timeout=90)
+    assert done.returncode == 1
+    assert re.search("raylet|Ray did not start: no answer", done.stderr)
+    until(lambda: not any(map(alive, marked(mark))), 30)

@@ -1,5 +1,6 @@
 """The Ray that a run uses: the caller's, a cluster's, or an embedded one. Runs in one process share it."""
 
+import math
 import os
 import threading
 from collections.abc import Iterator
@@ -39,20 +40,27 @@ class _Connection(threading.Thread):
     def run(self) -> None:
         try:
             with ExitStack() as stack:
-                if self._launch:
-                    from netemu.runtime.start.embedded import joined
-
-                    joining = joined(self._launch.address(self._released), self._launch.variables)
-                else:
-                    joining = attached(str(self.address))
-                self._joining.set()
-                stack.enter_context(joining)
+                self._join(stack)
                 self._joined.set_result(None)
                 self._released.wait()
         except Exception as error:
             if not self._joined.done():
                 self._joined.set_exception(error)
             self._joining.set()
+
+    def _join(self, stack: ExitStack) -> None:
+        if self._launch is None:
+            self._joining.set()
+            stack.enter_context(attached(str(self.address)))
+            return
+        from netemu.runtime.start.embedded import joined
+
+        address = self._launch.address(self._released)
+        # Ray holds Python's lock while it waits for the raylet, and then only another process can end the wait.
+        self._launch.end_in(2 * JOIN_SECONDS)
+        self._joining.set()
+        stack.enter_context(joined(address, self._launch.variables))
+        self._launch.end_in(math.inf)
 
     def wait_until_joined(self) -> None:
         self._joining.wait()  # the launch has its own deadline

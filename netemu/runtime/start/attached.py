@@ -22,6 +22,10 @@ from netemu.runtime.start.shadows import hiding_hook, refuse_shadows
 CONNECT_SECONDS = 5
 PROBE_SECONDS = 10
 HOOK = "worker_process_setup_hook"
+TOKEN_REMEDY = (
+    "Set RAY_AUTH_TOKEN, or RAY_AUTH_TOKEN_PATH, to the token that the head was started with, and "
+    "RAY_AUTH_MODE=token, before Python starts"
+)
 
 
 @contextmanager
@@ -41,7 +45,8 @@ def attached(address: str) -> Iterator[None]:
                 raise RunFailed(_refused(address, exact)) from None
             if "version mismatch" in str(error).lower():
                 raise RunFailed(f"{error}\nInstall the same Ray and Python, down to the patch, everywhere") from None
-            raise unreachable(address, error) from None
+            # An older Ray tells a wrong token from no answer only in its log.
+            raise RunFailed(f"{unreachable(address, error)}. If it has a token: {TOKEN_REMEDY}") from None
         try:
             yield
         finally:
@@ -84,11 +89,7 @@ def _refused(address: str, exact: str) -> str:
             f"the cluster at {address} has no authentication, so whoever reaches it can run code on it. "
             "Start it with a token, or set RAY_AUTH_MODE=disabled to use it as it is"
         )
-    return (
-        f"the cluster at {address} needs its token, and got none or a wrong one. Set RAY_AUTH_TOKEN, or "
-        "RAY_AUTH_TOKEN_PATH, to the token that the head was started with, and RAY_AUTH_MODE=token. "
-        "Ray reads them once in a process"
-    )
+    return f"the cluster at {address} needs its token, and got none or a wrong one. {TOKEN_REMEDY}"
 
 
 class _OwnOutput:

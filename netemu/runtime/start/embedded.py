@@ -15,11 +15,11 @@ from netemu.runtime.start.settings import settings
 @contextmanager
 def joined(address: str, variables: dict[str, str]) -> Iterator[None]:
     with ExitStack() as stack:
-        stack.callback(ray_private.reread_authentication)
+        stack.callback(ray_private.reread_environment)
         stack.enter_context(settings(variables))
         for name in set(filter(is_for_another_ray, os.environ)) - variables.keys():
             del os.environ[name]
-        ray_private.reread_authentication()
+        ray_private.reread_environment()
         stack.enter_context(ray_private.driver_switches())
         stack.callback(ray.shutdown)
         job = ray_private.job_without_folders()

@@ -15,6 +15,8 @@ OBJECT_STORE_BYTES = 300_000_000
 TUNING = {
     "worker_niceness": 0,  # at Ray's 15, any other busy program would starve the actors
     "worker_maximum_startup_concurrency": 16,  # a forked worker spends much of its start waiting for answers
+    "prestart_worker_first_driver": 0,  # `ray.init` would wait for those workers, for ever if they die
+    "enable_worker_prestart": 0,
     "enable_pipe_based_agent_to_parent_health_check": 1,
     # Nobody reads these figures and events, and every worker would keep a timer or a thread for them.
     "enable_metrics_collection": 0,
@@ -31,6 +33,9 @@ TUNING = {
 def run_head(folder: str) -> None:
     for name, value in TUNING.items():
         os.environ.setdefault(f"RAY_{name}", str(value))
+    # Before 2.61, a worker knows these only from when Ray was imported. The driver's job is the first and only one.
+    # The pid is what a worker watches so as to end with the raylet, which in turn ends with this process.
+    os.environ.update(RAY_JOB_ID="01000000", RAY_RAYLET_PID=str(os.getpid()))
     gc.disable()  # importing makes many objects and little garbage
     from netemu.runtime.start import ray_private
 

@@ -88,13 +88,17 @@ class Launch:
                 return line.removeprefix(ADDRESS_PREFIX)
         raise not_started(lines[-1] if lines else "its first process was killed")
 
-    def stop(self) -> None:
-        """Asks for the end, and does not wait. A forked copy of the driver has no say."""
+    def end_in(self, seconds: float) -> None:
+        """Replaces any earlier order. A forked copy of the driver has no say."""
         assert self._supervisor.stdin
-        self.stopped = True
-        if os.getpid() == self._driver:
+        if os.getpid() == self._driver and not self.stopped:
             with suppress(OSError, ValueError):
-                self._supervisor.stdin.write(b"\n")
+                self._supervisor.stdin.write(b"%f\n" % seconds)
+
+    def stop(self) -> None:
+        """Asks for the end, and does not wait."""
+        self.end_in(0)
+        self.stopped = True
 
     def release(self) -> None:
         """Stops it, and waits for that unless `ray_ahead` will."""

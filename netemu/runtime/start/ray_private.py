@@ -93,8 +93,8 @@ def driver_switches() -> Iterator[None]:
         yield
 
 
-def reread_authentication() -> None:
-    """Ray keeps the mode and the token that it first saw in the environment."""
+def reread_environment() -> None:
+    """Ray keeps the settings and the token that it first saw in the environment."""
     Config.initialize("")
     AuthenticationTokenLoader.instance().reset_cache()
 

@@ -1,6 +1,7 @@
 """The first process of the embedded Ray. However the driver ends, this ends the rest and removes their folder."""
 
 import ctypes
+import math
 import os
 import select
 import shutil
@@ -26,9 +27,13 @@ def supervise(folder: str, driver: int) -> None:
         fork_bound(lambda: _run_head(folder))
         close_output()
         signal.signal(signal.SIGCHLD, signal.SIG_IGN)  # no child is left a zombie
+        deadline = math.inf
         # The pipe alone would not tell of the driver's death, as a fork of the driver holds it open too.
-        while os.getppid() == driver and not asked_to_end and not select.select([sys.stdin], [], [], WATCH_SECONDS)[0]:
-            pass
+        while os.getppid() == driver and not asked_to_end and time.monotonic() < deadline:
+            if select.select([sys.stdin], [], [], WATCH_SECONDS)[0]:
+                # Each order says in how many seconds to end, and the end of the orders means now.
+                orders = os.read(sys.stdin.fileno(), select.PIPE_BUF).split() or [b"0"]
+                deadline = time.monotonic() + float(orders[-1])
     finally:
         _kill_descendants()
         shutil.rmtree(folder, ignore_errors=True)
