@@ -15,6 +15,7 @@ from netemu.block.block import Block
 from netemu.block.spec import BlockSpec, Saved
 from netemu.core.compiled import compile_all
 from netemu.core.errors import RunFailed
+from netemu.engines.ray.start.naps import result_with_naps
 from netemu.readers.code import Code, users_traceback
 from netemu.transport.listener import PeerListener
 from netemu.transport.sockets import SocketWire
@@ -62,12 +63,12 @@ class BlockActor:
 
         return self._guarded(unpack)
 
-    def connect(self, neighbours: dict[int, tuple[str, int]], place: int, crowd: int) -> RunFailed | None:
-        """It is number `place` of the `crowd` of actors on its node."""
+    def connect(self, neighbours: dict[int, tuple[str, int]], seat: int, crowd: int) -> RunFailed | None:
+        """Connects to its neighbours. It is number `seat` of the `crowd` of actors on its node."""
 
         def wire_up() -> None:
             assert self._listener
-            _pin_to_core(place, crowd)
+            _pin_to_core(seat, crowd)
             self._wire = SocketWire(self._spec, self._listener.connect(neighbours))
             self._block, self._saved = Block(self._spec, self._wire, self._saved), {}
 
@@ -92,16 +93,16 @@ class BlockActor:
                 self.interrupt()  # or the neighbours would wait for ever
                 return error if isinstance(error, RunFailed) else RunFailed(f"{self._who}:\n{users_traceback(error)}")
 
-        return self._worker.submit(attempt).result()
+        return result_with_naps(self._worker.submit(attempt))
 
 
-def _pin_to_core(place: int, crowd: int) -> None:
+def _pin_to_core(seat: int, crowd: int) -> None:
     """Where many actors share each core, neighbours keep to one core and do not preempt each other."""
     if sys.platform == "linux":
         cores = sorted(os.sched_getaffinity(os.getpid()))
         crowded = crowd >= 4 * len(cores)
         with suppress(OSError):  # a container may forbid it
-            os.sched_setaffinity(0, [cores[place * len(cores) // crowd]] if crowded else cores)
+            os.sched_setaffinity(0, [cores[seat * len(cores) // crowd]] if crowded else cores)
             os.sched_setscheduler(0, os.SCHED_BATCH if crowded else os.SCHED_OTHER, os.sched_param(0))
 
 

@@ -2,6 +2,7 @@
 
 import os
 import select
+import shutil
 import subprocess
 import sys
 import threading
@@ -27,6 +28,7 @@ QUIET = {
 }
 # Actors share the cores, and a process that has a pool of threads cannot fork safely.
 ONE_THREAD = dict.fromkeys(["OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"], "1")
+ONE_THREAD["JE_ARROW_MALLOC_CONF"] = "background_thread:false"
 
 
 def is_for_another_ray(variable: str) -> bool:
@@ -52,13 +54,13 @@ class Launch:
             "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",  # which means loopback alone, on any system
         }
         inherited = {name: value for name, value in os.environ.items() if not is_for_another_ray(name)}
-        folder = f"/tmp/netemu-{os.urandom(6).hex()}"  # short, as the paths of Ray's sockets must be
+        self.folder = f"/tmp/netemu-{os.urandom(6).hex()}"  # short, as the paths of Ray's sockets must be
         self._driver = os.getpid()
         self.stopped = False
         self.attended = False  # whether `ray_ahead` is yet to wait for its end
         try:
             self._supervisor = subprocess.Popen(
-                [sys.executable, "-P", "-m", "netemu.engines.ray.start.supervisor", folder, str(self._driver)],
+                [sys.executable, "-P", "-m", "netemu.engines.ray.start.supervisor", self.folder, str(self._driver)],
                 bufsize=0,
                 stdin=subprocess.PIPE,
                 stdout=subprocess.PIPE,
@@ -86,13 +88,17 @@ class Launch:
                 return line.removeprefix(ADDRESS_PREFIX)
         raise not_started(lines[-1] if lines else "its first process was killed")
 
-    def stop(self) -> None:
-        """Asks for the end, and does not wait. A forked copy of the driver has no say."""
+    def end_in(self, seconds: float) -> None:
+        """Replaces any earlier order. A forked copy of the driver has no say."""
         assert self._supervisor.stdin
-        self.stopped = True
-        if os.getpid() == self._driver:
+        if os.getpid() == self._driver and not self.stopped:
             with suppress(OSError, ValueError):
-                self._supervisor.stdin.write(b"\n")
+                self._supervisor.stdin.write(b"%f\n" % seconds)
+
+    def stop(self) -> None:
+        """Asks for the end, and does not wait."""
+        self.end_in(0)
+        self.stopped = True
 
     def release(self) -> None:
         """Stops it, and waits for that unless `ray_ahead` will."""
@@ -108,6 +114,8 @@ class Launch:
             self._supervisor.kill()
         for pipe in filter(None, [self._supervisor.stdin, self._supervisor.stdout]):
             pipe.close()
+        if self._supervisor.returncode != 0 and os.getpid() == self._driver:  # it could not tidy up
+            shutil.rmtree(self.folder, ignore_errors=True)
 
 
 def not_started(reason: object) -> RunFailed:
@@ -128,10 +136,13 @@ def ray_ahead(address: str | None) -> Iterator[None]:
     """Gives Ray a head start for a run within: it comes up while the scenario is read, and ends during the report."""
     # Another thread may be halfway through importing Ray.
     running = getattr(sys.modules.get("ray"), "is_initialized", lambda: False)()
-    if address or job_address() or running or _ahead:
+    launch = None
+    if not (address or job_address() or running or _ahead):
+        with suppress(RunFailed):  # the run tries again, and reports it
+            launch = Launch()
+    if launch is None:
         yield
         return
-    launch = Launch()
     launch.attended = True
     _ahead.append(launch)
     try:
