@@ -7,10 +7,13 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from netemu.algorithms.base import Algorithm, Inbox, Neighbours  # noqa: F401
+    from netemu.algorithms.base import Algorithm, Inbox, Needs, Neighbours  # noqa: F401
     from netemu.core.arrays import Sample, State  # noqa: F401
     from netemu.core.errors import BadInput, RunFailed  # noqa: F401
     from netemu.core.sums import dot  # noqa: F401
+    from netemu.faults.base import Fault, LinkFault  # noqa: F401
+    from netemu.faults.byzantine import Byzantine  # noqa: F401
+    from netemu.faults.sensors import SensorFault  # noqa: F401
     from netemu.signals.linear import Now, Signal  # noqa: F401
     from netemu.studies.checking import check  # noqa: F401
     from netemu.studies.live import Live  # noqa: F401
@@ -20,10 +23,13 @@ if TYPE_CHECKING:
     from netemu.studies.sweeping import sweep  # noqa: F401
 
 _HOMES = {
-    "algorithms.base": ["Algorithm", "Inbox", "Neighbours"],
+    "algorithms.base": ["Algorithm", "Inbox", "Needs", "Neighbours"],
     "core.arrays": ["Sample", "State"],
     "core.errors": ["BadInput", "RunFailed"],
     "core.sums": ["dot"],
+    "faults.base": ["Fault", "LinkFault"],
+    "faults.byzantine": ["Byzantine"],
+    "faults.sensors": ["SensorFault"],
     "signals.linear": ["Now", "Signal"],
     "studies.checking": ["check"],
     "studies.live": ["Live"],

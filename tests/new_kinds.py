@@ -31,7 +31,7 @@ class Variance(Problem):
     scores = {"mse": MSE, "overshoot": Score("overshoot", "How far it overshoots", "In the worst coordinate.")}  # noqa: RUF012
     drawn = ("overshoot", "mse")
 
-    def score(self, history, samples, truth):
+    def score(self, history, samples, truth, states):
         wrong = history[1:] - 1
         return Scores({"mse": wrong[:, :, 0] ** 2 + wrong[:, :, 1] ** 2, "overshoot": wrong.max(axis=2).clip(0)})
 

@@ -8,11 +8,17 @@ from collections.abc import Iterable, Sequence
 from typing import Any, ClassVar, NamedTuple, Protocol, Self
 
 import numpy as np
+from pydantic import Field
+from pydantic.fields import FieldInfo
 
+from netemu.algorithms.combining import AnyCombineRule
+from netemu.algorithms.sending import SendRule
 from netemu.core.arrays import Array, Samples, State
 from netemu.core.conditions import Condition
 from netemu.core.errors import BadInput
+from netemu.core.graph import Graph
 from netemu.core.model import Label, Model, Vector
+from netemu.core.sums import total
 from netemu.problems.base import Problem
 from netemu.problems.regression import Regression
 from netemu.signals.base import Measurements
@@ -29,9 +35,7 @@ class Inbox(NamedTuple):
 
     def total(self, by_link: Array) -> Array:
         """Returns each sensor's sum over its links, in their order."""
-        out = np.zeros((self.sensors, *by_link.shape[1:]))
-        np.add.at(out, self.receiver, by_link)
-        return out
+        return total(by_link, self.receiver, self.sensors)
 
     def median(self, own: Array) -> Array:
         """Returns the median of each sensor's own value and those that it heard, component by component."""
@@ -47,16 +51,67 @@ class Inbox(NamedTuple):
 
 
 class Neighbours(Protocol):
-    """Each call is one exchange: every sensor sends its row of `value` to each of its neighbours."""
+    """An algorithm's `net`. Each of `mix`, `gap`, `gather`, `push` and `swap` is one exchange.
 
-    def mix(self, value: Array) -> Array:
+    With `send`, a mask of (row, 1, run), only some rows are sent. The others cost nothing, and count as missing.
+    """
+
+    def mix(self, value: Array, send: Array | None = None) -> Array:
         """Returns Σ_j a_ij v_j over the sensor and its neighbours."""
 
-    def gap(self, value: Array, weighted: bool = True) -> Array:
+    def gap(self, value: Array, weighted: bool = True, send: Array | None = None) -> Array:
         """Returns v − mix(v), or unweighted, Σ_j (v_i − v_j) over the neighbours heard."""
 
-    def gather(self, value: Array) -> Inbox:
+    def gather(self, value: Array, send: Array | None = None) -> Inbox:
         """Returns each neighbour's message."""
+
+    def push(self, value: Array) -> Array:
+        """Shares the value out among the sensor and its receivers, so that the network's sum is kept under loss."""
+
+    def swap(self, values: Array, send: Array | None = None) -> Inbox:
+        """Sends each link's row to the neighbour at its other end, and returns what that neighbour sent back."""
+
+    def confirm(self, flags: Array) -> Array:
+        """Returns where both ends of a link have set its flag. It is an acknowledgement that is free and never lost."""
+
+    @property
+    def receiver(self) -> Array:
+        """For each link, its own sensor: own[receiver] lines a sensor's array up with its links."""
+
+    def total(self, by_link: Array) -> Array:
+        """Returns each sensor's sum over its links, in their order."""
+
+    @property
+    def present(self) -> Array:
+        """Whether each link is there at this step, as (link, 1, 1). A fault is not announced, so it does not show."""
+
+    @property
+    def degree(self) -> Array:
+        """How many links lead to each sensor at this step, as (sensor, 1, 1)."""
+
+    @property
+    def sensor(self) -> Array:
+        """Each sensor's number in natural order, as (sensor, 1, 1)."""
+
+    def uniform(self, components: int, shared: bool = False) -> Array:
+        """Returns new seeded numbers in [0, 1) for each sensor and run, or with `shared` the same for all sensors."""
+
+    def normal(self, components: int, shared: bool = False) -> Array:
+        """Returns new seeded numbers as `uniform` does, from the standard normal distribution."""
+
+
+class Needs(NamedTuple):
+    """What an algorithm asks of the network. The first five are also found by trying its first steps."""
+
+    push: bool = False
+    link_messages: bool = False
+    gather: bool = False
+    silence: bool = False
+    link_state: bool = False
+    own_weights: bool = False
+    both_ways: bool = False
+    symmetric_weights: bool = False
+    current_messages: bool = False  # it cannot use one that is delayed, held or trimmed
 
 
 class Facts(Protocol):
@@ -69,6 +124,12 @@ class Facts(Protocol):
     @property
     def steps(self) -> int: ...
     @property
+    def shape(self) -> tuple[int, int, int]:
+        """The numbers of sensors, parameters and runs."""
+
+    @property
+    def graph(self) -> Graph: ...
+    @property
     def largest_degree(self) -> int: ...
     @property
     def diameter(self) -> tuple[int, bool]:
@@ -76,7 +137,7 @@ class Facts(Protocol):
 
     @property
     def ideal_conditions(self) -> list[Condition]:
-        """What most proofs assume: symmetric weights, no faults, a constant θ and noise of mean 0."""
+        """What most proofs assume: a fixed network, symmetric weights, no faults, a constant θ and noise of mean 0."""
 
     @property
     def faults_that_zero_small_numbers(self) -> list[str]: ...
@@ -97,10 +158,24 @@ class Algorithm(Model):
     kind: str = "custom"
     name: Label | None = None
     initial: Vector | None = None
+    # These two are told to `net`. Their names leave `combine` and `send` free for a subclass's own methods.
+    combine_rule: AnyCombineRule | None = Field(default=None, alias="combine")
+    send_rule: SendRule | None = Field(default=None, alias="send")
 
     problem: ClassVar[type[Problem]] = Regression
     takes_exponents: ClassVar[bool] = False  # others get true values, and are stopped at overflow
     centralized: ClassVar[bool] = False  # has one estimate, and sees every sensor's sample
+    recorded_state: ClassVar[tuple[str, ...]] = ()  # arrays of (sensor, 1, run) that go into the dataset at each step
+
+    @classmethod
+    def __pydantic_init_subclass__(cls, **_: Any) -> None:
+        """Leaves the keys `combine` and `send` to a subclass that has parameters of these names."""
+        for key in {"combine", "send"} & cls.model_fields.keys():
+            cls.model_fields[f"{key}_rule"] = FieldInfo(annotation=type(None), default=None)
+
+    @property
+    def network_needs(self) -> Needs:
+        return Needs()
 
     @classmethod
     def as_reference_for(cls, algorithms: Sequence["Algorithm"]) -> Self:
@@ -118,20 +193,24 @@ class Algorithm(Model):
             raise BadInput(f"has {len(self.initial)} values for {facts.parameters} parameters", "initial")
         return self.model_copy(update={"initial": self.initial or [0.0] * facts.parameters})
 
-    def conditions(self, facts: Facts) -> Iterable[Condition]:
+    def theory_conditions(self, facts: Facts) -> Iterable[Condition]:
         """Yields what its theory assumes, each held against the scenario."""
         return ()
 
-    def advice(self, facts: Facts) -> str | None:
+    def advice_when_far(self, facts: Facts) -> str | None:
         """Says what to try when it ends far from the answer."""
         return None
 
-    def bounds(self, facts: Facts) -> dict[str, float | bool] | None:
+    def theorem_bounds(self, facts: Facts) -> dict[str, float | bool] | None:
         """Returns what its theorems promise of this run, for the report to draw."""
         return None
 
     def start(self, estimate: Array) -> State:
         return State(estimate=estimate)
+
+    def start_links(self, blank: Array) -> State:
+        """Returns the state's arrays that have a row for each link. `blank` is zeros of (link, parameter, run)."""
+        return State()
 
     def step(self, state: State, sample: Any, net: Neighbours) -> State:
         """Returns the next state. `sample` is of its problem's type, which for regression is `netemu.Sample`."""

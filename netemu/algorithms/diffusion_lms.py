@@ -1,26 +1,65 @@
 """Diffusion LMS, plain and normalised: an LMS step and an average with the neighbours, in either order."""
 
-from typing import Literal
+from typing import Annotated, Literal, Self
 
-from pydantic import PositiveFloat
+import numpy as np
+from pydantic import Field, PositiveFloat, model_validator
 
-from netemu.algorithms.base import Algorithm, Neighbours
+from netemu.algorithms.base import Algorithm, Needs, Neighbours
 from netemu.algorithms.lms import innovation
 from netemu.core.arrays import Array, Sample, State
+from netemu.core.errors import BadInput
+from netemu.core.scaled import FLOOR
 from netemu.core.sums import dot
 
 
 class Diffusion(Algorithm):
     order: Literal["adapt-then-combine", "combine-then-adapt"] = "adapt-then-combine"
+    adaptive_weights: Annotated[float, Field(gt=0, le=1)] | None = None  # ν
+
+    @model_validator(mode="after")
+    def _adapts_first(self) -> Self:
+        if self.adaptive_weights and self.order != "adapt-then-combine":
+            raise BadInput("is for the order adapt-then-combine alone", "adaptive_weights")
+        return self
+
+    @property
+    def network_needs(self) -> Needs:
+        adaptive = bool(self.adaptive_weights)
+        return Needs(gather=adaptive, link_state=adaptive, own_weights=adaptive)
+
+    def start(self, estimate: Array) -> State:
+        return State(estimate=estimate, **({"own_g": np.ones_like(estimate[:, :1])} if self.adaptive_weights else {}))
+
+    def start_links(self, blank: Array) -> State:
+        return State(g=np.ones_like(blank[:, :1])) if self.adaptive_weights else State()
 
     def gain(self, sample: Sample) -> Array | float:
         raise NotImplementedError
 
     def step(self, state: State, sample: Sample, net: Neighbours) -> State:
         if self.order == "adapt-then-combine":
-            return State(estimate=net.mix(state.estimate + innovation(sample, state.estimate, self.gain(sample))))
+            adapted = state.estimate + innovation(sample, state.estimate, self.gain(sample))
+            return (
+                self._weigh(state, adapted, net, nu)
+                if (nu := self.adaptive_weights)
+                else State(estimate=net.mix(adapted))
+            )
         mixed = net.mix(state.estimate)
         return State(estimate=mixed + innovation(sample, mixed, self.gain(sample)))
+
+    def _weigh(self, state: State, adapted: Array, net: Neighbours, nu: float) -> State:
+        """Weighs each ψ_j that is heard by 1 / g_ij, with g_ij ← (1 − ν) g_ij + ν ‖ψ_j − θ_i‖²."""
+
+        def averaged(g: Array, apart: Array) -> Array:
+            return np.maximum((1 - nu) * g + nu * dot(apart, apart), FLOOR)  # with no samples, g would reach 0
+
+        inbox = net.gather(adapted)
+        own_g = averaged(state.own_g, adapted - state.estimate)
+        g = np.where(inbox.heard, averaged(state.g, inbox.values - state.estimate[inbox.receiver]), state.g)
+        trust = inbox.heard / g
+        pulled = inbox.total(trust * (inbox.values - adapted[inbox.receiver]))
+        return State(estimate=adapted + pulled / (1 / own_g + inbox.total(trust)), own_g=own_g, g=g)
 
 
 class DiffusionLMS(Diffusion):

@@ -51,7 +51,7 @@ class DistributedSG(Gradient):
         """A subclass may have changed the update, so it has none."""
         rounds = self.diffusion_rounds if self.consensus == "diffused" else None
         rule = PaperRule(self.initial or [], self.mu, self.forgetting, self.gain, self.nu, rounds)
-        return rule if type(self) is DistributedSG else None
+        return rule if type(self) is DistributedSG and not (self.combine_rule or self.send_rule) else None
 
     def settle(self, facts: Facts) -> Self:
         settled = super().settle(facts)
@@ -63,7 +63,7 @@ class DistributedSG(Gradient):
             raise BadInput(message, "diffusion_rounds")
         return settled.model_copy(update={"diffusion_rounds": diameter})
 
-    def conditions(self, facts: Facts) -> Iterator[Condition]:
+    def theory_conditions(self, facts: Facts) -> Iterator[Condition]:
         yield from facts.ideal_conditions
         name, bound = self.name, self.mu * (1 + 4 * self.nu)
         unstable = f"{name}: μ(1+4ν) is {bound:.3g}, not below 1, so the theory does not promise stability."

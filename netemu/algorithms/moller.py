@@ -68,7 +68,7 @@ class MinorRule(Algorithm):
         decay = decay or _tidy(np.clip(2 / eta / self.gap(facts), 1000, 1e15))
         return super().settle(facts).model_copy(update={"eta": eta, "decay_steps": decay})
 
-    def conditions(self, facts: Facts) -> Iterator[Condition]:
+    def theory_conditions(self, facts: Facts) -> Iterator[Condition]:
         assert self.eta is not None
         name, needed = self.name, 3 / self.eta / self.gap(facts)
         if _given(facts) is None:
@@ -114,8 +114,8 @@ class Moller(MinorRule):
         initial = self.initial or (start / np.sqrt(sum(start**2))).tolist()
         return super().settle(facts).model_copy(update={"initial": initial})
 
-    def conditions(self, facts: Facts) -> Iterator[Condition]:
-        yield from super().conditions(facts)
+    def theory_conditions(self, facts: Facts) -> Iterator[Condition]:
+        yield from super().theory_conditions(facts)
         name, values, start = (
             self.name,
             np.linalg.eigvalsh(Moments.of(facts.signals).correlation),
@@ -145,7 +145,7 @@ class Moller(MinorRule):
             warns=True,
         )
 
-    def bounds(self, facts: Facts) -> dict[str, float | bool] | None:
+    def theorem_bounds(self, facts: Facts) -> dict[str, float | bool] | None:
         """Returns the bounds on ‖w‖.
 
         Theorem 1 is ‖w‖ < upper, and Theorem 2 ‖w(k)‖ > shrink**k × start. They are proved for a given R.

@@ -20,7 +20,7 @@ class Gradient(Algorithm):
 
     takes_exponents: ClassVar[bool] = True
 
-    def advice(self, facts: Facts) -> str | None:
+    def advice_when_far(self, facts: Facts) -> str | None:
         if facts.signals.source.explodes or (self.forgetting, self.gain) != (1, 1):
             return None
         return (

@@ -47,8 +47,8 @@ class TotalLeastSquares(MinorRule):
             raise BadInput(message, "regressor_std")
         return super().settle(facts)
 
-    def conditions(self, facts: Facts) -> Iterator[Condition]:
-        yield from super().conditions(facts)
+    def theory_conditions(self, facts: Facts) -> Iterator[Condition]:
+        yield from super().theory_conditions(facts)
         if self.output_std is None:
             biased = f"{self.name}: φ and y are not equally noisy, so it is biased; state regressor_std and output_std."
             assumption = f"{self.name}: φ and y are equally noisy"

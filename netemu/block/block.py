@@ -45,7 +45,7 @@ class Block:
         _keep_freed_memory()
         self._schedule, self._medium = Schedule(spec.faults), Medium(spec)
         self._learners = {
-            index: Learner(algorithm, spec.problems[index], spec.site.shape, spec.who)
+            index: Learner(algorithm, spec.problems[index], spec.site, spec.who, self._medium.every_link.receiver)
             for index, algorithm in enumerate(spec.algorithms)
             if not algorithm.centralized
         }
@@ -86,10 +86,10 @@ class Block:
         }
         self._samples += drawn[0][0].taken.sum(axis=0)
         self._medium.begin(steps)
-        halted = self._schedule.halted(steps, len(self._samples))
+        halted, unscored = self._samplers[0].halted, self._schedule.halted(steps, len(self._samples), or_lying=True)
         for index, learner in self._running.items():
             self._nets[index].begin_batch()
-            learner.advance(*drawn.get(index, drawn[0]), self._nets[index], halted)
+            learner.advance(*drawn.get(index, drawn[0]), self._nets[index], halted, unscored)
             self._nets[index].end_batch()
         return drawn[0]
 
@@ -98,7 +98,9 @@ class Block:
         for index, sampler in self._samplers.items():
             state |= prefixed(f"sensor/plant/{index}/", sampler.save())
         for index, learner in self._learners.items():
-            state |= prefixed(f"sensor/{index}/", learner.save()) | self._nets[index].save()
+            for name, values in learner.save().items():
+                state[f"{'link' if name.startswith('link/') else 'sensor'}/{index}/{name}"] = values
+            state |= self._nets[index].save()
         handover = Handover(
             state,
             {index: learner.scorer.last for index, learner in self._running.items()},
@@ -116,15 +118,18 @@ class Block:
         for index, sampler in self._samplers.items():
             sampler.restore(within(saved, f"sensor/plant/{index}/"))
         for index, learner in self._learners.items():
-            learner.restore(within(saved, f"sensor/{index}/"))
+            learner.restore(within(saved, f"sensor/{index}/") | within(saved, f"link/{index}/"))
             self._nets[index].restore(saved)
 
     def _reset_returning(self, step: int) -> None:
         """Resets the sensors that return at this step. The clock starts a window wherever a sensor returns reset."""
-        if returning := self._schedule.resets.get(step):
-            for index, learner in self._learners.items():
-                learner.reset(np.concatenate(returning))
-                self._nets[index].forget(np.concatenate(returning))
+        if not (returning := self._schedule.resets.get(step)):
+            return
+        own = np.concatenate([targets.sensors for targets in returning])
+        given = np.concatenate([targets.leaving for targets in returning])
+        for index, learner in self._learners.items():
+            learner.reset(own)
+            self._nets[index].restart(own, given)
 
 
 def _keep_freed_memory() -> None:

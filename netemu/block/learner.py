@@ -11,13 +11,17 @@ from netemu.block.scoring import Scorer, Window
 from netemu.block.spec import Saved, blaming, prefixed, within
 from netemu.core.arrays import Array, BadReturn, Samples, State, checked_state
 from netemu.problems.base import Problem
+from netemu.signals.base import Site
 
 
 class Learner:
-    def __init__(self, algorithm: Algorithm, problem: Problem, shape: tuple[int, int, int], who: str) -> None:
-        """`shape` has the sensors, parameters and runs. A centralized algorithm has one estimate for all sensors."""
-        self.algorithm, self._problem, self._seen, self._who = algorithm, problem, shape, who
-        self._shape = (1, *shape[1:]) if algorithm.centralized else shape
+    def __init__(self, algorithm: Algorithm, problem: Problem, site: Site, who: str, receiver: Array) -> None:
+        """`receiver` has each link's sensor. A centralized algorithm has no links, and one estimate for all sensors."""
+        self.algorithm, self._problem, self._site, self._who, self._receiver = algorithm, problem, site, who, receiver
+        self._seen = site.shape
+        self._shape = (1, *site.shape[1:]) if algorithm.centralized else site.shape
+        self._watched = {*problem.watched_state, *algorithm.recorded_state}
+        self._by_link: dict[str, int] = {}  # the state's arrays with a row for each link, and how many rows that is
         self._step = 0
         with self._blaming():
             self.state, self._memory = self._fresh()
@@ -27,23 +31,42 @@ class Learner:
         self._failed_at = failed_at
         self.scorer = Scorer(window, self._seen, failed_at, diverge_above)
 
-    def advance(self, samples: Samples, truth: Array | None, net: Any, halted: Array | None = None) -> None:
-        """Takes and scores a batch of steps. `halted` has the sensors that are down, as (step, sensor)."""
+    def advance(
+        self,
+        samples: Samples,
+        truth: Array | None,
+        net: Any,
+        halted: Array | None = None,
+        unscored: Array | None = None,
+    ) -> None:
+        """Takes and scores a batch. The flags are (step, sensor): who stands still, and who is not scored."""
         samples = samples if self.algorithm.takes_exponents else samples.unscaled()
         steps, self._step = samples.steps, samples.steps.start
         history = np.empty((len(steps) + 1, *self._seen))
         history[0] = self.state.estimate
         with self._blaming():
-            self._take_steps(samples, net, halted, history)
-        scored = np.ones(samples.taken.shape, bool) if halted is None else ~halted
+            watched = {name: [getattr(self.state, name).copy()] for name in self._watched}
+            self._take_steps(samples, net, halted, history, watched)
+            states = {name: np.array(values) for name, values in watched.items()}
+        scored = np.ones(samples.taken.shape, bool) if unscored is None else ~unscored
         if steps.start == 0:  # the start is scored as if it had followed a step with no samples
-            start, nothing = history[[0, 0]], samples.part(slice(1)).without(np.ones((1, 1), bool))
-            self.scorer.add(
-                0, start[1:], self._problem.score(start, nothing, None if truth is None else truth[:1]), scored[:1]
-            )
-        self.scorer.add(steps.start + 1, history[1:], self._problem.score(history, samples, truth), scored)
+            nothing = samples.part(slice(1)).without(np.ones((1, 1), bool))
+            first = {name: values[:1] for name, values in states.items()}
+            self._score(0, history[[0, 0]], nothing, None if truth is None else truth[:1], first, scored[:1])
+        self._score(
+            steps.start + 1, history, samples, truth, {name: values[1:] for name, values in states.items()}, scored
+        )
 
-    def _take_steps(self, samples: Samples, net: Any, halted: Array | None, history: Array) -> None:
+    def _score(
+        self, first: int, history: Array, samples: Samples, truth: Array | None, states: Saved, scored: Array
+    ) -> None:
+        scores = self._problem.score(history, samples, truth, states)
+        scores.values.update({name: states[name][:, :, 0] for name in self.algorithm.recorded_state})
+        self.scorer.add(first, history[1:], scores, scored)
+
+    def _take_steps(
+        self, samples: Samples, net: Any, halted: Array | None, history: Array, watched: dict[str, list[Array]]
+    ) -> None:
         step, state, layout = self.algorithm.step, self.state, _layout(self.state)
         names = sorted(vars(state))
         first_failure = int(self._failed_at.min())
@@ -60,6 +83,8 @@ class Learner:
             if halted is not None and halted[row].any():
                 state = state.replace(estimate=np.where(halted[row, :, None, None], history[row], state.estimate))
             history[row + 1] = state.estimate
+            for name, values in watched.items():
+                values.append(getattr(state, name).copy())
             if fresh is not None and first_failure <= sample.step + 1:
                 # A run that has failed is held at the start, as the algorithm may choke on its numbers.
                 state = _either(self._failed_at <= sample.step + 1, fresh, state)
@@ -70,6 +95,7 @@ class Learner:
         by_step = {
             **samples.fields,
             "step": samples.steps,
+            "taken": samples.taken[:, :, None, None],
             "prepared": zip(*prepared, strict=True) if prepared else repeat(()),
         }
         kind: Any = self._problem.sample
@@ -88,26 +114,41 @@ class Learner:
         chosen = np.isin(np.arange(self._shape[0]), sensors)
         for now, fresh in zip((self.state, self._memory), self._fresh(), strict=True):
             for name, values in vars(fresh).items():
-                setattr(now, name, np.where(chosen.reshape(-1, *[1] * (values.ndim - 1)), values, getattr(now, name)))
+                rows = chosen[self._receiver] if now is self.state and name in self._by_link else chosen
+                setattr(now, name, np.where(rows.reshape(-1, *[1] * (values.ndim - 1)), values, getattr(now, name)))
 
     def save(self) -> Saved:
-        return prefixed("state/", vars(self.state)) | prefixed("memory/", vars(self._memory))
+        """Returns its arrays. The names of those with a row for each link start with "link/"."""
+        state = {
+            f"{'link' if name in self._by_link else 'state'}/{name}": values
+            for name, values in vars(self.state).items()
+        }
+        return state | prefixed("memory/", vars(self._memory))
 
     def restore(self, saved: Saved) -> None:
-        self.state, self._memory = State(**within(saved, "state/")), State(**within(saved, "memory/"))
+        self.state = State(**within(saved, "state/"), **within(saved, "link/"))
+        self._memory = State(**within(saved, "memory/"))
 
     def _fresh(self) -> tuple[State, State]:
-        estimate = np.empty(self._shape)
-        estimate[:] = np.array(self.algorithm.initial)[:, None]
-        state = self._checked(self.algorithm.start(estimate), "start")
-        memory = checked_state(self.algorithm.start_memory(self._shape[0], self._shape[2]), *self._shape[::2])
+        algorithm, (sensors, parameters, runs), links = self.algorithm, self._shape, len(self._receiver)
+        estimate, self._by_link = np.empty(self._shape), {}
+        estimate[:] = self._problem.first_estimate(self._site, algorithm.initial, algorithm.centralized)
+        state = self._checked(algorithm.start(estimate), "start")
+        on_links = checked_state(algorithm.start_links(np.zeros((links, parameters, runs))), links, runs)
+        self._by_link = dict.fromkeys(vars(on_links), links)
+        for name in algorithm.recorded_state:
+            if np.shape(vars(state).get(name, 0)) != (sensors, 1, runs):
+                raise BadReturn(f"{name!r} is recorded, so start must give it the shape {(sensors, 1, runs)}")
+        memory = checked_state(algorithm.start_memory(sensors, runs), sensors, runs)
         # These are copies, or two names for one array would part ways only after a resume.
-        return State(**{name: values.copy() for name, values in vars(state).items()}), _contiguous(memory)
+        return State(**{name: values.copy() for name, values in (vars(state) | vars(on_links)).items()}), _contiguous(
+            memory
+        )
 
     def _checked(self, state: State, method: str) -> State:
         if not isinstance(state, State) or np.shape(vars(state).get("estimate", 0)) != self._shape:
             raise BadReturn(f"{method} must return a netemu.State whose estimate has the shape {self._shape}")
-        return checked_state(state, self._shape[0], self._shape[2])
+        return checked_state(state, self._shape[0], self._shape[2], self._by_link)
 
     def _blaming(self) -> Any:
         return blaming(f"algorithm {self.algorithm.name!r}", self._who, lambda: self._step)

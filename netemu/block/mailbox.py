@@ -57,21 +57,23 @@ class Mailbox:
         steps: range,
         source: Array,
         rows: Array,
-        lost: Array | None,
+        lost: Array,
         lags: Array | None,
         deaf: Array,
         bits: Array,
         hold_steps: int,
     ) -> Delivery:
-        """Posts these steps' messages, and lands all that have fallen due since the channel was last used."""
-        links, components, runs = self._latest.shape
+        """Posts these steps' messages, and lands all that have fallen due since the channel was last used.
+
+        It changes `lost` into the messages that are missing.
+        """
+        links, components, _ = self._latest.shape
         if source.shape[2] != components:
             raise ValueError(f"a delayed or held message changed from {components} to {source.shape[2]} numbers")
-        missing = np.zeros((len(steps), links, runs), bool) if lost is None else lost.copy()
         delayed = 0 if lags is None else int(np.count_nonzero(lags.any(axis=2), axis=1).max())
         lags = np.zeros((len(steps), links, 1), np.int64) if lags is None else lags
         read = self._latest[None] if len(steps) == 1 else np.empty((len(steps), *self._latest.shape))
-        delivery, done = Delivery(read, missing, np.zeros((len(steps), links, 2), np.int64)), 0
+        delivery, done = Delivery(read, lost, np.zeros((len(steps), links, 2), np.int64)), 0
         while done < len(steps):
             if self._chains[FREE_COUNT] < delayed:
                 self._grow(max(delayed, len(self._labels) // 2))

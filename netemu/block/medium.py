@@ -1,17 +1,21 @@
 """The one place where faults meet messages, for every algorithm of a block.
 
-The order is: quantize, noise, loss, delay, and then the receiver's `on_loss`.
+The order is: lies, quantizing, noise, loss, delay, and then the receiver's `on_loss`.
 """
 
+from contextlib import AbstractContextManager
 from typing import NamedTuple
 
 import numpy as np
 
-from netemu.block.spec import BlockSpec, Saved
-from netemu.core.arrays import Array
-from netemu.core.compiled import Flags3, Ints1, OutFlags3, OutInts2, kernel
+from netemu.block.links import BatchLinks
+from netemu.block.spec import BlockSpec, Saved, blaming
+from netemu.core.arrays import Array, BadReturn, fitted
+from netemu.core.compiled import Flags3, Ints1, OutBytes3, OutInts2, kernel
 from netemu.faults.base import FULL_PRECISION, LocalFault
 from netemu.faults.schedule import Period, Schedule
+
+ABSENT = 255  # in `blame`, for a link that is not present, so that no fault is blamed for it
 
 
 class LinkMasks(NamedTuple):
@@ -20,23 +24,29 @@ class LinkMasks(NamedTuple):
     lost: Array | None = None  # (step, link, run)
     # (step, link): how many runs' messages were lost, by the kind of the first fault in the list to lose them.
     dropped: dict[str, Array] = {}  # noqa: RUF012
+    blame: Array | None = None  # like `lost`, with each message's cause as its position in `dropped`, from 1
     lags: Array | None = None  # (step, link, run or 1)
 
 
 class Medium:
     def __init__(self, spec: BlockSpec) -> None:
+        self._spec, self._runs = spec, len(spec.site.runs)
         self._faults = [here for here in spec.local_faults() if len(here.targets.links)]
         self._schedule = Schedule([(here.fault, here.targets) for here in self._faults])
-        self._links, self._runs = len(spec.links), len(spec.site.runs)
-        self.receiver = np.repeat(np.arange(len(spec.site.sensors)), np.diff(spec.first_link))
+        self.links = self.every_link = BatchLinks(spec)
 
     def begin(self, steps: range) -> None:
         """Settles all that the channels of a batch have in common."""
-        self.steps = steps
-        self._active = [(self._faults[period.fault], period) for period in self._schedule.during(steps)]
-        self._cuts = [here.fault.cuts(here, period.steps) for here, period in self._active]
-        self._altering = [(here, period) for here, period in self._active if here.fault.alters_messages]
-        self._altering.sort(key=lambda pair: pair[0].fault.rank)
+        self.steps, self.links = steps, self.every_link.during(steps)
+        self._active = [
+            (self._faults[period.fault].on(self.links.index), period) for period in self._schedule.during(steps)
+        ]
+        self._cuts: list[Array | None] = []
+        for here, period in self._active:
+            with self._blaming(here, period.steps):
+                self._cuts.append(self._as_mask(here.fault.cuts(here, period.steps), here, period))
+        self._altering = [here for here, _ in self._active if here.fault.alters_messages]
+        self._altering.sort(key=lambda here: here.fault.rank)
         self.alters = bool(self._altering)
         self._masks: dict[int, LinkMasks] = {}
         single = any(here.fault.loses_single_messages for here, _ in self._active)
@@ -44,9 +54,9 @@ class Medium:
         # How many bits each number takes, as (step, link).
         self.bits: Array | int = FULL_PRECISION
         if narrowing := [(here, period) for here, period in self._active if here.fault.bits_sent < FULL_PRECISION]:
-            self.bits = bits = np.full((len(steps), self._links), FULL_PRECISION)
+            self.bits = bits = np.full((len(steps), len(self.links)), FULL_PRECISION)
             for here, period in narrowing:
-                where = period.rows, self._index(here)
+                where = period.rows, self._columns(here)
                 bits[where] = np.minimum(bits[where], here.fault.bits_sent)
 
     def masks(self, channel: int) -> LinkMasks:
@@ -64,63 +74,81 @@ class Medium:
         deaf: dict[str, Array] = {}
         for here, period in self._active:
             if here.fault.halts:
-                links = here.targets.links[np.isin(self.receiver[here.targets.links], here.targets.sensors)]
+                links = here.targets.links[np.isin(self.links.receiver[here.targets.links], here.targets.sensors)]
                 blamed = sum(mask[period.rows, links] for mask in deaf.values())
-                mask = deaf.setdefault(here.fault.kind, np.zeros((len(self.steps), self._links), bool))
+                mask = deaf.setdefault(here.fault.kind, np.zeros((len(self.steps), len(self.links)), bool))
                 mask[period.rows, links] |= blamed == 0
         return deaf
 
     def alter(self, messages: Array, steps: range, channel: int) -> None:
         """Changes the messages of some of the batch's steps, as (step, link, component, run), where they lie."""
-        for here, _ in self._altering:
+        for here in self._altering:
             if held := here.fault.while_it_holds(steps):
-                where = slice(held.start - steps.start, held.stop - steps.start), self._index(here)
-                messages[where] = here.fault.alters(here, messages[where], held, channel)
+                where = slice(held.start - steps.start, held.stop - steps.start), self._columns(here)
+                with self._blaming(here, held):
+                    sent = messages[where]
+                    messages[where] = fitted(here.fault.alters(here, sent, held, channel), sent.shape, float)
 
     def save(self) -> Saved:
-        return {name: values for here in self._faults for name, values in here.save(self._links).items()}
+        return {name: values for here in self._faults for name, values in here.save(len(self.every_link)).items()}
 
     def restore(self, saved: Saved) -> None:
         for here in self._faults:
             here.restore(saved)
 
-    def _index(self, here: LocalFault) -> Array | slice:
+    def _columns(self, here: LocalFault) -> Array | slice:
         """Returns the fault's links as an index. A slice spares a copy."""
-        return slice(None) if len(here.links) == self._links else here.targets.links
+        return slice(None) if len(here.links) == len(self.links) else here.targets.links
 
     def _losses(self, channel: int) -> LinkMasks:
-        lost, dropped = None, {}
+        shape, blame = (len(self.steps), len(self.links), self._runs), None
+        dropped: dict[str, Array] = {}
         for (here, period), cut in zip(self._active, self._cuts, strict=True):
-            for mask in cut, here.fault.loses(here, period.steps, channel):
-                if mask is None:
-                    continue
-                lost = np.zeros((len(self.steps), self._links, self._runs), bool) if lost is None else lost
-                if here.fault.kind not in dropped:
-                    dropped[here.fault.kind] = np.zeros(lost.shape[:2], np.int64)
-                mask = np.ascontiguousarray(self._spread(mask, here, period), bool)
-                _lose(mask, here.targets.links, lost[period.rows], dropped[here.fault.kind][period.rows])
-        return LinkMasks(lost, dropped)
+            with self._blaming(here, period.steps):
+                single = self._as_mask(here.fault.loses(here, period.steps, channel), here, period)
+            for mask in (mask for mask in (cut, single) if mask is not None):
+                if blame is None:
+                    blame = np.zeros(shape, np.uint8)
+                    blame[False if self.links.present is None else ~self.links.present] = ABSENT
+                if (kind := here.fault.kind) not in dropped:
+                    dropped[kind] = np.zeros(shape[:2], np.int64)
+                cause = 1 + list(dropped).index(kind)
+                _lose(mask, here.targets.links, cause, blame[period.rows], dropped[kind][period.rows])
+        return LinkMasks(None if blame is None else blame.astype(bool), dropped, blame)
 
     def _lags(self, channel: int) -> Array | None:
-        drawn = [(here, period, here.fault.lags(here, period.steps, channel)) for here, period in self._active]
-        delays = [(here, period, lags) for here, period, lags in drawn if lags is not None]
+        delays = []
+        for here, period in self._active:
+            with self._blaming(here, period.steps):
+                if (lags := here.fault.lags(here, period.steps, channel)) is None:
+                    continue
+                runs = 1 if np.shape(lags)[-1:] == (1,) else self._runs
+                lags = fitted(lags, (len(period.steps), len(here.links), runs), np.int64)
+                if not 0 <= lags.min(initial=0) <= lags.max(initial=0) <= here.fault.longest_delay:
+                    raise BadReturn(f"lags must be from 0 to its longest_delay, which is {here.fault.longest_delay}")
+            delays.append((period.rows, self._columns(here), lags))
         if not delays:
             return None
-        total = np.zeros((len(self.steps), self._links, max(lags.shape[-1] for *_, lags in delays)), np.int64)
-        for here, period, lags in delays:
-            total[period.rows, self._index(here)] += lags
+        total = np.zeros((len(self.steps), len(self.links), max(lags.shape[2] for *_, lags in delays)), np.int64)
+        for rows, columns, lags in delays:
+            total[rows, columns] += lags
         return total
 
-    def _spread(self, mask: Array, here: LocalFault, period: Period) -> Array:
-        return np.broadcast_to(mask, (len(period.steps), len(here.links), self._runs))
+    def _as_mask(self, mask: Array | None, here: LocalFault, period: Period) -> Array | None:
+        shape = len(period.steps), len(here.links), self._runs
+        return None if mask is None else np.ascontiguousarray(fitted(mask, shape, bool))
+
+    def _blaming(self, here: LocalFault, steps: range) -> AbstractContextManager:
+        return blaming(f"fault {here.fault.name!r}", self._spec.who, lambda: steps.start)
 
 
 @kernel
-def _lose(mask: Flags3, links: Ints1, lost: OutFlags3, counts: OutInts2) -> None:
+def _lose(mask: Flags3, links: Ints1, cause: int, blame: OutBytes3, counts: OutInts2) -> None:
     for s in range(mask.shape[0]):
         for e in range(mask.shape[1]):
-            link, newly = np.uint64(links[e]), 0
+            link, count = np.uint64(links[e]), 0
             for r in range(mask.shape[2]):
-                newly += mask[s, e, r] & ~lost[s, link, r]
-                lost[s, link, r] |= mask[s, e, r]
-            counts[s, link] += newly
+                newly = mask[s, e, r] & (blame[s, link, r] == 0)
+                blame[s, link, r] = cause if newly else blame[s, link, r]
+                count += newly
+            counts[s, link] += count

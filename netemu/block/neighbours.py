@@ -1,187 +1,172 @@
-"""The `net` that an algorithm is handed: an exchange, from the wire through the faults to the sum."""
+"""The `net` that an algorithm is handed. `algorithms/base.py` says what each of its calls means."""
 
-import math
-from typing import NamedTuple
+from functools import cached_property, partial
 
 import numpy as np
 
 from netemu.algorithms.base import Inbox
-from netemu.block.mailbox import Mailbox
-from netemu.block.medium import LinkMasks, Medium
-from netemu.block.spec import BlockSpec, Saved, prefixed, within
-from netemu.block.traffic import Traffic
+from netemu.block.exchanges import Exchanges, Received, by_channel
+from netemu.block.medium import Medium
+from netemu.block.spec import BlockSpec, Saved, prefixed
 from netemu.block.wire import Wire
-from netemu.core.arrays import Array
-from netemu.core.sums import FLOAT, NOTHING_LOST, pull
+from netemu.core.arrays import Array, BadReturn
+from netemu.core.random import Stream
+from netemu.core.sums import pull, total
+
+CONFIRMING = 2**30  # what `confirm` puts in a frame's header, as it has no channel
 
 
-class _Route(NamedTuple):
-    """What stays the same for a channel through a batch."""
-
-    shape: tuple[int, ...]
-    flat: tuple[int, int, int, int]  # (step, sensor, component, run)
-    masks: LinkMasks
-    widths: list[int]  # the numbers in a message at each step, or 0
-
-
-_NO_ROUTE = _Route((-1,), (0, 0, 0, 0), LinkMasks(), [])
-
-
-class BlockNeighbours:
-    """A step's channels count 0, 1, ... and those of `prepare` −1, −2, ..., so Q shifts no other's losses."""
-
+class BlockNeighbours(Exchanges):
     def __init__(self, spec: BlockSpec, algorithm: int, medium: Medium, wire: Wire) -> None:
-        self._spec, self._algorithm, self._medium, self._wire = spec, algorithm, medium, wire
-        self._sensors, self._runs = len(spec.site.sensors), len(spec.site.runs)
-        self._renormalize = spec.on_loss == "renormalize"
-        self._hold_steps = spec.hold_steps if spec.on_loss == "hold" else 0
-        self._mailed = bool(self._hold_steps) or spec.delays
-        self._mailboxes: dict[int, Mailbox] = {}
-        self._keeps_messages = spec.keep_messages
-        self._seen: dict[int, tuple[Array, Array]] = {}  # the last step's values and who heard them, by channel
-        self.traffic = Traffic(len(spec.links), self._runs)
+        super().__init__(spec, algorithm, medium, wire)
+        self._renormalize, self._combine = spec.on_loss == "renormalize", spec.algorithms[algorithm].combine_rule
+        self._changing = spec.changes is not None
+        self._pull = self._combine.pull if self._combine else pull
+        # By channel, the running totals of `push` on each link: all that was given, and the last total heard.
+        self._totals: dict[int, Saved] = {}
+        self._drawn = -1, 0  # the step of the last call for random numbers, and how many there were
 
-    def begin_batch(self) -> None:
-        """Starts the medium's batch. Until the first step, an exchange carries all of the batch's steps at once."""
-        self._steps = self._medium.steps
-        self._untouched = not (self._medium.alters or self._mailed or self._keeps_messages)
-        self._routes: dict[int, _Route] = {}
-        self._uncounted: tuple[LinkMasks, list[list[int]]] | None = None
-        self._deaf = self._medium.deaf() if self._mailed else {}
-        self._row: int | None = None
-        self._exchanges, self._seen = 0, {}
-
-    def begin_step(self, row: int) -> None:
-        """Starts the step that is in this row of the batch."""
-        self._row, self._exchanges = row, 0
-        if self._seen:
-            self._seen = {channel: seen for channel, seen in self._seen.items() if channel < 0}
-
-    def end_batch(self) -> None:
-        for route in self._routes.values():
-            self._count(route.masks, route.widths)
-        self._flush()
-
-    def mix(self, value: Array) -> Array:
-        return self._sum(value, self._spec.weights, self._renormalize, True)
-
-    def gap(self, value: Array, weighted: bool = True) -> Array:
-        weights = self._spec.weights if weighted else np.ones(len(self._spec.weights))
-        return self._sum(value, weights, self._renormalize and weighted, False)
-
-    def gather(self, value: Array) -> Inbox:
-        if self._row is None:
-            raise ValueError("gather is for step; prepare can use mix and gap")
-        own, source, rows, lost = self._exchange(value)
-        receiver = self._medium.receiver.copy()
-        heard = ~lost[0, :, None] if lost.size else np.ones((len(rows), 1, self._runs), bool)
-        values = np.where(heard, source[0, rows], own[0, receiver]).reshape(len(rows), *value.shape[1:])
-        return Inbox(values, heard, self._spec.weights[:, None, None].copy(), receiver, self._sensors)
-
-    def _sum(self, value: Array, weights: Array, renormalize: bool, mixed: bool) -> Array:
-        own, source, rows, lost = self._exchange(value)
+    def mix(self, value: Array, send: Array | None = None) -> Array:
+        own, source, rows, lost = self._exchange(value, send)
         out = np.empty(own.shape)
-        pull(own, source, self._spec.first_link, rows, weights, lost, renormalize, mixed, out)
+        self._pull(
+            own, source, self._links.first, rows, self._weights, self._changing, lost, self._renormalize, True, out
+        )
         return out.reshape(value.shape)
 
-    def _exchange(self, value: Array) -> tuple[Array, Array, Array, Array]:
-        """Returns the own values, an array with the messages, each link's row in it, and the missing messages."""
-        row, channel = self._row, self._exchanges
-        self._exchanges = channel + 1
-        if row is None:
-            row, channel = 0, -1 - channel
-            _, flat, masks, _ = self._route(channel, value.shape, (len(self._steps), self._sensors))
-            self._count(masks, [flat[2]] * len(self._steps))
-        else:
-            shape, flat, masks, widths = self._routes.get(channel, _NO_ROUTE)
-            if shape != value.shape:
-                _, flat, masks, widths = self._routes[channel] = self._route(channel, value.shape, (self._sensors,))
-            widths[row] = flat[2]
-        if value.dtype is not FLOAT:
-            value = value.astype(FLOAT, casting="same_kind")  # which refuses to drop an imaginary part
-        own = np.ascontiguousarray(value).reshape(flat)
-        source = self._wire.swap(own, self._steps[row], self._algorithm, channel)
-        if masks.lost is None and self._untouched:
-            return own, source, self._spec.rows, NOTHING_LOST
-        return own, *self._received(source, channel, slice(row, row + flat[0]), masks)
-
-    def _received(self, source: Array, channel: int, at: slice, masks: LinkMasks) -> tuple[Array, Array, Array]:
-        rows, lost = self._spec.rows, None if masks.lost is None else masks.lost[at]
-        if self._medium.alters:
-            source, rows = source.take(rows, axis=1), np.arange(len(rows))
-            self._medium.alter(source, self._steps[at], channel)
-        if self._mailed:
-            source, lost = self._mail(channel, at, source, rows, lost, masks)
-            rows = np.arange(len(rows))
-        if self._keeps_messages:
-            self._seen[channel] = (
-                source[-1, rows],
-                np.ones((len(rows), self._runs), bool) if lost is None else ~lost[-1],
-            )
-        return source, rows, NOTHING_LOST if lost is None else lost
-
-    def _route(self, channel: int, shape: tuple[int, ...], lead: tuple[int, ...]) -> _Route:
-        if shape[: len(lead)] != lead or len(shape) < len(lead) + 2 or shape[-1] != self._runs or 0 in shape:
-            raise ValueError(f"a message must have the shape {(*lead, 'components', self._runs)}, not {shape}")
-        flat = math.prod(lead[:-1]), self._sensors, math.prod(shape[len(lead) : -1]), self._runs
-        widths = self._routes[channel].widths if channel in self._routes else [0] * len(self._steps)
-        return _Route(shape, flat, self._medium.masks(channel), widths)
-
-    def _count(self, masks: LinkMasks, widths: list[int]) -> None:
-        """Channels in a row that share their masks are counted together, so the masks of Q channels are not kept."""
-        if self._uncounted and self._uncounted[0] is not masks:
-            self._flush()
-        self._uncounted = self._uncounted or (masks, [])
-        self._uncounted[1].append(widths)
-
-    def _flush(self) -> None:
-        if self._uncounted:
-            masks, widths = self._uncounted
-            self.traffic.count(self._steps, masks, np.array(widths), self._medium.bits, self._mailed)
-        self._uncounted = None
-
-    def _mail(
-        self, channel: int, at: slice, source: Array, rows: Array, lost: Array | None, masks: LinkMasks
-    ) -> tuple[Array, Array]:
-        steps, bits, components = self._steps[at], self._medium.bits, source.shape[2]
-        if channel not in self._mailboxes:
-            self._mailboxes[channel] = Mailbox(len(rows), components, self._runs)
-        by_cause, deaf = (
-            {cause: mask[at] for cause, mask in self._deaf.items()},
-            np.zeros((len(steps), len(rows)), bool),
+    def gap(self, value: Array, weighted: bool = True, send: Array | None = None) -> Array:
+        own, source, rows, lost = self._exchange(value, send)
+        out, summing, weights = np.empty(own.shape), self._pull, self._weights
+        if not weighted:
+            summing, weights = self._combine.pull_unweighted if self._combine else pull, np.sign(weights)
+        summing(
+            own,
+            source,
+            self._links.first,
+            rows,
+            weights,
+            self._changing,
+            lost,
+            self._renormalize and weighted,
+            False,
+            out,
         )
-        for mask in by_cause.values():
-            deaf |= mask
-        sizes = np.full(deaf.shape, components) * (bits if isinstance(bits, int) else bits[at])
-        lags = None if masks.lags is None else masks.lags[at]
-        delivery = self._mailboxes[channel].pass_on(steps, source, rows, lost, lags, deaf, sizes, self._hold_steps)
-        self.traffic.land(steps, delivery.arrived, by_cause)
-        return delivery.values, delivery.missing
+        return out.reshape(value.shape)
 
-    def forget(self, sensors: Array) -> None:
-        """Drops what these sensors have heard. What is in flight still comes."""
-        for mailbox in self._mailboxes.values():
-            mailbox.forget(np.isin(self._medium.receiver, sensors))
+    def gather(self, value: Array, send: Array | None = None) -> Inbox:
+        self._refuse("gather", self._combine)
+        return self._inbox(self._exchange(value, send), value.shape, self._links.receiver)
+
+    def swap(self, values: Array, send: Array | None = None) -> Inbox:
+        self._refuse("swap", self._combine or self._send_rule)
+        return self._inbox(self._exchange(values, send, by_link=True), values.shape, slice(None))
+
+    def confirm(self, flags: Array) -> Array:
+        self._refuse("confirm", None)
+        mine = np.broadcast_to(flags, (len(self._links), 1, self._runs))
+        source, sources, _ = self._swapped(mine[None].astype(float), None, CONFIRMING, self._now, by_link=True)
+        return mine & (source[0, sources] == 1) & self._heard(None, self._now)[0, :, None]
+
+    def push(self, value: Array) -> Array:
+        self._refuse("push", self._combine or self._send_rule)
+        links, channel, now = self._links, self._exchanges, self._now if self._changing else slice(1)
+        shares = self._weights[0]
+        kept = 1 - total(shares[:, None, None], links.receiver, self._sensors)
+        if (degrees := links.out_degrees) is not None:
+            shares, kept = np.sign(shares) / (1 + degrees[0][now][0]), 1 / (1 + degrees[1][now][0, :, None, None])
+        own, source, sources, lost = self._exchange(value, posted=partial(self._given, channel, shares))
+        last = self._totals[channel]["heard"]
+        before = last[links.index]
+        newest = np.where(self._heard(lost, self._now)[0, :, None], source[0, sources], before)
+        arrived, last[links.index] = newest - before, newest
+        return (kept * own[0] + total(arrived, links.receiver, self._sensors)).reshape(value.shape)
+
+    @property
+    def receiver(self) -> Array:
+        return self._links.receiver.copy()
+
+    def total(self, by_link: Array) -> Array:
+        return total(by_link, self._links.receiver, self._sensors)
+
+    @property
+    def present(self) -> Array:
+        self._refuse("present", None)
+        return self._weights[0, :, None, None] > 0
+
+    @property
+    def degree(self) -> Array:
+        return self.total(self.present)
+
+    @property
+    def sensor(self) -> Array:
+        return self._spec.site.sensors[:, None, None].copy()
+
+    def uniform(self, components: int, shared: bool = False) -> Array:
+        return self._streams[shared].uniform(*self._next_draw(components))[0]
+
+    def normal(self, components: int, shared: bool = False) -> Array:
+        return self._streams[shared].normal(*self._next_draw(components))[0]
+
+    @property
+    def _now(self) -> slice:
+        return slice(self._row, (self._row or 0) + 1)
+
+    @cached_property
+    def _streams(self) -> tuple[Stream, Stream]:
+        """The numbers of each sensor's own, and those that all share. They go by the algorithm's name."""
+        site, name = self._spec.site, f"algorithm/{self._spec.algorithms[self._algorithm].name}"
+        return Stream(site.seed, name, site.sensors, site.runs), Stream(
+            site.seed, f"{name}/shared", np.zeros(1), site.runs
+        )
+
+    def _next_draw(self, components: int) -> tuple[range, int, int]:
+        self._refuse("a random number", None)
+        steps = self._steps[self._now]
+        self._drawn = steps.start, self._drawn[1] + 1 if self._drawn[0] == steps.start else 0
+        return steps, components, self._drawn[1]
+
+    def _refuse(self, call: str, bypassed: object) -> None:
+        if self._row is None:
+            raise BadReturn(f"{call} is for step; prepare can use mix and gap")
+        if bypassed:
+            raise BadReturn(f"{call} would bypass the algorithm's combine or send")
+
+    def _inbox(self, received: Received, shape: tuple[int, ...], mine: Array | slice) -> Inbox:
+        own, source, sources, lost = received
+        heard = self._heard(lost, self._now)[0, :, None]
+        values = np.where(heard, source[0, sources], own[0, mine]).reshape(len(sources), *shape[1:])
+        return Inbox(values, heard, self._weights[0, :, None, None].copy(), self.receiver, self._sensors)
+
+    def _given(self, channel: int, shares: Array, values: Array) -> Array:
+        """Adds this step's shares to what each link has been given, and returns those totals to be sent."""
+        if channel not in self._totals:
+            shape = len(self._medium.every_link), *values.shape[2:]
+            self._totals[channel] = {"given": np.zeros(shape), "heard": np.zeros(shape)}
+        given = self._totals[channel]["given"]
+        if given.shape[1:] != values.shape[2:]:
+            raise BadReturn(f"a pushed message changed from {given.shape[1]} to {values.shape[2]} numbers")
+        shares = shares[:, None, None]
+        given[self._links.index] += np.where(shares > 0, shares * values[0], 0)
+        return given[None, self._links.index].copy()
+
+    def restart(self, sensors: Array, leaving: Array) -> None:
+        """Clears what is kept for some of the block's sensors, and what was given on links that leave reset sensors."""
+        self.forget(sensors)
+        for totals in self._totals.values():
+            totals["heard"][np.isin(self._medium.every_link.receiver, sensors)] = 0
+            totals["given"][leaving] = 0
 
     def blank(self, runs: Array) -> None:
-        for mailbox in self._mailboxes.values():
-            mailbox.blank(runs)
-
-    def last_messages(self) -> dict[int, tuple[Array, Array]]:
-        """Returns, by channel, the last step's values as (link, component, run) and who heard as (link, run)."""
-        return self._seen
+        super().blank(runs)
+        for totals in self._totals.values():
+            totals["given"][..., runs] = totals["heard"][..., runs] = 0
 
     def save(self) -> Saved:
-        saved: Saved = {}
-        for channel, mailbox in self._mailboxes.items():
-            by_link, parcels = mailbox.save()
-            key = f"{self._algorithm}/mail/{channel}/"
-            saved |= prefixed(f"link/{key}", by_link) | prefixed(f"parcel/{key}", parcels)
+        saved = super().save()
+        for channel, totals in self._totals.items():
+            saved |= prefixed(f"link/{self._algorithm}/totals/{channel}/", totals)
         return saved
 
     def restore(self, saved: Saved) -> None:
-        by_link, parcels = (within(saved, f"{rows}/{self._algorithm}/mail/") for rows in ("link", "parcel"))
-        for channel in {name.partition("/")[0] for name in by_link}:
-            self._mailboxes[int(channel)] = Mailbox.restored(
-                within(by_link, f"{channel}/"), within(parcels, f"{channel}/")
-            )
+        super().restore(saved)
+        self._totals = by_channel(saved, f"link/{self._algorithm}/totals/")

@@ -1,17 +1,19 @@
 """A block's samples: the signal, and then the faults of its sensors."""
 
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
 from netemu.block.spec import BlockSpec, Saved, blaming, prefixed, within
-from netemu.core.arrays import Array, Samples, State, checked_state
+from netemu.core.arrays import Array, Samples, State, checked_state, fitted
 from netemu.faults.schedule import Schedule
 
 
 class Sampler:
     def __init__(self, spec: BlockSpec) -> None:
         self._source, self._site, self._who = spec.source, replace(spec.site), spec.who
+        self._changes = spec.changes
         self._faults = [here for here in spec.local_faults() if len(here.targets.sensors)]
         self._schedule = Schedule([(here.fault, here.targets) for here in self._faults])
         with blaming("the signal", self._who, lambda: 0):
@@ -24,16 +26,21 @@ class Sampler:
             state, samples, truth = self._source.draw(self._state, self._site, steps, estimate)
             self._state = self._checked(state)
         # Crashes come first, so that a sample which was never taken is not one to stick at.
-        if (halted := self._schedule.halted(steps, len(self._site.sensors))) is not None:
-            samples = samples.without(halted)
+        self.halted = self._schedule.halted(steps, len(self._site.sensors))  # who is down or asleep in this batch
+        if self._changes and (asleep := self._changes.asleep(steps, self._site.sensors)) is not None:
+            self.halted = asleep if self.halted is None else asleep | self.halted
+        if self.halted is not None:
+            samples = samples.without(self.halted)
         for name, values in samples.fields.items():
             setattr(samples, name, np.ascontiguousarray(values))
         for period in self._schedule.during(steps):
             here = self._faults[period.fault]
             theirs = samples.part(period.rows, here.targets.sensors)
-            if (read := here.fault.corrupts(here, theirs)) is not None:
-                samples.y[period.rows, here.targets.sensors] = np.where(theirs.taken[..., None, None], read, theirs.y)
-        for values in samples.fields.values():
+            with blaming(f"fault {here.fault.name!r}", self._who, partial(min, period.steps)):
+                if (read := here.fault.corrupts(here, theirs)) is not None:
+                    read = np.where(theirs.taken[..., None, None], fitted(read, theirs.y.shape, float), theirs.y)
+                    samples.y[period.rows, here.targets.sensors] = read
+        for values in (samples.taken, *samples.fields.values()):
             values.flags.writeable = False  # all algorithms share them
         return samples, truth
 

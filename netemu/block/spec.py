@@ -1,12 +1,14 @@
 """All that a block is told: its own sensors' data, their links, and the rules that every block shares."""
 
-from collections.abc import Callable, Iterator
+import math
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import NamedTuple
 
 from netemu.algorithms.base import Algorithm
 from netemu.core.arrays import Array
+from netemu.core.changes import Changes
 from netemu.core.errors import NetemuError, RunFailed
 from netemu.core.graph import Links
 from netemu.faults.base import Fault, LocalFault, Targets
@@ -26,8 +28,17 @@ class Peer(NamedTuple):
 
     block: int
     who: str
-    rows: Array  # this block's sensors that it hears
-    count: int  # type: ignore[assignment]  # its sensors that this block hears
+    rows: Array  # those of this block's own that it is sent
+    count: int  # type: ignore[assignment]  # how many rows it sends
+
+
+class Route(NamedTuple):
+    """How an array with a row for each sensor, or one with a row for each link, gets to the neighbours."""
+
+    members: Array | slice  # the block's own rows among the whole network's
+    # Each link's row in what the wire returns: between actors, the block's own rows and then each peer's.
+    rows: Array
+    peers: list[Peer]
 
 
 @dataclass(frozen=True)
@@ -35,25 +46,37 @@ class BlockSpec:
     number: int
     who: str  # such as "sensor 'roof'"
     site: Site
-    members: Array | slice  # the site's sensors, as an index
     links: Links  # into this block's sensors
     link_ids: Array | slice
     weights: Array
     first_link: Array
-    # Each link's row in what the wire returns: between actors, the block's own values and then each peer's.
-    rows: Array
-    peers: list[Peer]
-    faults: list[tuple[Fault, Targets]]  # those that reach this block
-    # The rest is the same for every block.
+    by_sensor: Route
     source: Source
     algorithms: list[Algorithm]
     problems: list[Problem]  # each algorithm's
-    on_loss: str
-    hold_steps: int
-    delays: bool  # whether any fault holds messages up
-    diverge_above: float
-    batch: int  # steps that are drawn, prepared and scored at a time
-    keep_messages: bool
+    by_link: Route | None = None  # where an algorithm sends each neighbour a message of its own
+    faults: Sequence[tuple[Fault, Targets]] = ()  # those that reach this block
+    # For `push` with weights that are not symmetric: how many links leave each link's sender, and each own sensor.
+    out_degrees: tuple[Array, Array] | None = None
+    changes: Changes | None = None
+    weight_rule: str | None = None  # by which a changing network weighs each step's links
+    sparse: bool = False  # whether a batch may leave out the links that are absent throughout
+    peer_of_link: Array | None = None  # where a peer whose links are all absent need not be spoken to; −1 for none
+    on_loss: str = "self"
+    hold_steps: int = 0
+    delays: bool = False  # whether any fault holds messages up
+    diverge_above: float = math.inf
+    batch: int = 1  # steps that are drawn, prepared and scored at a time
+    keep_messages: bool = False
+
+    @property
+    def members(self) -> Array | slice:
+        """The site's sensors, as an index."""
+        return self.by_sensor.members
+
+    @property
+    def peers(self) -> list[Peer]:
+        return self.by_sensor.peers
 
     @property
     def tile(self) -> slice:
@@ -61,28 +84,22 @@ class BlockSpec:
         return slice(self.site.runs.start, self.site.runs.stop)
 
     def local_faults(self) -> list[LocalFault]:
-        site, links = self.site, self.links
-        return [
-            LocalFault(
-                fault,
-                targets,
-                links if len(targets.links) == len(links) else links[targets.links],
-                site.runs,
-                site.seed,
-            )
-            for fault, targets in self.faults
-        ]
+        with blaming("a fault", self.who, lambda: 0):
+            return [
+                LocalFault(fault, targets, self.links, self.site.sensors, self.site.runs, self.site.seed)
+                for fault, targets in self.faults
+            ]
 
 
 class CodeFailed(RunFailed):
-    """An algorithm or a signal raised an exception at `step`."""
+    """An algorithm, a signal or a fault raised an exception at `step`."""
 
     step = 0
 
 
 @contextmanager
 def blaming(what: str, who: str, step: Callable[[], int]) -> Iterator[None]:
-    """Tells the user where an exception in an algorithm or a signal was raised."""
+    """Tells the user where an exception in an algorithm, a signal or a fault was raised."""
     try:
         yield
     except NetemuError:

@@ -18,12 +18,14 @@ class Wire:
     def __init__(self, spec: BlockSpec) -> None:
         self._spec, self._peers = spec, spec.peers
 
-    def swap(self, own: Array, step: int, algorithm: int, channel: int) -> Array:
-        """Sends the peers their part of (step, sensor, component, run).
+    def swap(
+        self, own: Array, step: int, algorithm: int, channel: int, by_link: bool = False, talking: Array | None = None
+    ) -> Array:
+        """Sends the peers their part of (step, sensor or link, component, run), or only those that `talking` flags.
 
-        Returns the array that the spec's `rows` point into. It lasts until the next swap.
+        Returns the array that the route's `rows` point into. It lasts until the next swap. This wire has no peers.
         """
-        raise NotImplementedError
+        return own
 
     def interrupt(self) -> None:
         """Wakes whoever waits on it, here or at a peer."""

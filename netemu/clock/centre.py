@@ -23,7 +23,9 @@ class Centre:
     def __init__(self, plan: Plan, specs: Sequence[BlockSpec], saved: Saved) -> None:
         self._specs, self._shape, self._diverge_above = specs, plan.shape, plan.diverge_above
         self._learners = {
-            index: Learner(algorithm, plan.problems[index], plan.shape, "the fusion centre")
+            index: Learner(
+                algorithm, plan.problems[index], plan.signals.site, "the fusion centre", np.zeros(0, np.int64)
+            )
             for index, algorithm in enumerate(plan.scenario.algorithms)
             if algorithm.centralized
         }

@@ -1,7 +1,6 @@
 """How much memory a plan should need at its peak. Sizes are counted in numbers of 8 bytes."""
 
 from netemu.clock.clock import REPORT_VALUES
-from netemu.clock.footprint import footprint
 from netemu.clock.placement import BATCH_VALUES
 from netemu.core.errors import BadInput
 from netemu.core.machine import total_memory
@@ -22,7 +21,7 @@ DIAGNOSED_VALUES = 50_000_000  # the most that diagnostics keep of the factors o
 def data_bytes(plan: Plan) -> int:
     """Returns the estimate for all blocks and the driver together, without the programs themselves."""
     (sensors, parameters, runs), algorithms = plan.shape, plan.scenario.algorithms
-    footprints = [footprint(plan, algorithm) for algorithm in algorithms]
+    footprints = [plan.try_out(algorithm) for algorithm in algorithms]
     widths = [width for each in footprints for width in each.channels]
     states = [each.state * (1 if a.centralized else sensors) for a, each in zip(algorithms, footprints, strict=True)]
     widest = max([parameters, *widths])
@@ -30,7 +29,14 @@ def data_bytes(plan: Plan) -> int:
     # The dataset repeats a centralized estimate for each sensor, and is written through memory.
     estimates = 2 * len(algorithms) * sensors * parameters * runs
     values = SAVED_COPIES * (sum(states) * runs + _recorded(plan)) + max(working, estimates) + REPORT_VALUES
-    values += _links(plan, widths) + sum(getattr(own, "values", own).size for own in plan.signals.site.own.values())
+    # State for a link is saved like any other, and so are push's two totals. Gathered messages are worked on by link.
+    kept = sum(each.link_state + 2 * each.needs.push * sum(each.channels) for each in footprints)
+    gathered = any(each.needs.gather or each.needs.link_messages or each.needs.push for each in footprints)
+    listed = plan.graph.links_at_a_step if plan.lists_only_present_links else len(plan.graph.links)
+    values += runs * (SAVED_COPIES * kept * len(plan.graph.links) + WORKING_ARRAYS * widest * listed * gathered)
+    values += _links(plan, widths, listed) + sum(
+        getattr(own, "values", own).size for own in plan.signals.site.own.values()
+    )
     if plan.scenario.diagnostics:
         factor = sensors * (parameters + 4) + 4 * len(plan.graph.links) * bool(plan.faults)
         values += WORKING_ARRAYS * sensors * parameters**2 + min(DIAGNOSED_VALUES, plan.steps * factor)
@@ -43,23 +49,24 @@ def _recorded(plan: Plan) -> int:
     return steps * algorithms * (len(plan.scores) * sensors + 2 * runs + parameters + 2 * (2 + len(plan.causes)))
 
 
-def _links(plan: Plan, widths: list[int]) -> int:
+def _links(plan: Plan, widths: list[int], listed: int) -> int:
     """Counts the links themselves, their faults, and the messages that are held or in flight."""
     links, runs = len(plan.graph.links), plan.scenario.runs
     values = links * (LINK_NUMBERS + TRAFFIC_NUMBERS * len(plan.algorithms))
     # A fault that draws has a key and a draw for each of its links and runs.
     values += sum(
-        len(targets.links) * (2 if fault.drops_everything else 2 + 2 * runs) for fault, targets in plan.faults
+        len(targets.links) * (2 if fault.drops_everything else 2 + 2 * runs * listed // max(1, links))
+        for fault, targets in plan.faults
     )
     flying = sum(
         len(targets.links) * min(fault.longest_delay, len(fault.while_it_holds(range(plan.steps))))
         for fault, targets in plan.faults
     )
-    if flying or plan.scenario.on_loss == "hold":
+    if flying or plan.scenario.on_loss == "hold" or any(algorithm.send_rule for algorithm in plan.scenario.algorithms):
         messages = links + min(flying, links * plan.steps)
         values += SAVED_COPIES * messages * runs * sum(width + STAMPS for width in widths)
     if any(fault.alters_messages for fault, _ in plan.faults):
-        values += WORKING_ARRAYS * links * runs * max(widths, default=0)
+        values += WORKING_ARRAYS * listed * runs * max(widths, default=0)
     return values
 
 

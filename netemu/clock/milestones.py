@@ -29,7 +29,7 @@ class MilestoneKeeper:
         self._scenario = scenario = plan.scenario
         faults = scenario.faults if scenario.tolerance else []
         # A sensor that returns is first scored after one more step.
-        self._back = np.array([np.inf if fault.stop is None else fault.stop + fault.halts for fault in faults])
+        self._back = np.array([np.inf if fault.stop is None else fault.stop + fault.unscored for fault in faults])
         added = np.full((len(faults) - len(before.regained), *before.reached.shape), NEVER)  # on a live network
         self._found = Milestones._make(map(np.copy, before))._replace(regained=np.concatenate([before.regained, added]))
         self._waiting = (self._found.regained == NEVER).any(axis=(1, 2))

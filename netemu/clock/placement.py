@@ -7,16 +7,17 @@ from typing import Any
 import numpy as np
 
 from netemu.block.scoring import GROUP
-from netemu.block.spec import BlockSpec, Peer
+from netemu.block.spec import BlockSpec, Peer, Route
 from netemu.core.arrays import Array
 from netemu.core.errors import some
-from netemu.core.graph import Graph, Links
+from netemu.core.graph import Graph
 from netemu.core.matrices import sparse_matrix
 from netemu.scenario.plan import Plan
 
 # A batch's arrays should stay in the processor's cache.
 BATCH_VALUES = 350_000
 LONGEST_BATCH = 512
+CHANGING_BATCH = 32  # a longer one would list many links that are absent at most of its steps
 TILE_VALUES = 70_000
 THREAD_VALUES = 50_000  # less work than this in a step does not pay for a thread
 
@@ -33,61 +34,93 @@ def cut(
     incoming: list = [slice(graph.first_link[at.start], graph.first_link[at.stop]) for at in stretches]
     if (np.diff(owner) < 0).any():
         stretches, incoming = members, _grouped(owner[graph.links.receiver], blocks)
-    shared: dict[str, Any] = {
-        "source": plan.signals.source,
-        "algorithms": plan.scenario.algorithms,
-        "problems": plan.problems,
-        "on_loss": plan.scenario.on_loss,
-        "hold_steps": plan.scenario.hold_steps,
-        "delays": any(fault.longest_delay for fault, _ in plan.faults),
-        "diverge_above": plan.diverge_above,
-        "batch": _batch_steps(plan, members, incoming, max(map(len, tiles))),
-        "keep_messages": keep_messages,
-    }
+    shared = _shared(plan, keep_messages)
+    shared["batch"] = _batch_steps(plan, members, incoming, max(map(len, tiles)))
     blanked = [
         fault.model_copy(update={k: None for k in fault.naming if hasattr(fault, k)}) for fault, _ in plan.faults
     ]
+    by_sensor = _routes(stretches, incoming, graph.links.sender, owner, names if apart else None)
+    by_link: Sequence[Route | None] = [None] * blocks
+    if any(needs.link_messages for needs in plan.needs):
+        by_link = _routes(incoming, incoming, graph.by_sender, owner[graph.links.receiver], names if apart else None)
     specs = []
     for number, (sensors, ids) in enumerate(zip(members, incoming, strict=True)):
-        links = graph.links[ids]
-        rows, peers = _peers(owner, names, sensors, links) if apart else (links.sender.astype(np.int64), [])
-        first = np.concatenate([[0], np.cumsum(graph.degree[sensors])])
+        links, site = graph.links[ids], plan.signals.site.part(sensors, tiles[0])
         reached = (targets.within(ids, stretches[number]) for _, targets in plan.faults)
-        faults = [
-            (fault, own) for fault, own in zip(blanked, reached, strict=True) if len(own.links) or len(own.sensors)
-        ]
-        site = plan.signals.site.part(sensors, tiles[0])
-        specs += [
-            BlockSpec(
-                number,
-                names[number],
-                site.part(slice(None), runs),
-                stretches[number],
-                links,
-                ids,
-                plan.graph.weights[ids],
-                first,
-                rows,
-                peers,
-                faults,
-                **shared,
+        own: dict[str, Any] = {
+            "weights": graph.weights[ids],
+            "first_link": np.concatenate([[0], np.cumsum(graph.degree[sensors])]),
+            "by_sensor": by_sensor[number],
+            "by_link": by_link[number],
+            "faults": [
+                (fault, own) for fault, own in zip(blanked, reached, strict=True) if len(own.links) or len(own.sensors)
+            ],
+        }
+        if not graph.symmetric:
+            own["out_degrees"] = graph.out_degree[links.sender], graph.out_degree[sensors]
+        if graph.changes:
+            # A link's weight needs the degree at its other end too.
+            own["changes"] = graph.changes.around(
+                np.bincount(np.append(sensors, links.sender), minlength=len(graph)) > 0
             )
+        if graph.changes and apart and not graph.directed:
+            side, peers = owner[links.sender], [peer.block for peer in by_sensor[number].peers]
+            own["peer_of_link"] = np.where(side == number, -1, np.searchsorted(peers, side))
+        specs += [
+            BlockSpec(number, names[number], site.part(slice(None), runs), links, ids, **own, **shared)
             for runs in tiles
         ]
     return specs
 
 
-def _peers(owner: Array, names: list[str], sensors: Array, links: Links) -> tuple[Array, list[Peer]]:
-    """Returns each link's row and the peers. What arrives is laid out by peer and then by sensor, as it is sent."""
-    side = owner[links.sender]
-    keys = np.where(side == owner[sensors[0]], 0, side + 1) * len(owner) + links.sender
-    heard, rows = np.unique(np.concatenate([sensors, keys]), return_inverse=True)
-    receiver, counts = np.searchsorted(sensors, links.receiver), np.bincount(heard // len(owner))[1:]
-    peers = [
-        Peer(int(peer), names[peer], np.flatnonzero(np.bincount(receiver[side == peer])), int(counts[peer]))
-        for peer in np.flatnonzero(counts)
-    ]
-    return rows[len(sensors) :], peers
+def _shared(plan: Plan, keep_messages: bool) -> dict[str, Any]:
+    """Returns what is the same for every block."""
+    scenario, delays = plan.scenario, any(fault.longest_delay for fault, _ in plan.faults)
+    return {
+        "source": plan.signals.source,
+        "algorithms": scenario.algorithms,
+        "problems": plan.problems,
+        "weight_rule": rule if isinstance(rule := scenario.network.weights, str) else None,
+        "sparse": plan.lists_only_present_links and not keep_messages,
+        "on_loss": scenario.on_loss,
+        "hold_steps": scenario.hold_steps,
+        "delays": delays,
+        "keep_messages": keep_messages,
+        "diverge_above": plan.diverge_above,
+    }
+
+
+def _routes(own: list, incoming: list, wanted: Array, holder: Array, names: list[str] | None) -> list[Route]:
+    """Returns each block's route for an array of the whole network's, such as one with a row for each sensor.
+
+    `own` has each block's rows, `wanted` the row that each link reads, and `holder` each row's block. Between
+    actors, which have `names`, what arrives is laid out by peer and then by row, which is how it is sent.
+    """
+    if names is None:
+        return [Route(rows, wanted[ids].astype(np.int64), []) for rows, ids in zip(own, incoming, strict=True)]
+    size, every = max(1, len(holder)), np.arange(len(holder))
+    layouts: list[Array] = []
+    reads: dict[tuple[int, int], Array] = {}  # the rows that one block reads from another
+    for number, (rows, ids) in enumerate(zip(own, incoming, strict=True)):
+        side, mine = holder[wanted[ids]], every[rows]
+        keys = np.where(side == number, 0, side + 1) * size + wanted[ids]
+        heard, positions = np.unique(np.concatenate([mine, keys]), return_inverse=True)
+        layouts.append(positions[len(mine) :])
+        peers, first = np.unique(heard[len(mine) :] // size - 1, return_index=True)
+        reads |= {
+            (number, peer): part
+            for peer, part in zip(peers.tolist(), np.split(heard[len(mine) :] % size, first[1:]), strict=False)
+        }
+    talk, nothing = [set[int]() for _ in own], np.zeros(0, np.int64)
+    for one, other in reads:
+        talk[one].add(other)
+        talk[other].add(one)
+
+    def peer(number: int, other: int) -> Peer:
+        sent = every[own[number]].searchsorted(reads.get((other, number), nothing))
+        return Peer(other, names[other], sent, len(reads.get((number, other), nothing)))
+
+    return [Route(rows, layouts[n], [peer(n, other) for other in sorted(talk[n])]) for n, rows in enumerate(own)]
 
 
 def for_threads(plan: Plan, threads: int) -> tuple[int, list[range]]:
@@ -115,7 +148,11 @@ def owners(graph: Graph, blocks: int) -> Array:
             owner = order * min(blocks, 8) // len(graph)
             return int(np.count_nonzero(owner[graph.links.sender] != owner[graph.links.receiver]))
 
-        index = min(index, np.argsort(reverse_cuthill_mckee(sparse_matrix(graph), symmetric_mode=True)), key=crossing)
+        index = min(
+            index,
+            np.argsort(reverse_cuthill_mckee(sparse_matrix(graph), symmetric_mode=not graph.directed)),
+            key=crossing,
+        )
     return index * blocks // len(graph)
 
 
@@ -130,7 +167,12 @@ def _who(graph: Graph, sensors: Array) -> str:
 
 
 def _batch_steps(plan: Plan, members: list[Array], incoming: list, runs: int) -> int:
-    rows = max(map(len, members)) * plan.parameters
-    if plan.faults or plan.scenario.on_loss == "hold":
-        rows = max(rows, *(len(plan.graph.weights[ids]) for ids in incoming))
-    return 1 if plan.signals.source.closed_loop else int(np.clip(BATCH_VALUES // (rows * runs), 1, LONGEST_BATCH))
+    rows, links = max(map(len, members)) * plan.parameters, max(len(plan.graph.weights[ids]) for ids in incoming)
+    if plan.lists_only_present_links:
+        links = links * plan.graph.links_at_a_step // max(1, len(plan.graph.links))
+    if plan.faults or plan.scenario.on_loss == "hold" or any(needs.silence for needs in plan.needs):
+        rows = max(rows, links)
+    longest = 1 if plan.signals.source.closed_loop else CHANGING_BATCH if plan.graph.changes else LONGEST_BATCH
+    # A changing network also has a weight for each step and link, and a degree for each step and sensor.
+    values = max(rows * runs, max(links, len(plan.graph)) if plan.graph.changes else 0)
+    return int(np.clip(BATCH_VALUES // values, 1, longest))

@@ -9,7 +9,7 @@ import numpy as np
 from netemu.block.block import Handover, Report
 from netemu.block.scoring import CAUSE, CAUSES, SENSOR, STEP, Details, no_failures
 from netemu.block.spec import BlockSpec, Saved, prefixed, within
-from netemu.block.traffic import IN_FLIGHT, SENT
+from netemu.block.traffic import IN_FLIGHT, SENT, UNSENT
 from netemu.clock.curves import Curves, Stretches, stride_after
 from netemu.clock.milestones import MilestoneKeeper, Milestones
 from netemu.core.arrays import Array
@@ -75,7 +75,7 @@ class Recorder:
         self._plan, self._specs, site = plan, specs, plan.signals.site
         self._parts = [Reporter(spec.site.sensors, spec.members, spec.tile) for spec in specs]
         self._parts.append(Reporter(site.sensors, slice(None), slice(0, len(site.runs))))
-        self._entries = [SENT, IN_FLIGHT, *plan.causes]
+        self._entries = [SENT, UNSENT, IN_FLIGHT, *plan.causes]
         rows = {"step": before.steps, **before.curves, **prefixed("traffic/", before.traffic)}
         self._curves = Curves(rows if len(before.steps) else {})
         self._last = {name: values[-1:] for name, values in rows.items() if len(values)}

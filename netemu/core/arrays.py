@@ -19,17 +19,29 @@ class State(SimpleNamespace):
         return State(**{**vars(self), **changes})
 
 
-def checked_state(state: State, sensors: int, runs: int) -> State:
+def checked_state(state: State, sensors: int, runs: int, by_link: dict[str, int] | None = None) -> State:
     """Returns the state if a checkpoint can hold it, and cut it up for any other placement."""
     if not isinstance(state, State):
         raise BadReturn(f"it must return a netemu.State, not {type(state).__name__}")
     for name, values in vars(state).items():
         shape: tuple[int, ...] = getattr(values, "shape", ())
-        if len(shape) < 2 or (shape[0], shape[-1]) != (sensors, runs) or values.dtype.kind not in "fiub":
-            wanted = f"an array of real numbers with the shape ({sensors} sensors, ..., {runs} runs)"
+        rows, of = (by_link[name], "links") if by_link and name in by_link else (sensors, "sensors")
+        if len(shape) < 2 or (shape[0], shape[-1]) != (rows, runs) or values.dtype.kind not in "fiub":
+            wanted = f"an array of real numbers with the shape ({rows} {of}, ..., {runs} runs)"
             found = f"{values.dtype} with the shape {shape}" if shape else type(values).__name__
             raise BadReturn(f"the state's {name!r} must be {wanted}, not {found}")
     return state
+
+
+def fitted(values: Array, shape: tuple[int, ...], kind: type) -> Array:
+    """Returns what the user's code gave, in full. With fewer axes, NumPy could take one axis for another."""
+    values = np.asarray(values)
+    fits = values.ndim in (0, len(shape)) and all(
+        size in (1, full) for size, full in zip(values.shape, shape, strict=False)
+    )
+    if not fits or not np.can_cast(values.dtype, kind, "same_kind"):
+        raise BadReturn(f"it must return {np.dtype(kind)} of the shape {shape}, not {values.dtype} of {values.shape}")
+    return np.broadcast_to(values, shape)
 
 
 class Sample(NamedTuple):
@@ -44,6 +56,8 @@ class Sample(NamedTuple):
     matrix: Array | None = None
     # This step's slice of each array that the algorithm's `prepare` returned.
     prepared: tuple[Array, ...] = ()
+    # Whether each sensor has a sample, as (sensor, 1, 1).
+    taken: Array | None = None
 
 
 class Samples(SimpleNamespace):

@@ -8,6 +8,7 @@ from netemu.core.arrays import Array
 from netemu.core.compiled import Ints1, OutInts1, kernel
 
 EXACT_UP_TO = 5_000
+ROOTS_AT_A_TIME = 200
 
 
 class Distances(NamedTuple):
@@ -51,3 +52,18 @@ def _search(first: Ints1, neighbour: Ints1, exact: bool, found: OutInts1) -> Non
                 size = tail
                 sources = queue[:tail].copy() if exact else np.array([root, queue[tail - 1]])
             done += 1
+
+
+def one_way_distances(first_link: Array, sender: Array) -> Distances:
+    """Returns the strongly connected components, and the longest of the shortest paths that there are."""
+    from scipy.sparse import csr_array
+    from scipy.sparse.csgraph import connected_components, shortest_path
+
+    sensors = len(first_link) - 1
+    links, exact = csr_array((np.ones(len(sender)), sender, first_link), (sensors, sensors)), sensors <= EXACT_UP_TO
+    roots = (
+        np.array_split(np.arange(sensors), 1 + sensors // ROOTS_AT_A_TIME) if exact else [np.array([0, sensors - 1])]
+    )
+    hops = (shortest_path(links, "D", unweighted=True, indices=some) for some in roots)
+    diameter = max(int(each[np.isfinite(each)].max()) for each in hops)
+    return Distances(connected_components(links, connection="strong")[0], diameter, exact)

@@ -1,18 +1,21 @@
-"""A network as arrays: sensors in natural order, and links in both directions."""
+"""A network as arrays: sensors in natural order, and directed links. An undirected link is one each way."""
 
 import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any
+from typing import Any, Protocol
 from unicodedata import normalize
 
 import numpy as np
 
 from netemu.core.arrays import Array
-from netemu.core.distances import Distances, distances
+from netemu.core.changes import Changes, Levels
+from netemu.core.distances import Distances, distances, one_way_distances
 from netemu.core.errors import BadInput, counted, some, suggestion
 from netemu.core.limits import within_limit
+
+GLANCED_STEPS = 4
 
 
 @dataclass(frozen=True)
@@ -38,11 +41,16 @@ class Graph:
     attribute: Callable[[str], Array] | None = None
     # For each directed link: the user's own weights, and a survey's loss rates.
     stated_weights: Array | None = None
-    loss: Array | None = None
+    loss: Levels | None = None
     notes: list[str] = field(default_factory=list)
     # The weights that sensors mix with, for each directed link, and whether both directions always agree.
     weights: Array = field(default_factory=lambda: np.zeros(0))
     symmetric: bool = True
+    directed: bool = False
+    changes: Changes | None = None  # of a network whose links are not all present at every step
+    # What a network that changes over time has read, until it is known how times fall on steps.
+    timeline: "Timeline | None" = None
+    seed: int | None = None  # that drew it, where that is not the one stated
 
     def __len__(self) -> int:
         return len(self.labels)
@@ -53,7 +61,18 @@ class Graph:
 
     @cached_property
     def distances(self) -> Distances:
-        return distances(self.first_link, self.links.sender)
+        return (one_way_distances if self.directed else distances)(self.first_link, self.links.sender)
+
+    @cached_property
+    def links_at_a_step(self) -> int:
+        """Roughly how many directed links are present at once."""
+        steps = range(min(GLANCED_STEPS, (self.changes and self.changes.length) or GLANCED_STEPS))
+        return len(self.changes.present(steps).row) // len(steps) if self.changes else len(self.links)
+
+    @property
+    def link_count(self) -> int:
+        """How many links the user would count: an undirected one once."""
+        return len(self.links) if self.directed else len(self.links) // 2
 
     @cached_property
     def first_link(self) -> Array:
@@ -80,12 +99,22 @@ class Graph:
         stretches = (np.arange(self.first_link[sensor], self.first_link[sensor + 1]) for sensor in sensors)
         return np.concatenate([np.zeros(0, np.int64), *stretches])
 
-    def back(self, links: Array) -> Array:
-        """Returns the link that goes the other way, for each of these."""
-        return self._reversed[links]
+    def links_from(self, sensors: Array) -> Array:
+        first = self._first_out if len(sensors) else None
+        stretches = (self.by_sender[first[sensor] : first[sensor + 1]] for sensor in sensors if first is not None)
+        return np.sort(np.concatenate([np.zeros(0, np.int64), *stretches]))
 
     @cached_property
-    def _reversed(self) -> Array:
+    def out_degree(self) -> Array:
+        return np.bincount(self.links.sender, minlength=len(self))
+
+    @cached_property
+    def _first_out(self) -> Array:
+        return np.concatenate([[0], np.cumsum(self.out_degree)])
+
+    @cached_property
+    def by_sender(self) -> Array:
+        """The links in order of their senders. In an undirected graph, that is each link's way back."""
         return np.argsort(self.links.sender, kind="stable")
 
     @cached_property
@@ -97,11 +126,35 @@ class Graph:
         low, high = self.first_link[target : target + 2]
         number = int(low + np.searchsorted(self.links.sender[low:high], source))
         if number == high or self.links.sender[number] != source:
-            raise BadInput(f"the network has no link between {sender!r} and {receiver!r}", *key)
+            ends = f"from {sender!r} to {receiver!r}" if self.directed else f"between {sender!r} and {receiver!r}"
+            raise BadInput(f"the network has no link {ends}", *key)
         return number
+
+    def between(self, a: str, b: str, one_way: bool, *key: str | int) -> list[int]:
+        """Returns the link from a to b, and unless `one_way` the one back. A directed graph need have only one."""
+        found, errors = [], []
+        for ends in [(a, b)] if one_way else [(a, b), (b, a)]:
+            try:
+                found.append(self.link(*ends, *key))
+            except BadInput as error:
+                errors.append(error)
+        if not found:
+            raise errors[0]
+        return found
 
     def __getstate__(self) -> dict[str, Any]:
         return {**vars(self), "attribute": None}
+
+
+class Timeline(Protocol):
+    """The times in a network's file. They share one clock with a log's, so they are put on steps last."""
+
+    @property
+    def earliest(self) -> Any: ...
+    @property
+    def interval(self) -> float | str | None: ...
+    def on_steps(self, graph: Graph, clock: tuple[Any, Any] | None) -> Graph:
+        """Returns the graph with its links and changes. `clock` is the time of step 0 and a step's length, or None."""
 
 
 def natural_order(labels: Sequence[str] | Array) -> Array:
@@ -120,18 +173,22 @@ def natural_order(labels: Sequence[str] | Array) -> Array:
 
 def numbered(sensors: int, a: Array, b: Array, positions: Array | None = None) -> Graph:
     """Sensors 0, 1, 2, ... with a link for each pair of ends."""
-    return Graph(np.array([str(n) for n in range(sensors)], object), _both_ways(sensors, a, b), positions)
+    return Graph(np.array([str(n) for n in range(sensors)], object), sorted_links(sensors, a, b), positions)
 
 
-def labelled(labels: Sequence[str] | Array, a: Array, b: Array, source: str) -> tuple[Graph, Array]:
+def labelled(
+    labels: Sequence[str] | Array, a: Array, b: Array, source: str, directed: bool = False
+) -> tuple[Graph, Array]:
     """Returns the graph, and each label's number in it. The graph's notes say what was merged or dropped."""
     within_limit("sensors", len(labels))
     order = natural_order(labels)
     number = np.argsort(order)
-    graph = Graph(np.array(labels, object)[order], _both_ways(len(labels), number[a], number[b]))
+    graph = Graph(
+        np.array(labels, object)[order], sorted_links(len(labels), number[a], number[b], directed), directed=directed
+    )
     _refuse_lookalikes(graph.labels, source, graph.notes)
     loops = int(np.count_nonzero(a == b))
-    if merged := len(a) - loops - len(graph.links) // 2:
+    if merged := len(a) - loops - graph.link_count:
         graph.notes.append(f"{source}: merged {counted(merged, 'parallel link')}.")
     if loops:
         graph.notes.append(f"{source}: dropped {counted(loops, 'self-loop')}.")
@@ -151,10 +208,11 @@ def _refuse_lookalikes(labels: Array, source: str, notes: list[str]) -> None:
         notes.append(f"{source}: these ids look alike, and are taken as different sensors: {some(alike, 6)}.")
 
 
-def _both_ways(sensors: int, a: Array, b: Array) -> Links:
+def sorted_links(sensors: int, a: Array, b: Array, directed: bool = False) -> Links:
+    """Returns the distinct links from each a to its b, and unless they are directed, back."""
     within_limit("links", len(a))
     a, b = a[a != b].astype(np.int64), b[a != b].astype(np.int64)
-    keys = np.concatenate([a * sensors + b, b * sensors + a])
+    keys = b * sensors + a if directed else np.concatenate([a * sensors + b, b * sensors + a])
     keys.sort()
     receiver, sender = np.divmod(keys[np.diff(keys, prepend=-1) != 0], sensors)
     return Links(sender.astype(np.int32), receiver.astype(np.int32))

@@ -18,7 +18,14 @@ from netemu.core.errors import BadInput, suggestion
 
 
 class Model(BaseModel):
-    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False, defer_build=True)
+    model_config = ConfigDict(
+        extra="forbid", frozen=True, allow_inf_nan=False, defer_build=True, serialize_by_alias=True
+    )
+
+    @classmethod
+    def stated_keys(cls) -> dict[str, str]:
+        """Returns the key by which a scenario states each field."""
+        return {name: field.alias or name for name, field in cls.model_fields.items()}
 
     @model_validator(mode="before")
     @classmethod
@@ -26,8 +33,8 @@ class Model(BaseModel):
         for key in given if isinstance(given, dict) else ():
             if str(key).isdigit():
                 raise BadInput("unknown key; write decimals with a point, as in 0.25", key)
-            if key not in cls.model_fields:
-                raise BadInput(f"unknown key; {suggestion(str(key), cls.model_fields)}", key)
+            if key not in cls.model_fields and key not in (known := cls.stated_keys().values()):
+                raise BadInput(f"unknown key; {suggestion(str(key), known)}", key)
         return given
 
     @field_validator("*", mode="before")

@@ -6,7 +6,7 @@
 import numpy as np
 
 from netemu.core.arrays import Array
-from netemu.core.compiled import Flags3, In1, In3, In4, Ints1, Out3, Out4, inline, kernel, prefetch
+from netemu.core.compiled import Flags3, In2, In3, In4, Ints1, Out2, Out3, Out4, inline, kernel, prefetch
 
 U = np.uint64  # An unsigned index spares numba the test for a negative one.
 FLOAT = np.dtype(float)
@@ -37,6 +37,23 @@ def dot_each(a: Array, shared: Array) -> Array:
     out = np.empty((steps * sensors, 1, runs))
     _dot(np.ascontiguousarray(a).reshape(-1, components, runs), shared, sensors, out)
     return out.reshape(steps, sensors, 1, runs)
+
+
+def total(by_link: Array, receiver: Array, sensors: int) -> Array:
+    """Returns each sensor's sum over its links, in their order."""
+    if len(by_link) != len(receiver) or not 0 <= receiver.min(initial=0) <= receiver.max(initial=0) < sensors:
+        raise ValueError(f"a total needs a row for each of the {len(receiver)} links, not {len(by_link)}")
+    out = np.zeros((sensors, *by_link.shape[1:]))
+    rows = np.ascontiguousarray(by_link, FLOAT).reshape(len(by_link), out[0].size)
+    _total(rows, np.ascontiguousarray(receiver, np.int64), out.reshape(sensors, -1))
+    return out
+
+
+@kernel
+def _total(by_link: In2, receiver: Ints1, out: Out2) -> None:
+    for e in range(len(receiver)):
+        for t in range(out.shape[1]):
+            out[U(receiver[e]), t] += by_link[e, t]
 
 
 def transform(matrix: Array, vector: Array) -> Array:
@@ -71,7 +88,8 @@ def pull(
     source: In4,
     first: Ints1,
     rows: Ints1,
-    weights: In1,
+    weights: In2,
+    changing: bool,
     lost: Flags3,
     renormalize: bool,
     mixed: bool,
@@ -88,6 +106,7 @@ def pull(
     share = np.empty(runs if renormalize else 0)
     scattered = 1 < width <= SHORT_ROW and source.size > PAST_CACHE * steps
     for s in range(steps):
+        now = weights[s if len(weights) > 1 else 0]
         for i in range(sensors):
             at, base = U((s * sensors + i) * width), s * source.shape[1]
             low, high = U(first[i]), U(first[i + 1])
@@ -97,20 +116,27 @@ def pull(
                     prefetch(start)
                     prefetch(start + U(8 * width - 1))
             if lost.size:
-                _pull_heard(own, source, rows, weights, lost, out, s, i, low, high)
+                _pull_heard(own, source, rows, now, lost, out, s, i, low, high)
                 if renormalize:
-                    _renormalize(weights, lost, share, out, s, i, low, high)
+                    _renormalize(now, lost, share, out, s, i, low, high)
+            elif changing:  # an absent link weighs 0, and what lies in its row must not be read
+                for t in range(U(width)):
+                    total[at + t] = 0.0
+                for e in range(low, high):
+                    a, x = now[e], U((base + rows[e]) * width)
+                    for t in range(U(width if a else 0)):
+                        total[at + t] += a * (mine[at + t] - theirs[x + t])
             elif width == 1:
                 gap = 0.0
                 for e in range(low, high):
-                    gap += weights[e] * (mine[at] - theirs[U(base + rows[e])])
+                    gap += now[e] * (mine[at] - theirs[U(base + rows[e])])
                 total[at] = gap
             else:
                 for t in range(U(width)):
                     total[at + t] = 0.0
                 # Three links a pass save loads and stores, and add in the same order.
                 while low + U(3) <= high:
-                    a, b, c = weights[low], weights[low + U(1)], weights[low + U(2)]
+                    a, b, c = now[low], now[low + U(1)], now[low + U(2)]
                     x = U((base + rows[low]) * width)
                     y = U((base + rows[low + U(1)]) * width)
                     z = U((base + rows[low + U(2)]) * width)
@@ -120,7 +146,7 @@ def pull(
                         total[at + t] = gap + b * (v - theirs[y + t]) + c * (v - theirs[z + t])
                     low += U(3)
                 for e in range(low, high):
-                    a, x = weights[e], U((base + rows[e]) * width)
+                    a, x = now[e], U((base + rows[e]) * width)
                     for t in range(U(width)):
                         total[at + t] += a * (mine[at + t] - theirs[x + t])
             if mixed:
@@ -147,6 +173,8 @@ def _pull_heard(
             out[s, i, c, r] = 0.0
     for e in range(low, high):
         a, j = weights[e], U(rows[e])
+        if not a:
+            continue
         if runs > 1:
             for c in range(components):
                 for r in range(runs):

@@ -1,13 +1,14 @@
 """What every fault states about itself, and the hooks through which it acts."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import ClassVar, NamedTuple, Self
 
 import numpy as np
 from pydantic import NonNegativeInt, model_validator
 
-from netemu.core.arrays import Array, Samples
+from netemu.core.arrays import Array, Samples, State, checked_state
+from netemu.core.changes import Levels
 from netemu.core.errors import BadInput
 from netemu.core.graph import Graph, Links
 from netemu.core.model import Label, Model, Pair
@@ -25,13 +26,14 @@ class Targets(NamedTuple):
 
     links: Array = NOBODY
     sensors: Array = NOBODY
-    strengths: Array | None = None  # for each of `links`, where the fault is not equally strong on all
+    strengths: Levels | None = None  # for each of `links`, where the fault is not equally strong on all
+    leaving: Array = NOBODY  # the links that leave its sensors, where it resets them
 
     def within(self, links: Array | slice, sensors: Array | slice) -> "Targets":
         """Returns those among a block's links and sensors, numbered as the block numbers them."""
         kept, own_links = _among(self.links, links)
         strengths = None if self.strengths is None else self.strengths[kept]
-        return Targets(own_links, _among(self.sensors, sensors)[1], strengths)
+        return Targets(own_links, _among(self.sensors, sensors)[1], strengths, _among(self.leaving, links)[1])
 
 
 def _among(numbers: Array, held: Array | slice) -> tuple[Array | slice, Array]:
@@ -39,14 +41,17 @@ def _among(numbers: Array, held: Array | slice) -> tuple[Array | slice, Array]:
     if isinstance(held, slice):
         kept = slice(*np.searchsorted(numbers, [held.start, held.stop]))
         return kept, numbers[kept] - held.start if held.start else numbers[kept]
-    _, found, positions = np.intersect1d(numbers, held, assume_unique=True, return_indices=True)
-    return found, positions
+    if len(numbers) > len(held):  # the shorter is looked up in the longer
+        return _among(held, numbers)[::-1]  # type: ignore[return-value]
+    positions = np.searchsorted(held, numbers)
+    found = np.flatnonzero(held[positions.clip(max=len(held) - 1)] == numbers)
+    return found, positions[found]
 
 
 class Fault(Model):
     """A fault holds for start ≤ step < stop. Its name, by default its kind and ordinal, picks its random stream."""
 
-    kind: str
+    kind: str = "custom"
     name: Label | None = None
     start: NonNegativeInt = 0
     stop: NonNegativeInt | None = None
@@ -55,6 +60,8 @@ class Fault(Model):
     naming: ClassVar[tuple[str, ...]] = ("sensors", "links", "groups")
     # Its sensors measure and hear nothing, their estimates stand still, and they are not scored.
     halts: ClassVar[bool] = False
+    # Its sensors send falsehoods, so they are not scored, and figures mark them.
+    lies: ClassVar[bool] = False
     # Of two faults that alter a message, the one of lower rank acts first.
     rank: ClassVar[int] = 0
 
@@ -73,6 +80,10 @@ class Fault(Model):
 
     def while_it_holds(self, steps: range) -> range:
         return range(max(steps.start, self.start), steps.stop if self.stop is None else min(steps.stop, self.stop))
+
+    @property
+    def unscored(self) -> bool:
+        return self.halts or self.lies
 
     @property
     def drops_messages(self) -> bool:
@@ -112,6 +123,10 @@ class Fault(Model):
     def resets_at(self) -> int | None:
         """The step at which its sensors start anew, if they do."""
         return None
+
+    @property
+    def keeps_state(self) -> bool:
+        return self._defines("initial")
 
     def initial(self, here: "LocalFault") -> dict[str, Array]:
         """Returns its state, with a row for each of its links, or for each of its sensors if it has no links."""
@@ -156,10 +171,11 @@ class LinkFault(Fault):
             if self.one_way and len(graph.links):
                 raise BadInput("needs links or sensors, to tell which way", "one_way")
             return Targets(graph.every_link)
-        pairs = enumerate(self.links or [])
-        named = np.array([graph.link(a, b, "links", index) for index, (a, b) in pairs], np.int64)
-        chosen = np.concatenate([named, graph.back(graph.links_into(graph.chosen(self.sensors or [], "sensors")))])
-        return Targets(np.unique(chosen) if self.one_way else np.union1d(chosen, graph.back(chosen)))
+        sensors, named = graph.chosen(self.sensors or [], "sensors"), []
+        for index, (a, b) in enumerate(self.links or []):
+            named += graph.between(a, b, self.one_way, "links", index)
+        incoming = NOBODY if self.one_way else graph.links_into(sensors)
+        return Targets(np.unique(np.concatenate([np.array(named, np.int64), graph.links_from(sensors), incoming])))
 
 
 @dataclass
@@ -168,13 +184,36 @@ class LocalFault:
 
     fault: Fault
     targets: Targets
-    links: Links  # those among the targets
+    _block_links: Links
+    _block_sensors: Array
     runs: range
     seed: int
     state: dict[str, Array] = field(init=False)
 
     def __post_init__(self) -> None:
         self.state = self.fault.initial(self)
+
+    @cached_property
+    def links(self) -> Links:
+        """Its links in this block, each with its `sender` and `receiver` by their numbers in natural order."""
+        every = self._block_links
+        return every if len(self.targets.links) == len(every) else every[self.targets.links]
+
+    @property
+    def sensors(self) -> Array:
+        """Its sensors in this block, by their numbers in natural order."""
+        return self._block_sensors[self.targets.sensors]
+
+    def on(self, links: Array | slice) -> "LocalFault":
+        """Returns it as it acts on a batch that lists only some of the block's links."""
+        if isinstance(links, slice):
+            return self
+        targets = self.targets.within(links, slice(0, len(self._block_sensors)))
+        return replace(self, targets=targets, _block_links=self._block_links[links])
+
+    @cached_property
+    def each_sensor(self) -> Stream:
+        return self._stream(self.sensors, self.sensors)
 
     @cached_property
     def each_direction(self) -> Stream:
@@ -189,6 +228,7 @@ class LocalFault:
     def save(self, rows: int) -> dict[str, Array]:
         """Returns its state with a row for each of the block's links or sensors, which is how checkpoints hold it."""
         saved = {}
+        checked_state(State(**self.state), len(self._rows), len(self.runs))
         for name, values in self.state.items():
             saved[self._key(name)] = whole = np.zeros((rows, *values.shape[1:]), values.dtype)
             whole[self._rows] = values

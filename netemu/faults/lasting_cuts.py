@@ -23,7 +23,7 @@ def lasting_split(graph: Graph, faults: Sequence[tuple[Fault, Targets]], steps: 
             continue
         down[targets.sensors] |= fault.halts and held.stop == steps
         if fault.drops_everything or fault.shortest_delay >= steps:
-            links = targets.links if targets.strengths is None else targets.links[targets.strengths == 1]
+            links = targets.links if targets.strengths is None else targets.links[targets.strengths.lowest == 1]
             links = links[silent_from[links] <= held.stop]
             silent_from[links] = np.minimum(silent_from[links], held.start)
     if (silent_from == steps).all():

@@ -50,6 +50,10 @@ class LinkFailure(Chance):
             raise BadInput(message, "probability")
         return self
 
+    @property
+    def keeps_state(self) -> bool:
+        return self.mean_burst is not None
+
     def initial(self, here: LocalFault) -> dict[str, Array]:
         return {} if self.mean_burst is None else {"down": np.zeros((len(here.links), len(here.runs)), bool)}
 
@@ -73,7 +77,7 @@ class PacketLoss(Chance):
 
     def loses(self, here: LocalFault, steps: range, channel: int) -> Array:
         strengths = here.targets.strengths  # a survey gives each link its own
-        rate = self.probability if strengths is None else self.probability * strengths[:, None]
+        rate = self.probability if strengths is None else self.probability * strengths.at(steps)[:, :, None]
         return here.each_direction.uniform(steps, 1, channel)[:, :, 0] < rate
 
 

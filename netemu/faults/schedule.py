@@ -26,10 +26,10 @@ class Schedule:
         self._start, self._stop = (
             np.array([[min(step, FOR_EVER) for step in ends] for ends in periods]).reshape(-1, 2).T
         )
-        self.resets: dict[int, list[Array]] = {}  # the sensors that start anew, by step
+        self.resets: dict[int, list[Targets]] = {}  # who starts anew, by step
         for fault, targets in faults:
             if fault.resets_at is not None:
-                self.resets.setdefault(fault.resets_at, []).append(targets.sensors)
+                self.resets.setdefault(fault.resets_at, []).append(targets)
 
     def during(self, steps: range) -> Iterator[Period]:
         """Yields the faults that hold at any of these steps, in the scenario's order."""
@@ -39,20 +39,20 @@ class Schedule:
             held = self._faults[fault][0].while_it_holds(steps)
             yield Period(fault, held, slice(held.start - steps.start, held.stop - steps.start))
 
-    def halted(self, steps: range, sensors: int) -> Array | None:
-        """Returns the sensors that are down, as (step, sensor), or None if none is."""
+    def halted(self, steps: range, sensors: int, or_lying: bool = False) -> Array | None:
+        """Returns the sensors that are down, or also those that lie, as (step, sensor), or None if there is none."""
         down = None
         for period in self.during(steps):
             fault, targets = self._faults[period.fault]
-            if fault.halts and len(targets.sensors):
+            if (fault.unscored if or_lying else fault.halts) and len(targets.sensors):
                 down = np.zeros((len(steps), sensors), bool) if down is None else down
                 down[period.rows, targets.sensors] = True
         return down
 
     def scored(self, done: Array, sensors: int) -> Array:
-        """Returns who is scored after each number of steps, as (step, sensor): those that were up in the last step."""
+        """Returns who is scored after each number of steps, as (step, sensor): those up and honest in the last."""
         last, up = np.maximum(done - 1, 0), np.ones((len(done), sensors), bool)
         for (fault, targets), start, stop in zip(self._faults, self._start, self._stop, strict=True):
-            if fault.halts:
+            if fault.unscored:
                 up[slice(*np.searchsorted(last, [start, stop])), targets.sensors] = False
         return up

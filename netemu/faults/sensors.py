@@ -12,6 +12,8 @@ from netemu.faults.loss import Cut
 
 
 class SensorFault(Fault):
+    """A sensor fault acts on some `sensors`."""
+
     sensors: list[Label]
 
     def targets(self, graph: Graph) -> Targets:
@@ -28,8 +30,8 @@ class Crash(SensorFault, Cut):
 
     def targets(self, graph: Graph) -> Targets:
         down = graph.chosen(self.sensors, "sensors")
-        incoming = graph.links_into(down)
-        return Targets(np.union1d(incoming, graph.back(incoming)), down)
+        leaving = graph.links_from(down)
+        return Targets(np.union1d(graph.links_into(down), leaving), down, leaving=leaving)
 
     @property
     def resets_at(self) -> int | None:

@@ -55,7 +55,7 @@ class Topology(Model):
     def is_symmetric(self, graph: Graph, weights: Array) -> bool:
         if self.weights in ("metropolis", "max-degree"):
             return True
-        reverse = weights[graph.back(graph.every_link)]
+        reverse = weights[graph.by_sender]
         return bool(np.allclose(weights, reverse, rtol=1e-9, atol=0))  # They may differ only by rounding.
 
     def weigh(self, graph: Graph) -> Array:

@@ -8,7 +8,7 @@ import numpy as np
 from netemu.core.arrays import Array, Sample, Samples
 from netemu.core.conditions import Condition
 from netemu.core.sums import dot
-from netemu.signals.base import Measurements
+from netemu.signals.base import Measurements, Site
 
 
 class Score(NamedTuple):
@@ -46,12 +46,13 @@ MSE = Score("mse", "Error", "‖θᵢ − θ‖², averaged over runs.", figure=
 class Problem:
     """An algorithm names its problem, and the problem is posed once for a scenario.
 
-    It travels to every actor, for `score`, so it keeps no sensor's data. The other methods run in the driver.
+    It travels to every actor, for `first_estimate` and `score`, so it keeps no sensor's data.
     """
 
     name: ClassVar[str]
     # What `step` is handed. It has `step`, `prepared`, and the fields of the signal's samples by their names.
     sample: ClassVar[type[tuple]] = Sample
+    watched_state: ClassVar[tuple[str, ...]] = ()  # arrays of every algorithm's state that `score` needs
     references: ClassVar[tuple[str, ...]] = ()  # the kinds of algorithm that `compare` adds
 
     scores: dict[str, Score] = {"mse": MSE}  # noqa: RUF012  # every problem has "mse", which is what a tolerance bounds
@@ -62,8 +63,12 @@ class Problem:
     def __init__(self, signals: Measurements) -> None:
         """Raises BadInput if the signals do not fit. Its message goes on from the algorithm's name."""
 
-    def score(self, history: Array, samples: Samples, truth: Array | None) -> Scores:
-        """Scores a batch. `history` has the estimates before it and after each step, and `truth` is the signal's."""
+    def first_estimate(self, site: Site, initial: list[float] | None, centralized: bool) -> Array:
+        """Returns what the site's estimates start from, as (sensor or 1, parameter, run or 1)."""
+        return np.array(initial)[None, :, None]
+
+    def score(self, history: Array, samples: Samples, truth: Array | None, states: dict[str, Array]) -> Scores:
+        """Scores a batch, given the estimates before it and after each step, and `watched_state` after each step."""
         assert truth is not None
         wrong = history[1:] - truth[:, None]
         return Scores({"mse": dot(wrong, wrong)[:, :, 0]})

@@ -37,7 +37,7 @@ class MinorComponent(Problem):
             raise BadInput("cannot follow exploding signals, which have no fixed minor component")
         self._vector = moments.minor_component
 
-    def score(self, history: Array, samples: Samples, truth: Array | None) -> Scores:
+    def score(self, history: Array, samples: Samples, truth: Array | None, states: dict[str, Array]) -> Scores:
         w, v = history[1:], self._vector[:, None]
         along = dot_each(w, v)
         aside = dot(rest := w - along * v, rest)

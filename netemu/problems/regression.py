@@ -42,7 +42,7 @@ class Regression(Problem):
                 "Least squares, as in diffusion-ls, does not mind regressors that move together or differ in size."
             )
 
-    def score(self, history: Array, samples: Samples, truth: Array | None) -> Scores:
+    def score(self, history: Array, samples: Samples, truth: Array | None, states: dict[str, Array]) -> Scores:
         steps, sensors, parameters, runs = samples.phi.shape
         assert truth is not None and history.shape == (steps + 1, sensors, parameters, runs)
         theta = np.ascontiguousarray(np.broadcast_to(truth, (steps, parameters, runs)))

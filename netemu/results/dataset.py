@@ -12,7 +12,7 @@ from netemu.clock.clock import Snapshot
 from netemu.clock.curves import stretch_ends
 from netemu.clock.milestones import NEVER
 from netemu.clock.record import Record
-from netemu.block.traffic import IN_FLIGHT, SENT
+from netemu.block.traffic import IN_FLIGHT, SENT, UNSENT
 from netemu.scenario.plan import Plan
 
 FORMAT_VERSION = 2
@@ -49,7 +49,9 @@ def dataset(plan: Plan, snapshot: Snapshot) -> xr.Dataset:
         variables[f"network_{name}"] = ("algorithm", "stretch"), total / np.where(terms > 0, terms, np.nan)
     variables["samples"] = "sensor", record.samples
     variables["failed_at"] = ("algorithm", "run"), record.failed_at
-    if any(fault.halts for fault, _ in plan.faults):
+    if liars := [targets.sensors for fault, targets in plan.faults if fault.lies]:
+        variables["lies"] = "sensor", np.isin(np.arange(len(graph)), np.concatenate(liars))
+    if any(fault.unscored for fault, _ in plan.faults):
         variables["scored"] = ("step", "sensor"), Schedule(plan.faults).scored(record.steps, len(graph))
     if graph.positions is not None:
         variables["position"] = ("sensor", "axis"), graph.positions.astype(float)
@@ -98,6 +100,8 @@ def _traffic(plan: Plan, record: Record) -> Variables:
             dropped = np.array([counted(cause, column) for cause in plan.causes]).reshape(len(plan.causes), *sent.shape)
             delivered = sent - counted(IN_FLIGHT, column) - dropped.sum(axis=0)
             variables[f"{prefix}{unit}_sent"] = ("algorithm", axis), sent / each
+            if any(needs.silence for needs in plan.needs) or any(UNSENT in each for each in record.link_traffic.values()):
+                variables[f"{prefix}{unit}_unsent"] = ("algorithm", axis), counted(UNSENT, column) / each
             variables[f"{prefix}{unit}_delivered"] = ("algorithm", axis), delivered / each
             variables[f"{prefix}{unit}_dropped"] = ("algorithm", "cause", axis), dropped.transpose(1, 0, 2) / each
     return variables

@@ -37,7 +37,9 @@ def summarise(plan: Plan, snapshot: Snapshot, data: xr.Dataset) -> Summary:
         "notes": [*plan.notes, *far_from_the_answer(plan, figures)],
         "sensors": len(plan.graph),
         "sensors_scored": int(scored_at_the_end(data).sum()),
-        "links": len(plan.graph.links) // 2,
+        "links": plan.graph.link_count,
+        "directed": plan.graph.directed,
+        "changing": plan.graph.changes is not None,
         "samples": int(data["samples"].sum()),
         "steps": snapshot.step,
         "planned_steps": plan.steps,
@@ -74,7 +76,7 @@ def finite(value: Any) -> Any:
 def _figures(plan: Plan, snapshot: Snapshot, index: int, data: xr.Dataset) -> Summary:
     algorithm, problem, expect = plan.scenario.algorithms[index], plan.problems[index], plan.scenario.expect
     figures: Summary = {"kind": algorithm.kind, "centralized": algorithm.centralized}
-    figures |= {"problem": problem.name, "drawn": problem.drawn, "errors_are_from": problem.stand_in}
+    figures |= {"problem": problem.name, "drawn": [*problem.drawn, *algorithm.recorded_state], "errors_are_from": problem.stand_in}
     scored, failed = scored_at_the_end(data) | algorithm.centralized, snapshot.record.failed[index]
 
     def over_sensors(values: Array) -> Array:
@@ -94,7 +96,7 @@ def _figures(plan: Plan, snapshot: Snapshot, index: int, data: xr.Dataset) -> Su
         where = first._asdict() | {"sensor": plan.graph.labels[first.sensor]}
         figures["failure"] = {**where, "runs": failed.sum(), "share_of_runs": failed.mean()}
     for unit in ("messages", "bytes"):
-        figures |= {f"{unit}_{fate}": data[f"network_{unit}_{fate}"].values[-1] for fate in ("sent", "delivered")}
+        figures |= {f"{unit}_{fate}": data[f"network_{unit}_{fate}"].values[-1] for fate in ("sent", "unsent", "delivered") if f"network_{unit}_{fate}" in data}
         figures[f"{unit}_dropped"] = dict(
             zip(data["cause"].values.tolist(), data[f"network_{unit}_dropped"].values[:, -1], strict=True)
         )
@@ -111,7 +113,7 @@ def _figures(plan: Plan, snapshot: Snapshot, index: int, data: xr.Dataset) -> Su
         share = data["meets_expectation"].values.mean()
         figures["expectation"] = {"share_of_runs": share, "met": share >= expect.share_of_runs}
         figures["expectation"]["share_within_tolerance"] = data["within_expectation"].values.mean()
-    if bounds := algorithm.bounds(plan):
+    if bounds := algorithm.theorem_bounds(plan):
         figures["bounds"] = bounds
     return figures
 

@@ -14,7 +14,6 @@ from netemu.results.summary import Summary, finite, provenance, summarise
 from netemu.core.errors import counted
 from netemu.core.shares import percent
 from netemu.clock.clock import Snapshot
-from netemu.clock.footprint import footprint
 from netemu.scenario.plan import Plan
 
 NO_FAILURE = "(none)"
@@ -30,7 +29,7 @@ class SweepFindings:
 
     def __init__(self, axes: dict[str, list[Any]], first: Plan, each: str | None) -> None:
         self._axes, self._first, self._each = axes, first, each
-        talking = (name for name in first.judged if footprint(first, first.algorithms[name]).channels)
+        talking = (name for name in first.judged if first.try_out(first.algorithms[name]).channels)
         self._lead = next(talking, first.judged[0])
         stand_in = first.posed[first.algorithms[self._lead].problem].stand_in
         self._measure = "largest mse" + f" from {stand_in}" * bool(stand_in)

@@ -66,7 +66,7 @@ def far_from_the_answer(plan: Plan, figures: dict[str, Figures]) -> Iterator[str
     advised = defaultdict(list)
     for (name, algorithm), problem in zip(plan.algorithms.items(), plan.problems, strict=True):
         if is_far(figures[name]):
-            advised[problem.stand_in, algorithm.advice(plan), problem.advice].append(name)
+            advised[problem.stand_in, algorithm.advice_when_far(plan), problem.advice].append(name)
     for (stand_in, *advice), names in advised.items():
         off = " and ".join(percent(figures[name]["relative_error"]) for name in names)
         answer = f"the answer, taken to be {stand_in}" if stand_in else "the answer"

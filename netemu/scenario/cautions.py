@@ -2,6 +2,9 @@
 
 from collections.abc import Iterator
 
+import numpy as np
+
+from netemu.algorithms.base import Algorithm
 from netemu.core.conditions import Condition
 from netemu.core.errors import counted, some
 from netemu.core.graph import Graph
@@ -14,13 +17,40 @@ NO_AGREEMENT = "The theory does not promise that they agree, and each learns onl
 def connected(graph: Graph, faults: list[tuple[Fault, Targets]], steps: int) -> Condition:
     parts = graph.distances.components
     alone = graph.labels[graph.degree == 0].tolist() if parts > 1 else []
-    detail = counted(parts, "component")
-    otherwise = f"The network is not connected: it has {parts:,} parts" + f", with {some(alone)} alone" * bool(alone)
+    detail, strongly = counted(parts, "component"), "strongly " * graph.directed
+    otherwise = (
+        f"The network is not {strongly}connected: it has {parts:,} parts" + f", with {some(alone)} alone" * bool(alone)
+    )
     split = lasting_split(graph, faults, steps) if faults else None
     if split and split.parts > parts:
         parts, detail = split.parts, f"faults leave {split.parts:,} parts from step {split.since:,} on"
-        otherwise = f"The network is not connected: {detail}"
-    return Condition("The graph is connected", parts == 1, detail, f"{otherwise}. {NO_AGREEMENT}", warns=True)
+        otherwise = f"The network is not {strongly}connected: {detail}"
+    return Condition(
+        f"The graph is {strongly}connected", parts == 1, detail, f"{otherwise}. {NO_AGREEMENT}", warns=True
+    )
+
+
+def few_liars(algorithm: Algorithm, graph: Graph, faults: list[tuple[Fault, Targets]], steps: int) -> list[Condition]:
+    """Returns whether no honest sensor has more liars among its neighbours, at any one step, than its rule is for."""
+    allowed = algorithm.combine_rule.liars_withstood if algorithm.combine_rule else None
+    if allowed is None:
+        return []
+    lies = [(held, targets) for fault, targets in faults if fault.lies and (held := fault.while_it_holds(range(steps)))]
+    most = np.zeros(len(graph), np.int64)
+    for step in {held.start for held, _ in lies}:
+        now = [targets for held, targets in lies if step in held]
+        heard = np.bincount(
+            graph.links.receiver[np.unique(np.concatenate([each.links for each in now]))], minlength=len(graph)
+        )
+        heard[np.concatenate([each.sensors for each in now])] = 0
+        most = np.maximum(most, heard)
+    beset = some(graph.labels[most > allowed].tolist())
+    detail = f"up to {most.max()}, around {beset}" if beset else f"up to {most.max()}"
+    otherwise = (
+        f"{algorithm.name}: {beset} can hear more liars than the {allowed} that it trims, so the lies get through."
+    )
+    assumption = f"{algorithm.name}: no neighbourhood has over {counted(allowed, 'liar')}"
+    return [Condition(assumption, not beset, detail, otherwise, warns=True)]
 
 
 def idle_faults(faults: list[tuple[Fault, Targets]], steps: int) -> Iterator[str]:

@@ -1,4 +1,4 @@
-"""`kind: custom`: the user's own algorithm or signal, from a Python file."""
+"""`kind: custom`: the user's own algorithm, signal or fault, from a Python file."""
 
 from dataclasses import dataclass
 from pathlib import Path

@@ -13,6 +13,7 @@ from netemu.algorithms.moller import Moller
 from netemu.algorithms.sg import SG
 from netemu.algorithms.total_least_squares import TotalLeastSquares
 from netemu.core.model import kinds_of
+from netemu.faults.byzantine import Byzantine
 from netemu.faults.loss import LinkFailure, Outage, PacketLoss, Partition
 from netemu.faults.messages import Delay, LinkNoise, Quantize
 from netemu.faults.sensors import Biased, Crash, Stuck
@@ -56,4 +57,6 @@ ALGORITHMS = kinds_of(
     CentralizedLS,
     CentralizedEigenvector,
 )
-FAULTS = kinds_of(LinkFailure, PacketLoss, Outage, Partition, Crash, Delay, Quantize, LinkNoise, Biased, Stuck)
+FAULTS = kinds_of(
+    LinkFailure, PacketLoss, Outage, Partition, Crash, Delay, Quantize, LinkNoise, Biased, Stuck, Byzantine
+)

@@ -19,7 +19,7 @@ LARGEST_NORM = 1e150  # whose square still fits a float
 AnyNetwork = Annotated[SerializeAsAny[Topology], one_of(NETWORKS)]
 AnySignal = Annotated[SerializeAsAny[Source], one_of(SIGNALS, partial(build_custom, Signal))]
 AnyAlgorithm = Annotated[SerializeAsAny[Algorithm], one_of(ALGORITHMS, partial(build_custom, Algorithm))]
-AnyFault = Annotated[SerializeAsAny[Fault], one_of(FAULTS)]
+AnyFault = Annotated[SerializeAsAny[Fault], one_of(FAULTS, partial(build_custom, Fault))]
 
 
 class Expectation(Model):

@@ -4,21 +4,24 @@ import math
 from dataclasses import dataclass
 from functools import cached_property
 
-from netemu.algorithms.base import Algorithm
+from netemu.algorithms.base import Algorithm, Needs
+from netemu.block.trial import Footprint, try_out
 from netemu.core.conditions import Condition
 from netemu.core.errors import some
 from netemu.core.graph import Graph
 from netemu.faults.base import Fault, Targets
 from netemu.problems.base import Problem, Score
 from netemu.readers.code import Code
-from netemu.scenario.cautions import connected, idle_faults
+from netemu.scenario.cautions import connected, few_liars, idle_faults
 from netemu.scenario.custom import origin_of
+from netemu.scenario.mismatches import conditions_of_needs
 from netemu.scenario.model import LARGEST_NORM, Scenario
 from netemu.scenario.reading import ScenarioFile
 from netemu.signals.base import Measurements
 
 # By default an estimate has diverged once it is this many times as large as the data gives reason for.
 DIVERGED_RATIO = 1e12
+TRIED_STEPS = 3
 
 
 @dataclass(frozen=True)
@@ -62,12 +65,38 @@ class Plan:
     @property
     def codes(self) -> list[Code]:
         """The user's own Python files."""
-        origins = map(origin_of, [self.scenario.signals, *self.scenario.algorithms])
-        return [origin.code for origin in origins if origin]
+        origins = map(origin_of, [self.scenario.signals, *self.scenario.algorithms, *self.scenario.faults])
+        return list({origin.code.package: origin.code for origin in origins if origin}.values())
 
     @cached_property
     def scores(self) -> dict[str, Score]:
-        return {name: score for problem in self.problems for name, score in problem.scores.items()}
+        own = (name for algorithm in self.scenario.algorithms for name in algorithm.recorded_state)
+        scores = {name: score for problem in self.problems for name, score in problem.scores.items()}
+        return scores | {name: Score(name, name, "Averaged over sensors and runs.", "mean", False) for name in own}
+
+    def try_out(self, algorithm: Algorithm, steps: int = 1) -> Footprint:
+        return try_out(algorithm, self.posed[algorithm.problem], self.signals, steps)
+
+    @cached_property
+    def needs(self) -> list[Needs]:
+        """What each algorithm asks of the network. The user's own need not say."""
+        return [
+            self.try_out(one, min(self.steps, TRIED_STEPS)).needs
+            if origin_of(one)
+            else one.network_needs._replace(silence=bool(one.send_rule) or one.network_needs.silence)
+            for one in self.scenario.algorithms
+        ]
+
+    @cached_property
+    def lists_only_present_links(self) -> bool:
+        """Whether a step's cost can follow the links that are present. That takes that nothing is kept for the rest."""
+        kept: list[object] = [
+            self.scenario.on_loss == "hold",
+            *(algorithm.send_rule for algorithm in self.scenario.algorithms),
+        ]
+        kept += [needs.link_state or needs.link_messages for needs in self.needs]
+        kept += [fault.longest_delay or (fault.keeps_state and len(targets.links)) for fault, targets in self.faults]
+        return self.graph.changes is not None and not any(kept)
 
     @cached_property
     def causes(self) -> list[str]:
@@ -84,7 +113,10 @@ class Plan:
     @cached_property
     def conditions(self) -> list[Condition]:
         """The network's conditions and each algorithm's. One that several algorithms state is given once."""
-        stated = [one for algorithm in self.scenario.algorithms for one in algorithm.conditions(self)]
+        stated, faults = [], [fault for fault, _ in self.faults]
+        for algorithm, needs in zip(self.scenario.algorithms, self.needs, strict=True):
+            stated += [*algorithm.theory_conditions(self), *conditions_of_needs(algorithm, needs, faults)]
+            stated += few_liars(algorithm, self.graph, self.faults, self.steps)
         return [connected(self.graph, self.faults, self.steps), *{one.assumption: one for one in stated}.values()]
 
     @cached_property
@@ -109,7 +141,9 @@ class Plan:
         rule = weights if isinstance(weights := self.scenario.network.weights, str) else "your own"
         uneven = "The weights are not symmetric, so the theory of distributed SG does not apply."
         names = [fault.name for fault, _ in self.faults if fault.while_it_holds(range(self.steps))]
+        changing = [Condition("The network is fixed", False, "its links change", "The network changes.")]
         return [
+            *changing * bool(self.graph.changes),
             Condition("The weights are symmetric and stochastic", self.graph.symmetric, rule, uneven, warns=True),
             Condition("Links and sensors are faultless", not names, some(names) or "no faults", "There are faults."),
             *self.signals.source.conditions(),

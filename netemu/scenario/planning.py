@@ -1,5 +1,6 @@
 """Makes a plan from a checked scenario, and new plans from that one."""
 
+import re
 from collections import Counter
 from collections.abc import Mapping
 from dataclasses import replace
@@ -15,6 +16,7 @@ from netemu.faults.base import Fault, Targets
 from netemu.faults.loss import PacketLoss
 from netemu.readers.code import blaming_input
 from netemu.scenario.custom import origin_of
+from netemu.scenario.mismatches import refuse_mismatch
 from netemu.scenario.model import Scenario
 from netemu.scenario.plan import Plan
 from netemu.scenario.reading import ScenarioFile
@@ -22,6 +24,24 @@ from netemu.scenario.spelling import inputs
 from netemu.signals.base import Measurements, Site
 
 SIZE = "sensors × runs × parameters"
+# An algorithm's own figure becomes a variable of the dataset and a file of the report, so it needs a name of its own.
+OWN_FIGURE = r"(?!network_|messages_|bytes_|steps_to_|.*_expectation$)[A-Za-z]\w*"
+RESERVED_NAMES = (
+    *("algorithm", "step", "stretch", "sensor", "run", "parameter", "link", "sender", "receiver", "cause", "fault"),
+    *("reference", "probe", "axis", "regressor", "estimate", "worst_error", "disagreement", "mean_estimate", "gap"),
+    *(
+        "samples",
+        "scored",
+        "lies",
+        "position",
+        "theta",
+        "pooled_theta",
+        "minor_component",
+        "relative_error",
+        "failed_at",
+    ),
+    *("final_error", "passed", "error", "prediction", "traffic", "delivery", "network", "estimates", "diagnostics"),
+)
 
 
 def make_plan(stated: Scenario, file: ScenarioFile, like: Plan | None = None) -> Plan:
@@ -90,6 +110,7 @@ def _settle(file: ScenarioFile, stated: Scenario, graph: Graph, signals: Measure
     }
     plan = replace(draft, scenario=stated.model_copy(update=settled))
     _check_expectation(plan)
+    _check_algorithms(plan)
     _ = plan.warnings, plan.diverge_above  # whatever they find wrong with the input is to be said now
     return plan
 
@@ -123,11 +144,25 @@ def _aimed(stated: Scenario, graph: Graph) -> list[tuple[Fault, Targets]]:
         with under("faults", index):
             if name in faults:
                 raise BadInput(f"two faults are called {name!r}", "name")
-            faults[name] = fault.model_copy(update={"name": name}), fault.targets(graph)
+            with blaming_input(f"{name} fails with these parameters"):
+                faults[name] = fault.model_copy(update={"name": name}), fault.targets(graph)
     if graph.loss is None:
         return list(faults.values())
     survey = PacketLoss(name="network.survey", probability=1), Targets(graph.every_link, strengths=graph.loss)
     return [*faults.values(), survey]
+
+
+def _check_algorithms(plan: Plan) -> None:
+    faults = [fault for fault, _ in plan.faults]
+    taken = {*RESERVED_NAMES, *(name for problem in plan.problems for name in problem.scores)}
+    for index, (algorithm, needs) in enumerate(zip(plan.scenario.algorithms, plan.needs, strict=True)):
+        with under("algorithms", index):
+            refuse_mismatch(algorithm, needs, plan.graph, faults, plan.scenario.on_loss)
+            wrong = [name for name in algorithm.recorded_state if name in taken or not re.fullmatch(OWN_FIGURE, name)]
+            if wrong:
+                raise BadInput(
+                    f"{algorithm.name} cannot record {wrong[0]!r}, a name that the results use; choose another"
+                )
 
 
 def _check_expectation(plan: Plan) -> None:

@@ -93,7 +93,7 @@ def _opened(value: Any) -> Any:
     """Returns a checked model as the keys that were stated for it. What is under those keys stays checked."""
     if not isinstance(value, Model):
         return value
-    stated = {key: item for key, item in value if key in value.model_fields_set or key == "kind"}
+    stated = {value.stated_keys()[key]: item for key, item in value if key in value.model_fields_set or key == "kind"}
     origin = origin_of(value)
     return stated | (origin.keys if origin else {})
 

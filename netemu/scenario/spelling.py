@@ -36,16 +36,15 @@ def inputs(scenario: Scenario) -> list[tuple[Input, str]]:
         found.append((file, digest))
         return digest
 
-    _spelled(scenario.model_copy(update={"faults": []}), note)
+    _spelled(scenario.model_copy(update={"faults": list(filter(origin_of, scenario.faults))}), note)
     return found
 
 
 def _spelled(scenario: Scenario, spell: Callable[[Input, str], str]) -> dict[str, Any]:
     context = {"spell": lambda file: spell(file, file.digest)}
     data = scenario.model_dump(mode="json", exclude_none=True, context=context)
-    for model, entry in zip(
-        [scenario.signals, *scenario.algorithms], [data["signals"], *data["algorithms"]], strict=True
-    ):
+    models = [scenario.signals, *scenario.algorithms, *scenario.faults]
+    for model, entry in zip(models, [data["signals"], *data["algorithms"], *data["faults"]], strict=True):
         if origin := origin_of(model):
             # A default that a scenario cannot state, such as infinity, is left to the class.
             for key in [key for key, value in entry.items() if value in (None, math.inf, -math.inf)]:

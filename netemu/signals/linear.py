@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from pydantic import Field, NonNegativeFloat, PositiveInt
 
-from netemu.core.arrays import Array, BadReturn, Samples, State, batches, checked_state
+from netemu.core.arrays import Array, BadReturn, Samples, State, batches, checked_state, fitted
 from netemu.core.conditions import Condition
 from netemu.core.errors import BadInput, under
 from netemu.core.graph import Graph
@@ -69,13 +69,7 @@ class Signal(RegressorSource):
             site.step = step
             state, drawn = self.regressor(state, Now(site, step, estimate))
             checked_state(state, len(site.sensors), len(site.runs))
-            # With fewer axes, NumPy would take components for runs whenever there are as many of each.
-            fits = np.ndim(drawn) == 3 and all(
-                size in (1, full) for size, full in zip(drawn.shape, site.shape, strict=True)
-            )
-            if not fits or np.iscomplexobj(drawn):
-                raise BadReturn(f"φ must be real, with the shape {site.shape}, not {np.shape(drawn)}")
-            phi[row] = drawn
+            phi[row] = fitted(drawn, site.shape, float)
         return Regressors(state, phi)
 
     def respond(

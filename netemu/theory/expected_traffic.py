@@ -6,7 +6,6 @@ from typing import Any
 import numpy as np
 
 from netemu.algorithms.base import Algorithm
-from netemu.clock.footprint import footprint
 from netemu.core.arrays import Array
 from netemu.faults.base import FULL_PRECISION
 from netemu.scenario.custom import origin_of
@@ -19,7 +18,7 @@ WATCHED_STEPS = 840
 def expected_traffic(plan: Plan, algorithm: Algorithm) -> dict[str, Any]:
     """Watches one sensor for some steps, and takes the later steps to repeat those."""
     watched = min(plan.steps, WATCHED_STEPS if origin_of(algorithm) else 1)
-    widths = footprint(plan, algorithm, watched).widths or [[]]
+    widths = plan.try_out(algorithm, watched).widths or [[]]
     exchanges, numbers = (np.cumsum([0, *map(total, widths)]) for total in (len, sum))
 
     def until(step: int, running: Array) -> int:

@@ -6,6 +6,7 @@ It takes the same samples, lost messages and exponent scheme, and none of the up
 """
 
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -16,6 +17,7 @@ from netemu.block.medium import Medium
 from netemu.block.sampler import Sampler
 from netemu.clock.placement import cut
 from netemu.core.arrays import Array, batches
+from netemu.core.graph import on_links
 from netemu.core.scaled import accumulate, fresh_energy
 from netemu.faults.schedule import Schedule
 from netemu.scenario.plan import Plan
@@ -59,10 +61,10 @@ class MatrixForm:
     def __init__(self, plan: Plan, rule: PaperRule, runs: range) -> None:
         (spec,) = cut(plan, 1, [runs])
         self._plan, self._rule, self._batch = plan, rule, spec.batch
-        self._sampler, self._medium = Sampler(spec), Medium(spec)
+        self._sampler, self._medium = Sampler(spec), Medium(replace(spec, sparse=False))
         self._resets = Schedule(plan.faults).resets
         self._energy = fresh_energy(len(plan.graph), len(runs))
-        self._lossless = self._laplacian(np.zeros((len(plan.graph.weights), 1), bool))
+        self._lossless = self._laplacian(np.zeros((len(plan.graph.links), 1), bool), plan.graph.weights)
         self.step, self.theta = 0, np.tile(np.array(rule.initial), (len(plan.graph), len(runs), 1))
 
     def advance(self, target: int) -> Iterator[Factor]:
@@ -73,7 +75,7 @@ class MatrixForm:
 
     def _batch_of(self, steps: range) -> Iterator[Factor]:
         rule = self._rule
-        for sensors in self._resets.get(steps.start, ()):
+        for sensors in (targets.sensors for targets in self._resets.get(steps.start, ())):
             self.theta[sensors] = rule.initial
             self._energy.r[sensors], self._energy.r_exponent[sensors] = 1, 0
         feedback = self.theta.transpose(0, 2, 1) if self._plan.signals.source.closed_loop else None
@@ -88,6 +90,9 @@ class MatrixForm:
             zip(*(a.transpose(0, 1, 3, 2).copy() for a in arrays), strict=True)
         ):
             factor = Factor(phi, scale, rule.mu / r)
+            self._weights = (
+                self._weights_at(steps[offset]) if rule.nu is not None and self._plan.graph.changes else None
+            )
             if rule.nu is not None:
                 x = np.ones_like(r)
                 if rule.diffusion_rounds is not None:
@@ -103,15 +108,34 @@ class MatrixForm:
         if channel not in self._lost:
             self._lost[channel] = self._medium.masks(channel).lost
         lost = self._lost[channel]
-        return self._lossless if lost is None or not lost[offset].any() else self._laplacian(lost[offset])
+        faultless = lost is None or not lost[offset].any()
+        if faultless and self._weights is None:
+            return self._lossless
+        weights = self._plan.graph.weights if self._weights is None else self._weights
+        return self._laplacian(np.zeros((len(weights), 1), bool) if lost is None else lost[offset], weights)
 
-    def _laplacian(self, lost: Array) -> Any:
+    def _weights_at(self, step: int) -> Array:
+        """Returns each link's weight by the rule on this step's graph, and 0 where it is absent."""
+        graph, rule = self._plan.graph, self._plan.scenario.network.weights
+        assert graph.changes is not None
+        _, sender, receiver = graph.changes.present(range(step, step + 1))
+        degree, present = (
+            np.bincount(receiver, minlength=len(graph)),
+            on_links(graph, sender, receiver, 0.0 * sender) == 0,
+        )
+        here, there = degree[graph.links.receiver], degree[graph.links.sender]
+        by_rule = {"metropolis": 1 / (1 + np.maximum(here, there)), "uniform": 1 / (1 + here)}
+        return present * by_rule.get(str(rule), graph.weights)
+
+    def _laplacian(self, lost: Array, weights: Array) -> Any:
         """Returns L, which is block diagonal over the runs, as each loses other messages."""
         links, runs, size = self._plan.graph.links, lost.shape[1], len(self._plan.graph) * lost.shape[1]
         row, column = (
-            (ends[:, None].astype(int) * runs + np.arange(runs)).ravel() for ends in (links.receiver, links.sender)
+            (ends[np.flatnonzero(weights), None].astype(int) * runs + np.arange(runs)).ravel()
+            for ends in (links.receiver, links.sender)
         )
-        weights = self._plan.graph.weights[:, None]
+        there = np.flatnonzero(weights)
+        lost, weights = lost[there], weights[there, None]
         heard = (weights * ~lost).ravel()
         if self._plan.scenario.on_loss == "renormalize":
             heard = heard / (1 - np.bincount(row, (weights * lost).ravel(), size)).clip(1e-300)[row]

@@ -1,15 +1,17 @@
 """The wire between actors."""
 
+import itertools
 import socket
 from contextlib import suppress
 
 import numpy as np
 
-from netemu.block.spec import BlockSpec
+from netemu.block.spec import BlockSpec, Route
 from netemu.block.wire import PeerLost, Wire
 from netemu.core.arrays import Array
 from netemu.transport import frames
 
+KEPT_SHAPES = 4  # of messages, with their buffers
 SAFE_SHARE = 0.25  # of a send buffer's stated size, which also has to hold the kernel's bookkeeping
 
 
@@ -23,13 +25,9 @@ class SocketWire(Wire):
     def __init__(self, spec: BlockSpec, sockets: dict[int, socket.socket]) -> None:
         super().__init__(spec)
         self._sockets = [sockets[peer.block] for peer in spec.peers]
-        self._rows = np.concatenate([np.zeros(0, np.int64), *(peer.rows for peer in spec.peers)])
-        sent = np.cumsum([0, *(len(peer.rows) for peer in spec.peers)])
-        heard = np.cumsum([len(spec.site.sensors), *(peer.count for peer in spec.peers)])
-        descriptors = np.array([connection.fileno() for connection in self._sockets], np.int64)
-        self._table = np.column_stack([descriptors, sent[:-1], sent[1:], heard[:-1], heard[1:]])
-        self._heard = int(heard[-1])
-        self._buffers: dict[tuple[int, ...], tuple[Array, Array, bool]] = {}
+        self._layouts = {False: self._layout(spec.by_sensor, len(spec.site.sensors))}
+        self._layouts |= {True: self._layout(spec.by_link, len(spec.links))} if spec.by_link else {}
+        self._buffers: dict[tuple, tuple[Array, Array, Array, Array, bool]] = {}
         self._blocking = True
         self._status = np.zeros(frames.THEIRS + frames.HEADER, np.int64)
         self._waiting = False
@@ -39,20 +37,35 @@ class SocketWire(Wire):
         """How many it has made, if it is in an exchange now. That tells a stall from slowness."""
         return int(self._status[frames.READS]) if self._waiting else None
 
-    def swap(self, own: Array, step: int, algorithm: int, channel: int) -> Array:
+    def swap(
+        self, own: Array, step: int, algorithm: int, channel: int, by_link: bool = False, talking: Array | None = None
+    ) -> Array:
         if not self._peers:
             return own
-        scratch, source, small = self._buffers.get(own.shape) or self._allocate(own.shape)
+        table, rows, scratch, source, small = self._buffers.get((own.shape, by_link)) or self._allocate(
+            own.shape, by_link
+        )
         if small != self._blocking:
             self._blocking = small
             for connection in self._sockets:
                 connection.setblocking(small)
         self._waiting = True
-        outcome = frames.trade(step, algorithm, channel, own, self._table, self._rows, scratch, source, self._status)
+        outcome = frames.trade(
+            step,
+            algorithm,
+            channel,
+            own,
+            table if talking is None else table[talking],
+            rows,
+            scratch,
+            source,
+            self._status,
+        )
         self._waiting = False
         if outcome == frames.DONE:
             return source
-        peer, theirs = self._peers[self._status[frames.CULPRIT]], tuple(self._status[frames.THEIRS :].tolist())
+        spoken_to = self._peers if talking is None else list(itertools.compress(self._peers, talking))
+        peer, theirs = spoken_to[self._status[frames.CULPRIT]], tuple(self._status[frames.THEIRS :].tolist())
         if outcome == frames.LOST:
             raise PeerLost(f"the connection between {self._spec.who} and {peer.who} ended")
         raise self._mismatch(peer.who, (step, algorithm, channel), theirs)
@@ -67,17 +80,23 @@ class SocketWire(Wire):
         for connection in self._sockets:
             connection.close()
 
-    def _allocate(self, shape: tuple[int, ...]) -> tuple[Array, Array, bool]:
-        """Returns room for the frames and for their contents, and whether all that it sends are small."""
-        if len(self._buffers) > 4:
+    def _layout(self, route: Route, own_rows: int) -> tuple[Array, Array]:
+        """Returns the table of peers that `frames.trade` takes, and the rows to send, peer by peer."""
+        sent = np.cumsum([0, *(len(peer.rows) for peer in route.peers)])
+        heard = np.cumsum([own_rows, *(peer.count for peer in route.peers)])
+        descriptors = np.array([connection.fileno() for connection in self._sockets], np.int64)
+        rows = np.concatenate([np.zeros(0, np.int64), *(peer.rows for peer in route.peers)])
+        return np.column_stack([descriptors, sent[:-1], sent[1:], heard[:-1], heard[1:]]), rows
+
+    def _allocate(self, shape: tuple[int, ...], by_link: bool) -> tuple[Array, Array, Array, Array, bool]:
+        """Returns the layout, room for the frames and for their contents, and whether all that it sends are small."""
+        if len(self._buffers) > KEPT_SHAPES:
             self._buffers.clear()
-        steps, sensors, components, runs = shape
-        numbers = steps * components * runs * (len(self._rows) + self._heard - sensors)
-        scratch = np.empty(numbers + 2 * frames.HEADER * len(self._peers), np.int64)
-        small = all(
-            8 * (frames.HEADER + steps * components * runs * len(peer.rows))
-            <= SAFE_SHARE * connection.getsockopt(socket.SOL_SOCKET, socket.SO_SNDBUF)
-            for peer, connection in zip(self._peers, self._sockets, strict=True)
-        )
-        self._buffers[shape] = scratch, np.empty((steps, self._heard, components, runs)), small
-        return self._buffers[shape]
+        (table, rows), (steps, own_rows, components, runs) = self._layouts[by_link], shape
+        heard, width = table[-1, frames.RECEIVE_TO], steps * components * runs
+        scratch = np.empty(width * (len(rows) + heard - own_rows) + 2 * frames.HEADER * len(table), np.int64)
+        sizes = scratch.itemsize * (frames.HEADER + width * (table[:, frames.SEND_TO] - table[:, frames.SEND_FROM]))
+        room = [connection.getsockopt(socket.SOL_SOCKET, socket.SO_SNDBUF) for connection in self._sockets]
+        small = bool((sizes <= SAFE_SHARE * np.array(room)).all())
+        self._buffers[shape, by_link] = table, rows, scratch, np.zeros((steps, heard, components, runs)), small
+        return self._buffers[shape, by_link]

@@ -14,6 +14,7 @@ class SharedBuffer:
 
     def __init__(self, specs: list[BlockSpec]) -> None:
         self.specs, self.sensors = specs, sum(len(spec.site.sensors) for spec in specs)
+        self.links = sum(len(spec.links) for spec in specs)
         self.barrier, self.lock = threading.Barrier(len(specs)), threading.Lock()
         self.numbers = [np.empty(0), np.empty(0)]
         self.headers: list[list[Header]] = [[()] * len(specs), [()] * len(specs)]
@@ -26,16 +27,19 @@ class ThreadWire(Wire):
         super().__init__(spec)
         self._shared, self._turn = shared, 0
 
-    def swap(self, own: Array, step: int, algorithm: int, channel: int) -> Array:
+    def swap(
+        self, own: Array, step: int, algorithm: int, channel: int, by_link: bool = False, talking: Array | None = None
+    ) -> Array:
         shared, turn = self._shared, self._turn
         if len(shared.specs) == 1:
             return own
-        self._turn, size = 1 - turn, own.size // own.shape[1] * shared.sensors
+        rows, members = (shared.links, self._spec.link_ids) if by_link else (shared.sensors, self._spec.members)
+        self._turn, size = 1 - turn, len(own) * rows * own.shape[2] * own.shape[3]
         with shared.lock:
             if len(shared.numbers[turn]) < size:
                 shared.numbers[turn] = np.empty(size)
-            source = shared.numbers[turn][:size].reshape(len(own), shared.sensors, *own.shape[2:])
-        source[:, self._spec.members] = own
+            source = shared.numbers[turn][:size].reshape(len(own), rows, *own.shape[2:])
+        source[:, members] = own
         header = shared.headers[turn][self._spec.number] = step, algorithm, channel, size
         try:
             shared.barrier.wait()

@@ -108,13 +108,14 @@ def test_only_one_module_uses_rays_private_api_and_only_the_embedded_start_impor
     script = """
 import sys, netemu
 try: netemu.run("scenario.yaml", address="127.0.0.1:0")
-except netemu.BadInput: print("netemu.engines.ray.start.attached" in sys.modules, "ray_private" in str(list(sys.modules)))
+except netemu.BadInput:
+    print("netemu.engines.ray.start.attached" in sys.modules, "ray_private" in str(list(sys.modules)))
 """
     assert python(script) == "True False\n"
 
 
 def test_rays_private_api_is_as_we_expect():
-    """If this fails, Ray has changed, and netemu/runtime/start/ray_private.py must follow."""
+    """If this fails, Ray has changed, and netemu/engines/ray/start/ray_private.py must follow."""
     script = """
 import importlib, inspect
 from netemu.engines.ray.start import ray_private as ours

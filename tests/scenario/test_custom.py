@@ -66,7 +66,7 @@ def test_an_exception_reaches_the_user_with_its_sensor_and_line(engine, shared_r
     assert outcome.exit_code == 1
     assert "algorithm 'Mine' failed at step 4 on sensor '3'" in outcome.stderr
     assert 'mine.py", line 9, in step\n    if sample.step == 4' in outcome.stderr
-    assert "runtime" not in outcome.stderr
+    assert "learner.py" not in outcome.stderr
 
 
 @pytest.mark.parametrize("step", [4, 29])

@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 
+from netemu.core.changes import Levels
 from netemu.core.errors import counted, first_true
 from netemu.core.graph import Graph, labelled, on_links
 from netemu.readers.graphs.edges import link_ends
@@ -31,7 +32,7 @@ def read_survey(file: Input, names: dict[str, str], threshold: float, both: bool
     once = (a <= b) | (back < 0)
     kept = once & (quality >= threshold) & (quality > 0)
     graph, number = labelled(labels, a[kept], b[kept], file.name)
-    graph.loss = 1 - np.nan_to_num(on_links(graph, number[a], number[b], ratio))
+    graph.loss = Levels.constant(1 - np.nan_to_num(on_links(graph, number[a], number[b], ratio)))
     left = counted(int(np.count_nonzero(once & ~kept)), "pair")
     graph.notes += [*table.notes, f"{file.name}: left out {left} below the threshold of {threshold:g}."]
     return graph

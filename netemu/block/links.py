@@ -1,0 +1,84 @@
+"""The links into a block's sensors during one batch, with their weights at each step."""
+
+from functools import cached_property
+
+import numpy as np
+
+from netemu.block.spec import BlockSpec
+from netemu.core.arrays import Array
+from netemu.core.changes import rule_weights
+
+
+class BatchLinks:
+    """These are a fixed network's links, which serve every batch. Arrays by step have an axis of one for it."""
+
+    index: Array | slice = slice(None)  # which of the block's links these are
+    present: Array | None = None  # (step, link), where not all are
+    talking: Array | None = None  # (step, peer), where not all peers have a link that is present
+
+    def __init__(self, spec: BlockSpec) -> None:
+        self._spec, self.first, self.rows, self.weights = spec, spec.first_link, spec.by_sensor.rows, spec.weights[None]
+        self.receiver = np.repeat(np.arange(len(spec.site.sensors)), np.diff(spec.first_link))
+
+    def __len__(self) -> int:
+        return len(self.rows)
+
+    def during(self, steps: range) -> "BatchLinks":
+        return self if self._spec.changes is None else ChangingLinks(self, steps)
+
+    @cached_property
+    def keys(self) -> Array:
+        """Ascending numbers by which a link is found from its two ends."""
+        return self._spec.links.receiver.astype(np.int64) << 32 | self._spec.links.sender
+
+    @property
+    def out_degrees(self) -> tuple[Array, Array] | None:
+        """How many links leave each link's sender, and each own sensor. Symmetric weights need neither."""
+        return (
+            None
+            if self._spec.out_degrees is None
+            else (self._spec.out_degrees[0][None], self._spec.out_degrees[1][None])
+        )
+
+
+class ChangingLinks(BatchLinks):
+    """Where nothing is kept for a link, only those that are present in the batch are listed. Absent ones weigh 0."""
+
+    def __init__(self, every: BatchLinks, steps: range) -> None:
+        self._spec = spec = every._spec
+        assert spec.changes is not None
+        self._near, self._shape = spec.changes.present(steps), (len(steps), spec.changes.sensors)
+        own = self._near
+        if len(spec.site.sensors) < spec.changes.sensors:
+            own = own.only(np.isin(own.receiver, spec.site.sensors))
+        link = column = np.searchsorted(every.keys, own.receiver << 32 | own.sender)
+        self.first, self.rows, self.receiver = every.first, every.rows, every.receiver
+        if spec.sparse:
+            listed, columns = np.zeros(len(every), bool), np.empty(len(every), np.int64)
+            listed[link] = True
+            self.index = index = np.flatnonzero(listed)
+            columns[index] = np.arange(len(index))
+            column, self.rows, self.receiver = columns[link], every.rows[index], every.receiver[index]
+            self.first = np.searchsorted(index, every.first)
+        degree = self._counted(self._near.receiver)
+        weights = rule_weights(spec.weight_rule, degree[own.row, own.receiver], degree[own.row, own.sender])
+        self.weights = np.zeros((len(steps), len(self.rows)))
+        self.weights[own.row, column] = spec.weights[link] if weights is None else weights
+        self.present = self.weights > 0
+        if spec.peer_of_link is not None:
+            # The last column stands for the block itself.
+            talking = np.zeros((len(steps), len(spec.by_sensor.peers) + 1), bool)
+            talking[own.row, spec.peer_of_link[link]] = True
+            self.talking = talking[:, :-1]
+
+    @cached_property
+    def out_degrees(self) -> tuple[Array, Array] | None:
+        if self._spec.out_degrees is None:
+            return None
+        leaving = self._counted(self._near.sender)
+        return leaving[:, self._spec.links.sender[self.index]], leaving[:, self._spec.site.sensors]
+
+    def _counted(self, ends: Array) -> Array:
+        """Returns how many present links have each sensor as this end, as (step, sensor)."""
+        steps, sensors = self._shape
+        return np.bincount(self._near.row * sensors + ends, minlength=steps * sensors).reshape(self._shape)
