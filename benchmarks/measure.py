@@ -38,12 +38,12 @@ def timed(*command: object, env: dict[str, str] | None = None) -> Timed:
     return Timed(time.perf_counter() - began, usage.ru_maxrss * 1024 / 1e9, output)
 
 
-def netemu(command: str, scenario: Path, *options: object, **changes: object) -> Timed:
-    """The command, with its output in a scratch folder."""
+def netemu(command: str, scenario: Path, *options: object, out: Path | None = None, **changes: object) -> Timed:
+    """The command, with its output in `out` or else a scratch folder."""
     settings = [word for key, value in changes.items() for word in ("--set", f"{key}={json.dumps(value)}")]
     with tempfile.TemporaryDirectory() as scratch:
-        out = [] if command == "check" else ["--out", scratch]
-        return timed(BIN / "netemu", command, scenario, "--json", *out, *options, *settings)
+        where = [] if command == "check" else ["--out", out or scratch]
+        return timed(BIN / "netemu", command, scenario, "--json", *where, *options, *settings)
 
 
 def row(*cells: object) -> None:

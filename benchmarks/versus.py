@@ -9,6 +9,7 @@ from functools import partial
 from pathlib import Path
 
 import numpy as np
+from crowd import crowds
 from measure import BENCH, BIN, HERE, Timed, header, netemu, row, timed
 
 from netemu.network.regular import regular_links
@@ -40,25 +41,26 @@ def race(work: str, ours: Callable[[], Timed], rivals: dict[str, Callable[[], Ti
         statistics.median(one.run_seconds for one in mine),
         mine[0].summary["algorithms"]["distributed-sg"]["mse_mean"],
     )
-    start = statistics.median(one.summary["timing"]["startup_seconds"] for one in mine)
+    whole = statistics.median(one.seconds for one in mine)
     for name, runs in zip(rivals, others, strict=True):
         theirs, their_mse = statistics.median(one.summary["seconds"] for one in runs), runs[0].summary["mse"]
         if abs(mse / their_mse - 1) > slack:
             sys.exit(f"{work}: netemu's mse is {mse}, and {name}'s {their_mse}")
-        their_start = statistics.median(one.seconds - one.summary["seconds"] for one in runs)
+        their_whole = statistics.median(one.seconds for one in runs)
         row(
             work,
             name,
+            their_whole / whole,
+            f"{whole:.3g} / {their_whole:.3g}",
             theirs / seconds,
             f"{seconds:.3g} / {theirs:.3g}",
-            f"{start:.2g} / {their_start:.2g}",
             f"{mse:.0f} / {their_mse:.0f}",
         )
 
 
-header("Work", "Against", "Times faster", "Run, s", "Start-up, s", "mse")
+header("Work", "Against", "Whole command, times faster", "Whole command, s", "Steps, times faster", "Steps, s", "mse")
 peers = {"DISROPT": partial(mpi, "disropt", 1000), "bare mpi4py": partial(mpi, "mpi4py", 1000)}
-race("28 sensors, an actor each, 1,000 steps", partial(netemu, "run", BENCH, "--no-report"), peers, 0.1)
+race("28 sensors, an actor each, 1,000 steps, with its report", partial(netemu, "run", BENCH), peers, 0.1)
 race(
     "28 sensors, 500 runs, 1,000 steps",
     partial(netemu, "run", BENCH, *LOCAL, runs=500),
@@ -76,6 +78,8 @@ race(
     {"NumPy": partial(numpy_script, 10_000, 1)},
     0.1,
 )
+
+crowds(100)
 
 header("Whole command", "Seconds", "Peak GB")
 million = {"kind": "random-regular", "sensors": 1_000_000, "degree": 6}

@@ -32,7 +32,7 @@ def test_on_the_embedded_ray():
     assert netemu.load("swept").ok
 
 
-def test_after_a_session_of_python_has_changed_its_folder():
+def test_after_the_caller_has_changed_its_folder():
     litter(Path("study"))
     script = "import os, netemu; run = netemu.run; os.chdir('study'); run('scenario.yaml', out='ran', report=False)"
     subprocess.run([sys.executable, "-c", script], check=True, timeout=120)
