@@ -20,7 +20,7 @@ SMOKE = [
 
 
 def test_what_older_versions_got_wrong():
-    """pydantic 2.11.0 broke `init`, xarray 2025.7 the writing of results, and pandas 3.0 cut a cell at a NUL."""
+    """Early pydantic 2.11 broke `init`, xarray the writing of results, and pandas 3.0 cut a cell at a NUL."""
     assert command("init", "recorded").exit_code == 0
     assert command("run", "recorded.yaml", "--engine", "local").exit_code == 0
     Path("log.csv").write_text("time,sensor,x,y\n0,0,1,2\0\0\0" + "1.7\n0,1,1,2\n")
@@ -38,5 +38,12 @@ def test_the_lower_bounds_work(tmp_path):
     subprocess.run([sys.executable, "-m", "venv", "old"], check=True)
     subprocess.run(["old/bin/pip", "install", "--quiet", "--editable", ROOT, *oldest, *tools], check=True)
     offline = "unshare", "--net", "sh", "-ec", 'ip link set lo up; exec "$@"', "-"
-    smoke = "old/bin/pytest", "-p", "no:cacheprovider", *(ROOT / "tests" / test for test in SMOKE)
+    smoke = (
+        "old/bin/pytest",
+        "-x",
+        "--timeout=200",
+        "-p",
+        "no:cacheprovider",
+        *(ROOT / "tests" / test for test in SMOKE),
+    )
     subprocess.run([*offline, *smoke], env=os.environ | {"NETEMU_NO_SKIPS": "1"}, check=True)
