@@ -3,10 +3,12 @@
 import json
 import shutil
 
-from helpers import SCENARIOS, SMALL, STATEFUL, assert_same, checkpoint_step, emulate, until
+from helpers import SCENARIOS, SMALL, STATEFUL, assert_same, checkpoint_step, emulate, planned, until
 from ruamel.yaml import YAML
 
 import netemu
+from netemu.runtime.memory import ACTOR_BYTES, data_bytes
+from netemu.runtime.ray_engine import cluster_demand
 
 ALGORITHMS = ["distributed-sg", {"kind": "custom", "path": "wrapper.py"}]
 LOGGED = {"network": {"kind": "positions", "path": "synthetic-positions.csv", "radius": 9}, "algorithms": ALGORITHMS}
@@ -18,18 +20,27 @@ NOTING = """
 import time, netemu
 class Noting(netemu.Algorithm):
     log: str
-    pause: float = 2
     def step(self, state, sample, net):
-        with open(self.log, "a", buffering=1) as log:
-            print("+", file=log)
-            time.sleep(self.pause)
-            print("-", file=log)
+        if sample.step == 25:  # the driver tries the first steps itself
+            with open(self.log, "a", buffering=1) as log:
+                print("+", file=log)
+                time.sleep(2)
+                print("-", file=log)
         return netemu.State(estimate=state.estimate)
 """
 
 
+def actor_bytes(scenario, actors):
+    """What a cluster is asked for, for each of so many."""
+    return cluster_demand(planned(scenario), actors).memory(actors) // actors
+
+
+def point_bytes(scenario=SMALL):
+    return ACTOR_BYTES + data_bytes(planned(scenario))
+
+
 def noting(log):
-    return {**SMALL, "steps": 1, "algorithms": [{"kind": "custom", "path": "noting.py", "log": str(log)}]}
+    return {**SMALL, "algorithms": [{"kind": "custom", "path": "noting.py", "log": str(log)}]}
 
 
 def put_study(folder):

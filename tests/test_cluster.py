@@ -10,10 +10,9 @@ from pathlib import Path
 import pytest
 from helpers import ROOT, assert_same, emulate, run
 from hosts import DEPLOY, Cluster, Command, namespaces_work
-from studies_on_hosts import progresses, put_study, undisturbed
+from studies_on_hosts import LONG, actor_bytes, progresses, put_study, undisturbed
 
 import netemu
-from netemu.runtime.memory import ACTOR_BYTES
 
 pytestmark = [pytest.mark.slow, pytest.mark.skipif(not namespaces_work(), reason="needs network namespaces")]
 
@@ -163,7 +162,7 @@ class TestThreeHosts:
 
 def test_a_dead_nodes_actors_go_where_there_is_memory():
     with Cluster(ray=False) as cluster:
-        cluster.join(cluster.head, "--memory", ACTOR_BYTES * 3 // 2, "--include-dashboard", "false")
+        cluster.join(cluster.head, "--memory", actor_bytes(LONG, 5) * 3 // 2, "--include-dashboard", "false")
         for host in cluster.hosts[1:]:
             cluster.join(host)
         put_study(cluster.head.files / "study")

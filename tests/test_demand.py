@@ -72,7 +72,8 @@ def test_an_actor_that_cannot_start_gives_its_cause(shared_ray, monkeypatch):
 def test_a_point_whose_worker_dies_is_tried_again(shared_ray, tmp_path):
     Path("dying.py").write_text(
         "import os, netemu\nclass Dying(netemu.Algorithm):\n  def step(self, state, sample, net):\n"
-        f"    if not os.path.exists(mark := {str(tmp_path / 'died')!r}):\n      os.mkdir(mark)\n      os._exit(1)\n"
+        f"    if sample.step == 25 and not os.path.exists(mark := {str(tmp_path / 'died')!r}):\n"
+        "      os.mkdir(mark)\n      os._exit(1)\n"
         "    return netemu.State(estimate=state.estimate)"
     )
     scenario = {**SMALL, "algorithms": ["distributed-sg", {"kind": "custom", "path": "dying.py"}]}

@@ -3,11 +3,10 @@
 import psutil
 import pytest
 from helpers import run
-from studies_on_hosts import NOTING, noting
+from studies_on_hosts import NOTING, noting, point_bytes
 
 import netemu
 from netemu.core import machine
-from netemu.runtime.memory import ACTOR_BYTES
 
 GB = 10**9
 V2 = {
@@ -59,14 +58,14 @@ def test_with_no_limit_or_no_cgroups_they_are_the_hosts(contain):
 
 
 def test_a_run_keeps_within_them(shared_ray, contain):
-    contain("0::/", {**V2, "memory.max": GB, "memory.current": GB - 3 * ACTOR_BYTES, "memory.stat": "anon 1"})
+    contain("0::/", {**V2, "memory.max": GB, "memory.current": GB - 2 * point_bytes(), "memory.stat": "anon 1"})
     with pytest.raises(netemu.BadInput, match=r"the machine has 1\.0 GB"):
         run(overrides={"runs": 5_000_000})
     assert len(run(overrides={"network.sensors": 28}, engine="ray").summary["actors"]) == 1
 
 
 def test_a_sweep_runs_no_more_points_at_once_than_fit(shared_ray, contain, tmp_path):
-    contain("0::/", {"memory.max": GB, "memory.current": GB - ACTOR_BYTES * 3 // 2})
+    contain("0::/", {"memory.max": GB, "memory.current": GB - point_bytes() * 3 // 2})
     (tmp_path / "noting.py").write_text(NOTING)
     run(noting(tmp_path / "log"), study=netemu.sweep, vary={"seed": [1, 2, 3]}, engine="ray")
     assert (tmp_path / "log").read_text().split() == ["+", "-"] * 3

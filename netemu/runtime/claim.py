@@ -74,10 +74,13 @@ class Patience:
     def reset(self) -> None:
         self._began, self._said = time.monotonic(), False
 
+    def is_spent(self) -> bool:
+        return time.monotonic() - self._began > self.seconds
+
     def wait_on(self, wanted: Size, advice: str = "") -> None:
         """Is called now and then for as long as nothing is granted."""
         waited = time.monotonic() - self._began
-        if waited > self.seconds:
+        if self.is_spent():
             raise RunFailed(
                 f"the cluster did not provide {_amount(wanted)} within {self.seconds:g} s. {_state()}{advice} "
                 "Add nodes, end other jobs, or raise recovery.wait_seconds"

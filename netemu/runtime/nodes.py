@@ -49,6 +49,12 @@ def silent_nodes(nodes: set[Node], stopping: Callable[[], bool]) -> set[Node]:
     return nodes - _on_each(nodes.intersection(listed_nodes()), lambda: None, ANSWER_SECONDS, stopping).keys()
 
 
+def shunned(silent: set[Node]) -> set[Node]:
+    """Nodes that have failed to answer are passed over, unless there is no other. Then they get another chance."""
+    listed = set(listed_nodes()) if silent else set()
+    return listed & silent if listed - silent else set()
+
+
 def unready_nodes(nodes: set[Node], stopping: Callable[[], bool]) -> set[Node]:
     """Has each compile its kernels, and returns those that do not answer. Any other fault is raised."""
 

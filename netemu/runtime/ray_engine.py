@@ -6,6 +6,7 @@ import textwrap
 import time
 from collections.abc import Callable
 from contextlib import ExitStack, suppress
+from dataclasses import replace
 from typing import Any
 
 import ray
@@ -48,12 +49,12 @@ class RayEngine:
         self._names: list[str] = []
         self._silent: set[int] = set()
         self._room: Room | None = None  # an embedded Ray has one node, and no other job
-        demand = Demand(len(plan.graph), data_bytes(plan), actors)
         with ExitStack() as stack:
             if stack.enter_context(ray_session(address)):
-                self._count_here = _count_here(demand)
+                self._count_here = _count_here(Demand(len(plan.graph), data_bytes(plan), actors))
             else:
-                self._room = Room(demand, Patience(plan.scenario.recovery.wait_seconds, observer, stopping))
+                patience = Patience(plan.scenario.recovery.wait_seconds, observer, stopping)
+                self._room = Room(cluster_demand(plan, actors), patience)
                 stack.callback(self._room.release)
                 self._room.take(all_must_answer=True)
             self._remote = ray.remote(num_cpus=0, max_concurrency=3)(BlockActor)
@@ -165,6 +166,11 @@ class RayEngine:
         if broken := [result for result in results if isinstance(result, PeerLost)]:
             raise min(broken, key=lambda error: "cannot connect" not in str(error))
         return results
+
+
+def cluster_demand(plan: Plan, actors: int | str) -> Demand:
+    """The recorded curves stay with the driver, so workers need no room for them."""
+    return Demand(len(plan.graph), data_bytes(replace(plan, recorded_values=0)), actors)
 
 
 def _count_here(demand: Demand) -> int:

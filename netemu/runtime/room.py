@@ -8,7 +8,7 @@ import ray
 from netemu.core.errors import RunFailed
 from netemu.runtime.claim import Claim, Patience, free_resources, one_cpu
 from netemu.runtime.demand import Bundle, Demand, Size, total
-from netemu.runtime.nodes import TICK_SECONDS, Node, give_up_if, listed_nodes, silent_nodes, unready_nodes
+from netemu.runtime.nodes import TICK_SECONDS, Node, give_up_if, listed_nodes, shunned, silent_nodes, unready_nodes
 
 SETTLE_SECONDS = 0.5  # Ray's count of free resources lags a few heartbeats behind
 MOST_AWAITED = 2000  # actors; a request for more that do not fit is a mistake, and would swamp the autoscaler
@@ -22,7 +22,7 @@ class Room:
     def __init__(self, demand: Demand, patience: Patience) -> None:
         self._demand, self._patience = demand, patience
         self._claim: Claim | None = None
-        self._shunned: set[Node] = set()
+        self._silent: set[Node] = set()
         self.homes: list[Node] = []
 
     def take(self, all_must_answer: bool) -> None:
@@ -30,17 +30,18 @@ class Room:
         self._patience.reset()
         while True:
             self._claim_most()
-            if self.homes and not (silent := unready_nodes(set(self.homes), self._patience.stopping)):
+            silent = unready_nodes(set(self.homes), self._patience.stopping)
+            if self.homes and not silent:
                 self._open.append(self)
                 return
-            if self.homes:
-                self._shunned |= silent
-            if all_must_answer and (listed := self._shunned.intersection(listed_nodes())):
+            self._silent |= silent
+            listed = silent.intersection(listed_nodes())
+            if listed and (all_must_answer or self._patience.is_spent()):
                 raise RunFailed(min(listed).silence)
 
     def is_whole(self) -> bool:
         silent = silent_nodes(set(self.homes), self._patience.stopping)
-        self._shunned |= silent
+        self._silent |= silent
         return not silent
 
     def release(self) -> None:
@@ -73,7 +74,7 @@ class Room:
 
     def _await_least(self) -> list[Bundle]:
         # Runs in one process share their CPUs, since the one that holds them may be waiting for this one.
-        ours = {home for room in self._open for home in room.homes}.intersection(listed_nodes()) - self._shunned
+        ours = {home for room in self._open for home in room.homes}.intersection(listed_nodes()) - self._silent
         count, bundle = self._demand.least(0 if ours else one_cpu())
         there, advice = total(self._sizes()).memory, ""
         if self._demand.memory(count) > there and count > MOST_AWAITED:
@@ -89,7 +90,7 @@ class Room:
 
     def _ask(self, bundles: list[Bundle], only: set[Node] | None = None) -> Claim:
         self.release()
-        self._claim = Claim([bundle.size for bundle in bundles], only or (), self._shunned.intersection(listed_nodes()))
+        self._claim = Claim([bundle.size for bundle in bundles], only or (), shunned(self._silent))
         return self._claim
 
     def _settle(self, bundles: list[Bundle]) -> None:
@@ -99,7 +100,7 @@ class Room:
         self.homes = sorted(node for node, bundle in placed for _ in range(bundle.actors))
 
     def _sizes(self) -> list[Size]:
-        return [node.size for node in listed_nodes() if node not in self._shunned]
+        return [node.size for node in sorted(set(listed_nodes()) - shunned(self._silent))]
 
 
 def _worth(bundles: list[Bundle]) -> tuple[int, int]:

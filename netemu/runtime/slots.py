@@ -6,10 +6,11 @@ from typing import Any, NamedTuple
 
 import ray
 
+from netemu.core.errors import RunFailed
 from netemu.core.machine import cores, free_memory
 from netemu.runtime.claim import Claim, Patience, free_resources, one_cpu
 from netemu.runtime.demand import Size
-from netemu.runtime.nodes import TICK_SECONDS, Node, listed_nodes, unready_nodes
+from netemu.runtime.nodes import TICK_SECONDS, Node, listed_nodes, shunned, unready_nodes
 
 TURN_SECONDS = 10  # after which a slot goes back to the cluster between points, so that other jobs get a turn
 FEWEST_ASKED = 4  # slots asked for ahead, which is what makes a small cluster grow
@@ -57,7 +58,7 @@ class ClusterSlots:
         self._idle: list[Slot] = []
         self._busy: dict[int, Slot] = {}
         self._ready: set[Node] = set()
-        self._shunned: set[Node] = set()
+        self._silent: set[Node] = set()
 
     def fill(self, todo: list[int]) -> Starts:
         """Takes the points that it starts out of `todo`."""
@@ -65,7 +66,7 @@ class ClusterSlots:
         while self._idle:
             slot = self._idle.pop()
             number = next((n for n in todo if self._needs[n] <= slot.claim.sizes[0].memory), None)
-            if number is None or slot.node in self._shunned:
+            if number is None or slot.node not in self._ready:
                 slot.claim.release()
                 continue
             todo.remove(number)
@@ -93,9 +94,9 @@ class ClusterSlots:
         while len(self._asked) > len(todo):
             self._asked.pop().release()
         if wanted := todo[len(self._asked) : max(self._ahead, len(self._busy))]:
-            cpus, shunned = one_cpu(), self._shunned.intersection(listed_nodes())
+            cpus, avoided = one_cpu(), shunned(self._silent)
             for number in wanted:
-                self._asked.append(Claim([Size(cpus, self._needs[number])], shunned=shunned))
+                self._asked.append(Claim([Size(cpus, self._needs[number])], shunned=avoided))
 
     def _collect(self) -> None:
         """Turns the claims that were granted into slots, and prepares nodes that are new to it."""
@@ -110,8 +111,11 @@ class ClusterSlots:
                 self._idle.append(Slot(claim, nodes[0], time.monotonic()))
             else:
                 claim.release()
-        if new := {slot.node for slot in self._idle} - self._ready - self._shunned:
+        if new := {slot.node for slot in self._idle} - self._ready:
             silent = unready_nodes(new, self._patience.stopping)
-            self._ready, self._shunned = self._ready | new - silent, self._shunned | silent
-            for node in sorted(silent):
+            self._ready |= new - silent
+            self._silent |= silent
+            for node in sorted(silent.intersection(listed_nodes())):
+                if not self._ready:
+                    raise RunFailed(node.silence)
                 self._patience.observer.say(f"Going on without one node: {node.silence}.")
