@@ -1,7 +1,7 @@
 """The one random generator: a hash of (seed, stream, sensor or link, run, step, exchange, component).
 
 No draw depends on which others are made, so placement and added faults leave it alone. Stored results
-depend on every constant here; tests/test_random.py pins the values.
+depend on every constant here; tests/core/test_random.py pins the values.
 """
 
 import hashlib

@@ -18,6 +18,7 @@ from netemu.faults.loss import LinkFailure, Outage, PacketLoss, Partition
 from netemu.faults.messages import Delay, LinkNoise, Quantize
 from netemu.faults.sensors import Biased, Crash, Stuck
 from netemu.network import generated, given
+from netemu.scenario import fitting_kinds, tracking_kinds
 from netemu.signals.arx import Arx
 from netemu.signals.gaussian import Autoregressive, Gaussian
 from netemu.signals.matrix import GivenMatrix
@@ -41,7 +42,9 @@ NETWORKS = kinds_of(
     given.Positions,
     given.Survey,
 )
-SIGNALS = kinds_of(Gaussian, Autoregressive, StateSpace, Arx, GivenMatrix, Recorded)
+SIGNALS = kinds_of(
+    Gaussian, Autoregressive, StateSpace, Arx, GivenMatrix, Recorded, *tracking_kinds.SIGNALS, *fitting_kinds.SIGNALS
+)
 ALGORITHMS = kinds_of(
     DistributedSG,
     SG,
@@ -56,6 +59,8 @@ ALGORITHMS = kinds_of(
     CentralizedSG,
     CentralizedLS,
     CentralizedEigenvector,
+    *tracking_kinds.ALGORITHMS,
+    *fitting_kinds.ALGORITHMS,
 )
 FAULTS = kinds_of(
     LinkFailure, PacketLoss, Outage, Partition, Crash, Delay, Quantize, LinkNoise, Biased, Stuck, Byzantine

@@ -1,0 +1,4 @@
+"""The kinds of fitting."""
+
+SIGNALS: tuple[type, ...] = ()
+ALGORITHMS: tuple[type, ...] = ()

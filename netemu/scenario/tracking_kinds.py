@@ -1,0 +1,4 @@
+"""The kinds of tracking."""
+
+SIGNALS: tuple[type, ...] = ()
+ALGORITHMS: tuple[type, ...] = ()
