@@ -1,7 +1,7 @@
 """Figures over steps. Each takes one result or several, and draws a line for each algorithm."""
 
 import itertools
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -57,8 +57,8 @@ def all_series(results: dict[str, Stored]) -> list[Series]:
     ]
 
 
-def curve_charts(results: dict[str, Stored]) -> Iterator[Chart]:
-    """Yields the figures, the most telling first."""
+def curve_charts(results: dict[str, Stored], own: Iterable[Chart] = ()) -> Iterator[Chart]:
+    """Yields the figures, the most telling first. The problems' `own` follow those of the scores."""
     series, summary = all_series(results), next(iter(results.values())).summary
     scores = {name: score for result in results.values() for name, score in result.summary["scores"].items()}
     faults = [] if len(results) > 1 else [f for f in summary["faults"] if f["start"] or f["stop"] is not None]
@@ -100,6 +100,7 @@ def curve_charts(results: dict[str, Stored]) -> Iterator[Chart]:
         yield from chart(
             score["figure"] or name, score["title"], caption, score["label"], lines, log=score["logarithmic"]
         )
+    yield from own
     yield from chart(
         "disagreement",
         "Disagreement",

@@ -42,7 +42,7 @@ def _gap(gap: xr.DataArray) -> Chart:
     axes.set(xlabel="‖θᵢ − θ_centre‖²", ylim=(len(numbers) - 0.5, -0.5))
     logarithmic(axes.xaxis)
     legend(figure, [(Line2D([], [], color=colour, marker="o"), f"to {name}") for name, colour in colours.items()])
-    caption = "At the last step: best sensor, mean and worst. A centre has an error of its own, so far need not be bad."
+    caption = "At the last step: best sensor, mean and worst. A centre can have an error too, so far need not be bad."
     return Chart("gap", "Distance from the centre", caption, figure, numbers)
 
 

@@ -14,6 +14,7 @@ from netemu.report.curves import curve_charts
 from netemu.report.drawing import Chart, styled
 from netemu.report.extras import extra_charts
 from netemu.report.network import network_chart, sensor_errors
+from netemu.report.problems import problem_charts
 from netemu.report.sweeps import sweep_chart
 from netemu.report.tables import Rows, condition_table, heading, number, result_tables, sweep_table, write_csv
 from netemu.results.stored import Stored
@@ -27,7 +28,7 @@ def charts(result: Stored) -> Iterator[Chart]:
     if "points" in result.summary:
         yield sweep_chart(result.summary)
         return
-    yield from curve_charts({"": result})
+    yield from curve_charts({"": result}, problem_charts(result))
     yield from extra_charts(result)
     if (data := _featured(result)) is not None:
         yield network_chart(data)

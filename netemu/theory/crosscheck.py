@@ -10,6 +10,7 @@ from netemu.clock.clock import Clock, Snapshot
 from netemu.core.arrays import Array
 from netemu.engines.local import LocalEngine
 from netemu.scenario.plan import Plan
+from netemu.signals.moments import RegressorSource
 from netemu.theory.matrix_form import MatrixForm, not_covered
 
 # A difference is relative to the largest that its parameter has been, over the sensors and the checks so far.
@@ -38,6 +39,7 @@ class Crosscheck:
             lacking = not_covered(plan, algorithm)
             if not rehearsing and not lacking and algorithm.paper_rule:
                 self._forms[name] = MatrixForm(plan, algorithm.paper_rule, range(plan.scenario.runs))
+            lacking = lacking if isinstance(plan.signals.source, RegressorSource) else None  # there is none to lack
             if rehearsing or not algorithm.centralized or all(a.centralized for a in plan.scenario.algorithms):
                 against = "the matrix form" if name in self._forms else f"the local engine {how}".strip()
                 self.findings[name] = {"against": against, "not_covered": lacking, "difference": None, "steps": 0}

@@ -10,6 +10,7 @@ from netemu.algorithms.base import PaperRule
 from netemu.clock.memory import DIAGNOSED_VALUES
 from netemu.core.arrays import Array
 from netemu.scenario.plan import Plan
+from netemu.signals.moments import RegressorSource
 from netemu.theory.lanczos import largest_eigenvalue
 from netemu.theory.matrix_form import Factor, MatrixForm, not_covered
 
@@ -18,6 +19,8 @@ EXAMINED_SENSORS = 5_000
 
 def diagnose(plan: Plan, data: xr.Dataset) -> tuple[xr.Dataset, list[str]]:
     """Returns more variables for the dataset, and what had to be left out."""
+    if not isinstance(plan.signals.source, RegressorSource):
+        return xr.Dataset(), ["Diagnostics are left out, as they are about regressors and these signals have none."]
     steps, (sensors, parameters, _), notes = int(data["step"][-1]), plan.shape, []
     covered = {name: a.paper_rule for name, a in plan.algorithms.items() if a.paper_rule and not not_covered(plan, a)}
     if not covered and plan.signals.source.closed_loop:
