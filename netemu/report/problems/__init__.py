@@ -13,7 +13,7 @@ from netemu.results.stored import Stored
 
 
 def problem_charts(result: Stored) -> Iterator[Chart]:
-    posed = {figures["problem"] for figures in result.summary["algorithms"].values()}
+    posed = {figures.get("problem") for figures in result.summary["algorithms"].values()}  # format 1 has none
     for module in pkgutil.iter_modules(__path__):
         if module.name.replace("_", " ") in posed:
             yield from import_module(f"{__name__}.{module.name}").charts(result)
