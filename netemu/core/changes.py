@@ -6,6 +6,7 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from netemu.core.arrays import Array
+from netemu.core.limits import LIMITS
 
 
 class Present(NamedTuple):
@@ -75,6 +76,12 @@ class Trace(Changes):
         order = np.argsort(start, kind="stable")
         receiver, sender = np.divmod(pairs[link[first][order]], sensors)
         return cls(sensors, start[order], stop[order], sender, receiver, period, repeats)
+
+    @classmethod
+    def lasting(cls, sensors: int, sender: Array, receiver: Array) -> Self:
+        """Returns the trace of links that are always present."""
+        start, ends = np.zeros(len(sender), np.int64), (sender.astype(np.int64), receiver.astype(np.int64))
+        return cls(sensors, start, start + LIMITS["steps"], *ends, LIMITS["steps"], True)
 
     def present(self, steps: range) -> Present:
         laps = range(steps.start // self.period, (steps.stop - 1) // self.period + 1)

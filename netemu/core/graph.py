@@ -14,8 +14,10 @@ from netemu.core.changes import Changes, Levels
 from netemu.core.distances import Distances, distances, one_way_distances
 from netemu.core.errors import BadInput, counted, some, suggestion
 from netemu.core.limits import within_limit
+from netemu.core.times import TimeAxis
 
 GLANCED_STEPS = 4
+EXAMINED_VALUES = 3_000_000
 
 
 @dataclass(frozen=True)
@@ -50,6 +52,7 @@ class Graph:
     changes: Changes | None = None  # of a network whose links are not all present at every step
     # What a network that changes over time has read, until it is known how times fall on steps.
     timeline: "Timeline | None" = None
+    tracks: Callable[[range], Array] | None = None  # where moving sensors are, as (step, axis, sensor)
     seed: int | None = None  # that drew it, where that is not the one stated
 
     def __len__(self) -> int:
@@ -68,6 +71,17 @@ class Graph:
         """Roughly how many directed links are present at once."""
         steps = range(min(GLANCED_STEPS, (self.changes and self.changes.length) or GLANCED_STEPS))
         return len(self.changes.present(steps).row) // len(steps) if self.changes else len(self.links)
+
+    def steps_present(self, steps: range) -> Array:
+        """Returns in how many of these steps each link is present."""
+        if self.changes is None:
+            return np.full(len(self.links), len(steps))
+        keys, found = self.links.receiver.astype(np.int64) << 32 | self.links.sender, self.changes.present(steps)
+        return np.bincount(np.searchsorted(keys, found.receiver << 32 | found.sender), minlength=len(keys))
+
+    def affordable(self, steps: range) -> range:
+        """Returns the first of these steps, as many as can be looked at in a moment."""
+        return steps[: 1 + EXAMINED_VALUES // (self.links_at_a_step + len(self))]
 
     @property
     def link_count(self) -> int:
@@ -150,11 +164,11 @@ class Timeline(Protocol):
     """The times in a network's file. They share one clock with a log's, so they are put on steps last."""
 
     @property
-    def earliest(self) -> Any: ...
+    def times(self) -> Array: ...
     @property
     def interval(self) -> float | str | None: ...
-    def on_steps(self, graph: Graph, clock: tuple[Any, Any] | None) -> Graph:
-        """Returns the graph with its links and changes. `clock` is the time of step 0 and a step's length, or None."""
+    def on_steps(self, graph: Graph, axis: TimeAxis | None) -> Graph:
+        """Returns the graph with its links and changes. `axis` is the log's, if there is one."""
 
 
 def natural_order(labels: Sequence[str] | Array) -> Array:

@@ -10,6 +10,7 @@ LIMITS = {
     "bytes in a table, unpacked": 2_000_000_000,
     "bytes in a graph file": 200_000_000,
     "sensors": 10_000_000,
+    "moving sensors": 3_000,
     "links": 50_000_000,
     "parameters": 1_000,
     "steps": 1_000_000_000,

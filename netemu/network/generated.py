@@ -15,6 +15,10 @@ from netemu.core.random import Stream
 from netemu.network.regular import regular_links
 from netemu.network.topology import Topology
 
+# A search for a connected network gives up after this many draws, or sooner for a large network.
+DRAWS, DRAWN_LINKS = 1_000, 2_000_000
+NEXT_SEED = 1_000_003  # A step of 1 would give neighbouring seeds the same network.
+
 
 class Sized(Topology):
     sensors: PositiveInt
@@ -85,15 +89,31 @@ class Random(Sized):
     """A random network, drawn with the scenario's seed unless it has a `seed` of its own."""
 
     seed: NonNegativeInt | None = None
+    connected: bool | None = None  # draws it again until it is
 
-    def chosen_seed(self, seed: int) -> int:
-        return seed if self.seed is None else self.seed
+    def build(self, seed: int) -> Graph:
+        first, draws = (
+            seed if self.seed is None else self.seed,
+            int(np.clip(DRAWN_LINKS // (1 + sum(self.size())), 3, DRAWS)),
+        )
+        for tried in range(first, first + draws * NEXT_SEED, NEXT_SEED):
+            graph = self.draw(tried)
+            if not self.connected:
+                return graph
+            if graph.distances.components == 1:
+                graph.seed = tried
+                graph.notes += [f"The first connected network was drawn with seed {tried}."] * (tried != first)
+                return graph
+        raise BadInput(f"none of {draws:,} draws was connected; give the network more links", "connected")
+
+    def draw(self, seed: int) -> Graph:
+        raise NotImplementedError
 
     def from_networkx(self, generator: str, *arguments: float, seed: int) -> Graph:
         import networkx as nx
 
         try:
-            graph = getattr(nx, generator)(*arguments, seed=self.chosen_seed(seed))
+            graph = getattr(nx, generator)(*arguments, seed=seed)
         except nx.NetworkXError as error:
             raise BadInput(f"there is no such graph: {error}") from None
         ends = np.fromiter(itertools.chain.from_iterable(graph.edges), np.int64)
@@ -110,8 +130,8 @@ class Geometric(Random):
     def mean_degree(self) -> float:
         return self.sensors * min(1, math.pi * min(1, self.radius) ** 2)
 
-    def build(self, seed: int) -> Graph:
-        stream = Stream(self.chosen_seed(seed), "positions", np.arange(self.sensors), range(1))
+    def draw(self, seed: int) -> Graph:
+        stream = Stream(seed, "positions", np.arange(self.sensors), range(1))
         positions = stream.uniform(range(1), 2)[0, :, :, 0]
         return numbered(self.sensors, *within_radius(positions, self.radius), positions)
 
@@ -123,7 +143,7 @@ class ErdosRenyi(Random):
     def mean_degree(self) -> float:
         return self.sensors * self.probability
 
-    def build(self, seed: int) -> Graph:
+    def draw(self, seed: int) -> Graph:
         return self.from_networkx("fast_gnp_random_graph", self.sensors, self.probability, seed=seed)
 
 
@@ -147,7 +167,7 @@ class WattsStrogatz(OfDegree):
     kind: Literal["watts-strogatz"] = "watts-strogatz"
     probability: Probability
 
-    def build(self, seed: int) -> Graph:
+    def draw(self, seed: int) -> Graph:
         degree = 2 * self.half_degree()
         return self.from_networkx("watts_strogatz_graph", self.sensors, degree, self.probability, seed=seed)
 
@@ -157,17 +177,17 @@ class BarabasiAlbert(OfDegree):
 
     kind: Literal["barabasi-albert"] = "barabasi-albert"
 
-    def build(self, seed: int) -> Graph:
+    def draw(self, seed: int) -> Graph:
         return self.from_networkx("barabasi_albert_graph", self.sensors, self.half_degree(), seed=seed)
 
 
 class RandomRegular(OfDegree):
     kind: Literal["random-regular"] = "random-regular"
 
-    def build(self, seed: int) -> Graph:
+    def draw(self, seed: int) -> Graph:
         if self.degree * self.sensors % 2:
             raise BadInput("sensors × degree must be even", "degree")
-        return numbered(self.sensors, *regular_links(self.sensors, self.degree, self.chosen_seed(seed)))
+        return numbered(self.sensors, *regular_links(self.sensors, self.degree, seed))
 
 
 def _circle(points: int) -> np.ndarray:

@@ -1,14 +1,17 @@
 """The base class of every kind of network, and the weights that its sensors mix with."""
 
-from typing import Any, Literal
+from typing import Any, Literal, Self
 
 import numpy as np
 from pydantic import field_validator, model_validator
 
 from netemu.core.arrays import Array
+from netemu.core.changes import rule_weights
 from netemu.core.errors import BadInput, first_true, suggestion, under
 from netemu.core.graph import Graph, on_links
 from netemu.core.model import Label, Matrix, Model
+from netemu.core.times import TimeAxis
+from netemu.network.sleep import Sleep
 from netemu.readers.inputs import File
 
 RULES = ("metropolis", "uniform", "max-degree")
@@ -32,6 +35,7 @@ class OwnWeights(Model):
 class Topology(Model):
     kind: str
     weights: Literal["metropolis", "uniform", "max-degree"] | OwnWeights = "metropolis"
+    sleep: Sleep | None = None
 
     @field_validator("weights", mode="before")
     @classmethod
@@ -49,27 +53,51 @@ class Topology(Model):
         raise NotImplementedError
 
     @property
+    def has_own_length(self) -> bool:
+        """Whether it ends, as a trace does, so that a scenario need not state its steps."""
+        return False
+
+    @property
     def weight_column(self) -> str | None:
         return None if isinstance(self.weights, str) else self.weights.column
 
-    def is_symmetric(self, graph: Graph, weights: Array) -> bool:
+    def finished(self, graph: Graph, axis: TimeAxis | None, seed: int) -> Graph:
+        """Returns what `build` gave with its changes and its weights. `axis` is a log's, whose clock it shares."""
+        if graph.timeline:
+            graph = graph.timeline.on_steps(graph, axis)
+        if self.sleep:
+            graph.changes = self.sleep.over(graph, seed)
+        graph.weights = self._weigh(graph)
+        graph.symmetric = self._is_symmetric(graph)
+        return graph
+
+    def _is_symmetric(self, graph: Graph) -> bool:
+        if graph.directed or (graph.changes and self.weights == "uniform"):
+            return False
         if self.weights in ("metropolis", "max-degree"):
             return True
-        reverse = weights[graph.by_sender]
-        return bool(np.allclose(weights, reverse, rtol=1e-9, atol=0))  # They may differ only by rounding.
+        return np.allclose(graph.weights, graph.weights[graph.by_sender], rtol=1e-9, atol=0)  # but for rounding
 
-    def weigh(self, graph: Graph) -> Array:
+    def _weigh(self, graph: Graph) -> Array:
         """Returns a weight for each directed link. A sensor keeps the rest of its row for itself."""
         degree, links = graph.degree, graph.links
-        match self.weights:
-            case "metropolis":
-                return 1 / (1 + np.maximum(degree[links.sender], degree[links.receiver]))
-            case "uniform":
-                return 1 / (1 + degree[links.receiver])
-            case "max-degree":
-                return np.full(len(links), 1 / (1 + degree.max()))
-        with under("weights"):
-            return _checked(graph, _stated(self.weights, graph))
+        if isinstance(self.weights, OwnWeights):
+            with under("weights"):
+                return _checked(graph, _stated(self.weights, graph))
+        weights = rule_weights(self.weights, degree[links.receiver], degree[links.sender])
+        return np.full(len(links), 1 / (1 + degree.max())) if weights is None else weights
+
+
+class MayBeDirected(Topology):
+    """With `directed`, a link from a to b carries messages from a to b only."""
+
+    directed: bool | None = None
+
+    @model_validator(mode="after")
+    def _weigh_by_in_degree(self) -> Self:
+        if self.directed and "weights" not in self.model_fields_set:
+            vars(self)["weights"] = "uniform"  # It is still a default, so it does not count as stated.
+        return self
 
 
 def _stated(own: OwnWeights, graph: Graph) -> Array:

@@ -31,17 +31,23 @@ def network_chart(data: xr.Dataset) -> Chart:
     """Draws the network with one algorithm's data."""
     (measure, errors), name = sensor_errors(data), data["algorithm"].item()
     loss = 100 * np.nan_to_num(data["messages_dropped"].values.sum(axis=0) / data["messages_sent"].values)
-    if len(errors) > DRAWN_SENSORS or len(loss) > 2 * DRAWN_LINKS:
-        return _histograms(name, measure, errors[np.isfinite(errors)], loss)
-    a, b = data["sender"].values, data["receiver"].values
-    loss = np.maximum(loss, loss[np.argsort(a, kind="stable")])  # the worse direction
-    a, b, loss = a[a < b], b[a < b], loss[a < b]
+    a, b, directed = data["sender"].values, data["receiver"].values, bool(data.attrs.get("directed"))
+    shown = data["present"].values.astype(bool) if "present" in data else np.ones(len(a), bool)
+    if len(errors) > DRAWN_SENSORS or shown.sum() > 2 * DRAWN_LINKS:
+        return _histograms(name, measure, errors[np.isfinite(errors)], loss[data["messages_sent"].values > 0])
     points = data["position"].values if "position" in data else _layout(len(errors), a, b)
+    if not directed:
+        loss, shown = np.maximum(loss, loss[np.argsort(a, kind="stable")]), shown & (a < b)  # the worse direction
+    a, b, loss = a[shown], b[shown], loss[shown]
     figure, (axes,) = canvas(height=4.8)
     order = np.argsort(loss)
     links = LineCollection(list(np.stack([points[a], points[b]], axis=1)[order]), cmap=LOSS, zorder=1)
     links.set(array=loss[order], clim=(0, loss.max(initial=0) or 1), linewidth=1.2 if len(a) < 300 else 0.4)
     axes.add_collection(links)
+    if directed:
+        along = points[b] - points[a]
+        heads = {"angles": "xy", "pivot": "tip", "width": 0.003, "headwidth": 5, "scale": 45, "color": "#888888"}
+        axes.quiver(*(points[a] + 0.7 * along).T, *(along.T / np.hypot(*along.T).clip(1e-300)), **heads)
     positive = errors[errors > 0]
     wide = len(positive) and positive.max() > 20 * positive.min()
     norm: Any = LogNorm(positive.min(), positive.max(), clip=True) if wide else Normalize()
@@ -59,6 +65,8 @@ def network_chart(data: xr.Dataset) -> Chart:
     axes.scatter(
         points[np.isnan(errors), 0], points[np.isnan(errors), 1], s=size / 2, marker="x", color="#555555", zorder=2
     )
+    liars = data["lies"].values.astype(bool) if "lies" in data else np.zeros(len(errors), bool)
+    axes.scatter(*points[liars].T, s=2.2 * size, marker="D", facecolors="none", edgecolors="#b30000", zorder=3)
     bar = figure.colorbar(dots, ax=axes, label=measure, shrink=0.8, format=FuncFormatter(power_of_ten))
     bar.ax.yaxis.set_minor_formatter(NullFormatter())
     if loss.any():
@@ -70,12 +78,18 @@ def network_chart(data: xr.Dataset) -> Chart:
     axes.margins(0.08)
     axes.set_axis_off()
     numbers = pd.DataFrame({"sensor": labels, "x": points[:, 0], "y": points[:, 1], measure: errors})
-    lossy = " A link has the colour of its worse direction." if loss.any() else " No message was dropped."
     lossy = (
-        lossy if data["messages_sent"].any() else " It sends no messages."
-    ) + " A cross is a sensor that is down." * bool(np.isnan(errors).any())
-    named = "" if len(errors) <= 32 else " The three worst sensors are named."
-    return Chart("network", "The network", f"{name} at the last step.{lossy}{named}", figure, numbers)
+        " A link has the colour of its worse direction." * (not directed) if loss.any() else " No message was dropped."
+    )
+    caption = [
+        f"{name} at the last step.",
+        " Only the links that are present then are drawn." * ("present" in data),
+        lossy if data["messages_sent"].any() else " It sends no messages.",
+        " A red diamond marks a liar." * bool(liars.any()),
+        " A cross is a sensor that is not scored." * bool(np.isnan(errors).any()),
+        " The three worst sensors are named." * (len(errors) > 32),
+    ]
+    return Chart("network", "The network", "".join(caption), figure, numbers)
 
 
 def _histograms(name: str, measure: str, errors: Array, loss: Array) -> Chart:

@@ -40,7 +40,8 @@ def size(value: float | None) -> str:
 def heading(summary: Summary) -> str:
     counts = ", ".join(counted(summary[f"{noun}s"], noun) for noun in ("sensor", "link", "step", "run"))
     down = summary["sensors"] - summary.get("sensors_scored", summary["sensors"])
-    return counts + f"; {counted(down, 'sensor')} down at the end, and not scored" * bool(down)
+    state = "down or lying" if summary.get("liars") else "down"
+    return counts + f"; {counted(down, 'sensor')} {state} at the end, and not scored" * bool(down)
 
 
 def headline_key(name: str, score: Summary) -> str:
@@ -101,8 +102,12 @@ def result_tables(summary: Summary) -> list[Rows]:
         table("Cost of decentralisation: the worst sensor's mse less the centre's", each("cost", "{}", _cost)),
         table("Distance from the centre: ‖θᵢ − θ_centre‖² at the worst sensor", each("gap", "{}")),
     ]
-    if any(found["messages_dropped"] for found in algorithms.values()):
-        traffic = {"sent": plain("messages_sent"), "delivered": plain("messages_delivered")}
+    if any(found["messages_dropped"] or found.get("messages_unsent") for found in algorithms.values()):
+        traffic = {
+            "not sent": plain("messages_unsent"),
+            "sent": plain("messages_sent"),
+            "delivered": plain("messages_delivered"),
+        }
         traffic |= each("messages_dropped", "dropped by {}")
         tables.append(table("Messages in a run", {name: sending(cell) for name, cell in traffic.items()}))
     rows = [

@@ -5,14 +5,15 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
-from netemu.results.closeness import closeness
-from netemu.core.arrays import Array
-from netemu.faults.schedule import Schedule
+from netemu.block.traffic import IN_FLIGHT, SENT, UNSENT
 from netemu.clock.clock import Snapshot
 from netemu.clock.curves import stretch_ends
 from netemu.clock.milestones import NEVER
 from netemu.clock.record import Record
-from netemu.block.traffic import IN_FLIGHT, SENT, UNSENT
+from netemu.core.arrays import Array
+from netemu.core.graph import Graph
+from netemu.faults.schedule import Schedule
+from netemu.results.closeness import closeness
 from netemu.scenario.plan import Plan
 
 FORMAT_VERSION = 2
@@ -53,8 +54,7 @@ def dataset(plan: Plan, snapshot: Snapshot) -> xr.Dataset:
         variables["lies"] = "sensor", np.isin(np.arange(len(graph)), np.concatenate(liars))
     if any(fault.unscored for fault, _ in plan.faults):
         variables["scored"] = ("step", "sensor"), Schedule(plan.faults).scored(record.steps, len(graph))
-    if graph.positions is not None:
-        variables["position"] = ("sensor", "axis"), graph.positions.astype(float)
+    variables |= _last_layout(graph, snapshot.step)
     for problem in plan.posed.values():
         variables |= problem.variables(plan.signals)
     coords: dict[str, Any] = {
@@ -68,6 +68,7 @@ def dataset(plan: Plan, snapshot: Snapshot) -> xr.Dataset:
         coords["regressor"] = "parameter", np.array(plan.signals.names, object)
     variables = {**variables, **_traffic(plan, record)}
     data = xr.Dataset({"estimate": estimates(plan, snapshot), **variables}, coords, {"format_version": FORMAT_VERSION})
+    data.attrs["directed"] = int(graph.directed)
     for name, score in plan.scores.items():
         data[name].attrs["measure"] = score.label
     pairs = zip(plan.scenario.algorithms, data["estimate"].values, strict=True)
@@ -77,6 +78,16 @@ def dataset(plan: Plan, snapshot: Snapshot) -> xr.Dataset:
     relative, learned = map(np.array, zip(*close, strict=True))
     judged = {"relative_error": (("algorithm", "sensor"), relative), **_milestones(plan, snapshot, learned)}
     return data.assign(judged | _gaps(plan, data["estimate"].values))
+
+
+def _last_layout(graph: Graph, steps: int) -> Variables:
+    """Returns where the sensors stand at the last step, and for a changing network which links are present then."""
+    last, variables = range(max(0, steps - 1), max(1, steps)), Variables()
+    if (positions := graph.tracks(last)[0, :2].T if graph.tracks else graph.positions) is not None:
+        variables["position"] = ("sensor", "axis"), positions.astype(float)
+    if graph.changes:
+        variables["present"] = "link", graph.steps_present(last) > 0
+    return variables
 
 
 def _traffic(plan: Plan, record: Record) -> Variables:
@@ -100,7 +111,9 @@ def _traffic(plan: Plan, record: Record) -> Variables:
             dropped = np.array([counted(cause, column) for cause in plan.causes]).reshape(len(plan.causes), *sent.shape)
             delivered = sent - counted(IN_FLIGHT, column) - dropped.sum(axis=0)
             variables[f"{prefix}{unit}_sent"] = ("algorithm", axis), sent / each
-            if any(needs.silence for needs in plan.needs) or any(UNSENT in each for each in record.link_traffic.values()):
+            if any(needs.silence for needs in plan.needs) or any(
+                UNSENT in each for each in record.link_traffic.values()
+            ):
                 variables[f"{prefix}{unit}_unsent"] = ("algorithm", axis), counted(UNSENT, column) / each
             variables[f"{prefix}{unit}_delivered"] = ("algorithm", axis), delivered / each
             variables[f"{prefix}{unit}_dropped"] = ("algorithm", "cause", axis), dropped.transpose(1, 0, 2) / each

@@ -9,10 +9,10 @@ from typing import Any
 
 import xarray as xr
 
-from netemu.results.dataset import FORMAT_VERSION
-from netemu.results.intact import refuse_damage
 from netemu.core.errors import BadInput
 from netemu.problems.minor_component import MinorComponent
+from netemu.results.dataset import FORMAT_VERSION
+from netemu.results.intact import refuse_damage
 
 # A varied key that netCDF cannot have as a name is stored under another, with its own in this attribute.
 OWN_NAME = "varied_key"

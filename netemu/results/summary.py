@@ -9,10 +9,10 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
+from netemu.clock.clock import Snapshot
+from netemu.core.arrays import Array
 from netemu.results.dataset import FORMAT_VERSION, scored_at_the_end
 from netemu.results.verdict import far_from_the_answer, problems, verdict
-from netemu.core.arrays import Array
-from netemu.clock.clock import Snapshot
 from netemu.scenario.plan import Plan
 from netemu.scenario.spelling import inputs
 
@@ -37,8 +37,10 @@ def summarise(plan: Plan, snapshot: Snapshot, data: xr.Dataset) -> Summary:
         "notes": [*plan.notes, *far_from_the_answer(plan, figures)],
         "sensors": len(plan.graph),
         "sensors_scored": int(scored_at_the_end(data).sum()),
+        "liars": int(data["lies"].sum()) if "lies" in data else 0,
         "links": plan.graph.link_count,
         "directed": plan.graph.directed,
+        "network_seed": plan.graph.seed,
         "changing": plan.graph.changes is not None,
         "samples": int(data["samples"].sum()),
         "steps": snapshot.step,
@@ -76,7 +78,11 @@ def finite(value: Any) -> Any:
 def _figures(plan: Plan, snapshot: Snapshot, index: int, data: xr.Dataset) -> Summary:
     algorithm, problem, expect = plan.scenario.algorithms[index], plan.problems[index], plan.scenario.expect
     figures: Summary = {"kind": algorithm.kind, "centralized": algorithm.centralized}
-    figures |= {"problem": problem.name, "drawn": [*problem.drawn, *algorithm.recorded_state], "errors_are_from": problem.stand_in}
+    figures |= {
+        "problem": problem.name,
+        "drawn": [*problem.drawn, *algorithm.recorded_state],
+        "errors_are_from": problem.stand_in,
+    }
     scored, failed = scored_at_the_end(data) | algorithm.centralized, snapshot.record.failed[index]
 
     def over_sensors(values: Array) -> Array:
@@ -96,7 +102,11 @@ def _figures(plan: Plan, snapshot: Snapshot, index: int, data: xr.Dataset) -> Su
         where = first._asdict() | {"sensor": plan.graph.labels[first.sensor]}
         figures["failure"] = {**where, "runs": failed.sum(), "share_of_runs": failed.mean()}
     for unit in ("messages", "bytes"):
-        figures |= {f"{unit}_{fate}": data[f"network_{unit}_{fate}"].values[-1] for fate in ("sent", "unsent", "delivered") if f"network_{unit}_{fate}" in data}
+        figures |= {
+            f"{unit}_{fate}": data[f"network_{unit}_{fate}"].values[-1]
+            for fate in ("sent", "unsent", "delivered")
+            if f"network_{unit}_{fate}" in data
+        }
         figures[f"{unit}_dropped"] = dict(
             zip(data["cause"].values.tolist(), data[f"network_{unit}_dropped"].values[:, -1], strict=True)
         )

@@ -7,14 +7,14 @@ from typing import Any, NamedTuple
 import numpy as np
 import xarray as xr
 
-from netemu.results.dataset import FORMAT_VERSION, dataset, scored_at_the_end
-from netemu.theory.diagnostics import diagnose
-from netemu.results.stacking import joined, trimmed
-from netemu.results.summary import Summary, finite, provenance, summarise
+from netemu.clock.clock import Snapshot
 from netemu.core.errors import counted
 from netemu.core.shares import percent
-from netemu.clock.clock import Snapshot
+from netemu.results.dataset import FORMAT_VERSION, dataset, scored_at_the_end
+from netemu.results.stacking import joined, trimmed
+from netemu.results.summary import Summary, finite, provenance, summarise
 from netemu.scenario.plan import Plan
+from netemu.theory.diagnostics import diagnose
 
 NO_FAILURE = "(none)"
 

@@ -6,9 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from netemu.results.closeness import FAR
 from netemu.core.errors import counted
 from netemu.core.shares import percent
+from netemu.results.closeness import FAR
 from netemu.scenario.plan import Plan
 
 Figures = dict[str, Any]

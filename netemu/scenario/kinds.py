@@ -17,7 +17,7 @@ from netemu.faults.byzantine import Byzantine
 from netemu.faults.loss import LinkFailure, Outage, PacketLoss, Partition
 from netemu.faults.messages import Delay, LinkNoise, Quantize
 from netemu.faults.sensors import Biased, Crash, Stuck
-from netemu.network import generated, given
+from netemu.network import generated, given, moving
 from netemu.scenario import fitting_kinds, tracking_kinds
 from netemu.signals.arx import Arx
 from netemu.signals.gaussian import Autoregressive, Gaussian
@@ -41,6 +41,8 @@ NETWORKS = kinds_of(
     given.Adjacency,
     given.Positions,
     given.Survey,
+    given.Contacts,
+    moving.Moving,
 )
 SIGNALS = kinds_of(
     Gaussian, Autoregressive, StateSpace, Arx, GivenMatrix, Recorded, *tracking_kinds.SIGNALS, *fitting_kinds.SIGNALS

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from netemu.algorithms.base import Algorithm
-from netemu.core.errors import BadInput, suggestion, under
+from netemu.core.errors import BadInput, counted, suggestion, under
 from netemu.core.graph import Graph
 from netemu.core.limits import within_limit
 from netemu.faults.base import Fault, Targets
@@ -33,6 +33,7 @@ RESERVED_NAMES = (
         "samples",
         "scored",
         "lies",
+        "present",
         "position",
         "theta",
         "pooled_theta",
@@ -52,13 +53,18 @@ def make_plan(stated: Scenario, file: ScenarioFile, like: Plan | None = None) ->
 
     with file.locating():
         parameters = _within_limits(stated)
-        graph = like.graph if like and unchanged("network", "seed") else _weighted_graph(stated)
+        known = like.graph if like and unchanged("network", "seed") else None
+        with under("network"):
+            graph = known or stated.network.build(stated.seed)
         within_limit(SIZE, len(graph) * stated.runs * parameters, "runs")
         if like and unchanged("network", "seed", "signals", "runs", "steps"):
             return _settle(file, stated, graph, like.signals)
         with under("signals"):
             site = Site(np.arange(len(graph)), parameters, range(stated.runs), stated.seed)
             signals = stated.signals.bind(graph, site, stated.steps)
+        if not known or graph.timeline:
+            with under("network"):
+                graph = stated.network.finished(graph, signals.axis, stated.seed)
         inputs(stated)  # hashes the files now, so that a later edit cannot pass for what was read
         return _settle(file, stated, graph, signals)
 
@@ -90,17 +96,13 @@ def _within_limits(stated: Scenario) -> int:
     return parameters
 
 
-def _weighted_graph(stated: Scenario) -> Graph:
-    with under("network"):
-        graph = stated.network.build(stated.seed)
-        graph.weights = stated.network.weigh(graph)
-    graph.symmetric = stated.network.is_symmetric(graph, graph.weights)
-    return graph
-
-
 def _settle(file: ScenarioFile, stated: Scenario, graph: Graph, signals: Measurements) -> Plan:
-    if (steps := stated.steps or signals.steps) is None:
-        raise BadInput("is required, unless the signals come from a log", "steps")
+    traced = graph.changes.length if graph.changes else None
+    if (steps := stated.steps or signals.steps or traced) is None:
+        raise BadInput("is required, unless the signals come from a log or the network from a trace", "steps")
+    if traced and traced < steps:
+        remedy = f"state repeat: true to play it again, or steps: {traced}"
+        raise BadInput(f"ends after {counted(traced, 'step')}, and the run has {steps:,}; {remedy}", "network", "path")
     draft = Plan(file, stated, stated, steps, graph, signals, _aimed(stated, graph), {})
     settled = {
         "steps": steps,

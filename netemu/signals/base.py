@@ -9,6 +9,7 @@ from netemu.core.conditions import Condition
 from netemu.core.graph import Graph
 from netemu.core.model import Model
 from netemu.core.random import Stream
+from netemu.core.times import TimeAxis
 
 T = TypeVar("T")
 
@@ -52,6 +53,7 @@ class Measurements:
     names: list[str] | None = None  # of the parameters, where the user gave them some
     ledger: dict[str, dict[str, int]] | None = None  # for each sensor, how many of its readings met each fate
     notes: list[str] = field(default_factory=list)
+    axis: TimeAxis | None = None  # of a log, which a network that has times shares
     _derived: dict[Any, Any] = field(default_factory=dict)
 
     def derived(self, work_out: Callable[["Measurements"], T]) -> T:

@@ -26,7 +26,7 @@ class Recorded(LogFormat, Source):
         if self.theta and len(self.theta) != len(self.regressors):
             raise BadInput(f"has {len(self.theta)} values for {len(self.regressors)} regressors", "theta")
         try:
-            site.own["rows"], span, ledger, notes = read_log(self, graph, steps)
+            site.own["rows"], span, ledger, notes, axis = read_log(self, graph, steps)
         except BadInput as error:
             error.key = error.key or ("path",)
             raise
@@ -39,4 +39,4 @@ class Recorded(LogFormat, Source):
                     f"The log fixes only {rank} of θ's {len(pooled)} directions, so errors are measured from the "
                     "shortest of its least-squares solutions."
                 )
-        return Measurements(source, site, span, [term.title for term in self.regressors], ledger, notes)
+        return Measurements(source, site, span, [term.title for term in self.regressors], ledger, notes, axis)

@@ -16,6 +16,7 @@ from netemu.scenario.planning import changed, make_plan
 from netemu.scenario.reading import ScenarioLike, read_scenario
 from netemu.theory.crosscheck import Crosscheck, disagreements
 from netemu.theory.expected_traffic import expected_traffic
+from netemu.theory.joint_connectivity import jointly_connected
 from netemu.theory.structure import structure
 
 REHEARSED_STEPS, REHEARSED_RUNS, REHEARSED_BLOCKS = 20, 2, 64
@@ -31,7 +32,8 @@ def check(scenario: ScenarioLike, *, overrides: Mapping[str, Any] | None = None)
         found = (
             [] if problems else [problem.findings(plan.signals, plan.graph.labels) for problem in plan.posed.values()]
         )
-    conditions = [*plan.conditions, *(condition for each in found for condition in each.conditions)]
+    conditions = [*plan.conditions, *jointly_connected(plan.graph, plan.steps)]
+    conditions += [condition for each in found for condition in each.conditions]
     data = data_bytes(plan)
     memory = DRIVER_BYTES + data
     return finite(

@@ -2,6 +2,7 @@
 
 import time
 import warnings
+from collections.abc import Mapping
 from contextlib import ExitStack, closing
 from functools import partial
 from typing import Any, Self
@@ -12,7 +13,7 @@ import xarray as xr
 
 from netemu.clock.checkpoint import write_checkpoint
 from netemu.clock.clock import Clock
-from netemu.core.errors import BadInput, RunFailed
+from netemu.core.errors import BadInput, RunFailed, suggestion
 from netemu.core.limits import LIMITS
 from netemu.faults.base import Fault
 from netemu.faults.loss import Outage
@@ -35,13 +36,13 @@ class Live:
         """The options are `engine`, `actors`, `address` and `overrides`, as for `run`."""
         began, self._options = time.perf_counter(), Options.without(("out", "resume", "report"), options)
         stated, file = read_scenario(scenario, self._options.overrides)
-        if stated.steps is None and not stated.signals.has_own_length:  # it goes on for as long as it is asked to
+        if not (stated.steps or stated.signals.has_own_length or stated.network.has_own_length):  # it never ends
             stated = stated.model_copy(update={"steps": LIMITS["steps"]})
         plan = make_plan(stated, file)
         for text in plan.warnings:
             warnings.warn(text, RuntimeWarning, stacklevel=2)
-        self._stated = plan.stated.faults
-        self._by_hand: list[tuple[frozenset[str], Fault]] = []  # each with its sensor, or the two of its link
+        self._made_on: dict[str, frozenset[str]] = {}  # the sensor of each crash by hand, and the two of each cut
+        self._started = 0
         with ExitStack() as stack:
             self._open: Clock | None = Clock(
                 plan, stack.enter_context(closing(self._options.start_engine(plan))), keep_messages=True
@@ -79,7 +80,7 @@ class Live:
 
     def cut(self, a: Sensor, b: Sensor, *, one_way: bool = False) -> None:
         """Cuts a link, or with `one_way` only what a sends to b."""
-        self._clock.plan.graph.link(str(a), str(b))
+        self._clock.plan.graph.between(str(a), str(b), one_way)
         self._begin(Outage(links=[[str(a), str(b)]], one_way=one_way), a, b)
 
     def restore(self, a: Sensor, b: Sensor) -> None:
@@ -91,7 +92,25 @@ class Live:
         self._begin(Crash(sensors=[str(sensor)]), sensor)
 
     def recover(self, sensor: Sensor, *, reset: bool = False) -> None:
-        self._end((sensor,), f"sensor {sensor!r} is not crashed", reset=bool(reset))
+        self._end((sensor,), f"sensor {sensor!r} is not crashed", reset)
+
+    def start(self, fault: Mapping[str, Any]) -> str:
+        """Starts a fault now, given as a scenario lists one. Returns its name, by which to stop it."""
+        plan = self._clock.plan
+        if not isinstance(fault, Mapping) or "start" in fault:
+            raise BadInput("give the fault's keys as a dict, without start, as it starts now")
+        added = {"name": self._next_name, **fault, "start": self.step}
+        stated, _ = plan.file.checked(plan.stated, {"faults": [added]})
+        return self._add(stated.faults[0])
+
+    def stop(self, name: str, *, reset: bool = False) -> None:
+        """Stops a fault now, be it the scenario's or one started here. With `reset`, crashed sensors start afresh."""
+        going = {str(fault.name): fault for fault in self._going}
+        if name not in going:
+            raise BadInput(f"no fault called {name!r} is going on" + f"; {suggestion(name, going)}" * bool(going))
+        if reset and not isinstance(going[name], Crash):
+            raise BadInput(f"applies to a crash, and {name} is not one", "reset")
+        self._stop([name], reset)
 
     def save(self, out: Out = None, *, report: bool = True) -> Result:
         """Writes a folder like a run's. The network stays up."""
@@ -136,17 +155,35 @@ class Live:
             raise
         self._seconds["run"] += time.perf_counter() - began
 
+    @property
+    def _next_name(self) -> str:
+        return f"by-hand-{self._started + 1}"
+
+    @property
+    def _going(self) -> list[Fault]:
+        return [
+            fault for fault in self._clock.plan.scenario.faults if fault.while_it_holds(range(self.step, self.step + 1))
+        ]
+
     def _begin(self, fault: Fault, *sensors: Sensor) -> None:
-        begun = fault.model_copy(update={"name": f"by-hand-{len(self._by_hand) + 1}", "start": self.step})
-        self._replan([*self._by_hand, (frozenset(map(str, sensors)), begun)])
+        name = self._add(fault.model_copy(update={"name": self._next_name, "start": self.step}))
+        self._made_on[name] = frozenset(map(str, sensors))
 
-    def _end(self, sensors: tuple[Sensor, ...], complaint: str, **more: Any) -> None:
-        named, ending = frozenset(map(str, sensors)), {"stop": self.step, **more}
-        ended = [(on, f.model_copy(update=ending) if on == named and f.stop is None else f) for on, f in self._by_hand]
-        if ended == self._by_hand or len(named) < len(sensors):
+    def _add(self, fault: Fault) -> str:
+        self._replan([*self._clock.plan.scenario.faults, fault])
+        self._started += 1
+        return str(fault.name)
+
+    def _end(self, sensors: tuple[Sensor, ...], complaint: str, reset: bool = False) -> None:
+        named = frozenset(map(str, sensors))
+        names = [str(fault.name) for fault in self._going if self._made_on.get(str(fault.name)) == named]
+        if not names or len(named) < len(sensors):
             raise BadInput(f"{complaint} by hand")
-        self._replan(ended)
+        self._stop(names, reset)
 
-    def _replan(self, by_hand: list[tuple[frozenset[str], Fault]]) -> None:
-        self._clock.replan(changed(self._clock.plan, faults=[*self._stated, *(fault for _, fault in by_hand)]))
-        self._by_hand = by_hand
+    def _stop(self, names: list[str], reset: bool) -> None:
+        ending: dict[str, Any] = {"stop": self.step} | ({"reset": True} if reset else {})
+        self._replan([f.model_copy(update=ending) if f.name in names else f for f in self._clock.plan.scenario.faults])
+
+    def _replan(self, faults: list[Fault]) -> None:
+        self._clock.replan(changed(self._clock.plan, faults=faults))

@@ -132,7 +132,11 @@ def circumstances(clock: Clock, options: Options, seconds: dict[str, float], fir
     size = sum(int(counts[crossing, 1].sum()) for counts in sent) / (8 * clock.plan.scenario.runs)
     found: dict[str, Any] = {"engine": options.engine, "placement": options.placement(actors), "actors": actors}
     found |= {"timing": {f"{name}_seconds": value for name, value in seconds.items()}, "resumed_from_step": first_step}
-    return {**found, "between_hosts": {"links": len(crossing) // 2, "bytes": size}, "recoveries": clock.recoveries}
+    return {
+        **found,
+        "between_hosts": {"links": len(crossing) // (2 - graph.directed), "bytes": size},
+        "recoveries": clock.recoveries,
+    }
 
 
 def assemble(plan: Plan, snapshot: Snapshot, folder: Path, extra: dict[str, Any]) -> Result:

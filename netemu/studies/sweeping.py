@@ -96,15 +96,17 @@ def _single_failures(scenario: ScenarioLike, each: str, options: Options) -> tup
         raise BadInput(f"should be link or sensor, not {each!r}", "--each")
     intact, key = options.plan(scenario), f"failed_{each}"
     labels, links = intact.graph.labels, intact.graph.links
-    within_limit(POINTS, len(labels) if each == "sensor" else len(links) // 2, "--each")
+    within_limit(POINTS, len(labels) if each == "sensor" else intact.graph.link_count, "--each")
     if not len(links):
         raise BadInput("the network has no links", "--each")
     faults: dict[str, Fault]
     if each == "sensor":
         faults = {label: Crash(name=THE_FAILURE, sensors=[label]) for label in labels}
     else:
-        pairs = labels[np.column_stack([links.receiver, links.sender])[links.receiver < links.sender]].tolist()
-        faults = {f"{a} – {b}": Outage(name=THE_FAILURE, links=[[a, b]]) for a, b in pairs}
+        one_way, ends = intact.graph.directed, np.column_stack([links.receiver, links.sender])
+        pairs = labels[ends[:, ::-1] if one_way else ends[links.receiver < links.sender]].tolist()
+        between = "→" if one_way else "–"
+        faults = {f"{a} {between} {b}": Outage(name=THE_FAILURE, links=[[a, b]], one_way=one_way) for a, b in pairs}
     plans = {name: changed(intact, faults=[*intact.stated.faults, fault]) for name, fault in faults.items()}
     return {key: [NO_FAILURE, *plans]}, [
         Point({key: name}, plan) for name, plan in {NO_FAILURE: intact, **plans}.items()

@@ -18,7 +18,8 @@ WATCHED_STEPS = 840
 def expected_traffic(plan: Plan, algorithm: Algorithm) -> dict[str, Any]:
     """Watches one sensor for some steps, and takes the later steps to repeat those."""
     watched = min(plan.steps, WATCHED_STEPS if origin_of(algorithm) else 1)
-    widths = plan.try_out(algorithm, watched).widths or [[]]
+    footprint = plan.try_out(algorithm, watched)
+    widths = footprint.widths or [[]]
     exchanges, numbers = (np.cumsum([0, *map(total, widths)]) for total in (len, sum))
 
     def until(step: int, running: Array) -> int:
@@ -27,18 +28,21 @@ def expected_traffic(plan: Plan, algorithm: Algorithm) -> dict[str, Any]:
     narrow = [(fault, targets) for fault, targets in plan.faults if fault.bits_sent < FULL_PRECISION]
     periods = [fault.while_it_holds(range(plan.steps)) for fault, _ in narrow]
     edges = sorted({0, plan.steps, *(step for held in periods if held for step in (held.start, held.stop))})
-    total = 0
+    messages = total = 0.0
     for start, stop in itertools.pairwise(edges):
         bits = np.full(len(plan.graph.links), FULL_PRECISION)
         for (fault, targets), held in zip(narrow, periods, strict=True):
             if start in held:
                 bits[targets.links] = np.minimum(bits[targets.links], fault.bits_sent)
-        total += int(bits.sum()) * (until(stop, numbers) - until(start, numbers))
-    count = until(plan.steps, exchanges)
+        seen = plan.graph.affordable(range(start, stop))
+        present = plan.graph.steps_present(seen)
+        messages += int(present.sum()) * (until(stop, exchanges) - until(start, exchanges)) / len(seen)
+        total += int(bits @ present) * (until(stop, numbers) - until(start, numbers)) / len(seen)
     return {
-        "exchanges_a_step": _tidy(count / plan.steps),
-        "messages": count * len(plan.graph.links),
+        "exchanges_a_step": _tidy(until(plan.steps, exchanges) / plan.steps),
+        "messages": _tidy(messages),
         "bytes": _tidy(total / 8),
+        "may_stay_silent": footprint.needs.silence,
     }
 
 

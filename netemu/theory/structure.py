@@ -17,7 +17,10 @@ def structure(plan: Plan) -> dict[str, Any]:
     gap, exact = _spectral_gap(plan)
     return {
         "sensors": len(graph),
-        "links": len(graph.links) // 2,
+        "links": graph.link_count,
+        "directed": graph.directed,
+        "changing": graph.changes is not None,
+        "seed": graph.seed,
         "components": distances.components,
         "degree": {"min": int(graph.degree.min()), "mean": float(graph.degree.mean()), "max": int(graph.degree.max())},
         "diameter": distances.diameter,
@@ -31,8 +34,10 @@ def structure(plan: Plan) -> dict[str, Any]:
 def _spectral_gap(plan: Plan) -> tuple[float | None, bool]:
     """Returns 1 − λ₂ of the weights, and whether that is exact or an upper bound."""
     graph = plan.graph
-    if len(graph) == 1 or plan.graph.distances.components > 1:
-        return None if len(graph) == 1 else 0.0, True
+    if len(graph) == 1 or graph.changes:
+        return None, True
+    if graph.distances.components > 1 and not graph.directed:
+        return 0.0, True
     links = sparse_matrix(graph, plan.graph.weights)
     own = 1 - links.sum(axis=1)
     if len(graph) <= DENSE_UP_TO:
@@ -48,9 +53,9 @@ def _weak_points(plan: Plan) -> dict[str, Any]:
     import networkx as nx
 
     links, labels = plan.graph.links, plan.graph.labels
-    if len(links) > 2 * SEARCHED_UP_TO:
+    if plan.graph.link_count > SEARCHED_UP_TO:
         return {"bridges": None, "cut_sensors": None}
-    once = links[links.sender < links.receiver]
+    once = links if plan.graph.directed else links[links.sender < links.receiver]
     graph = nx.Graph(zip(once.sender.tolist(), once.receiver.tolist(), strict=True))
     # A bridge is a biconnected part of two sensors, and a cut sensor is in more than one part.
     parts = [sorted(part) for part in nx.biconnected_components(graph)]

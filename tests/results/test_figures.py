@@ -10,10 +10,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import netemu
-from netemu.results.dataset import dataset
-from netemu.theory.diagnostics import diagnose
-from netemu.results.summary import finite, summarise
 from netemu.engines.local import LocalEngine
+from netemu.results.dataset import dataset
+from netemu.results.summary import finite, summarise
+from netemu.theory.diagnostics import diagnose
 
 pytestmark = pytest.mark.filterwarnings("ignore::RuntimeWarning")
 RING = {"kind": "ring", "sensors": 4}

@@ -8,8 +8,8 @@ import pytest
 from helpers import ROOT, advanced, assert_same, emulate, planned, run
 
 import netemu
-from netemu.results.dataset import dataset
 from netemu.clock.checkpoint import read_checkpoint
+from netemu.results.dataset import dataset
 
 STORED = ROOT / "tests/stored"
 

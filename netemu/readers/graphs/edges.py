@@ -23,6 +23,8 @@ USUAL_ENDS = [
     ("sensor a", "sensor b"),
     ("node a", "node b"),
 ]
+TIME_NAMES = ("time", "timestamp", "datetime", "date", "step", "t")
+SHARED_IDS = 0.4  # Two columns of sensors have at least this share of their values in common.
 
 
 def read_edges(
@@ -32,28 +34,32 @@ def read_edges(
     weight: str | None,
     decimal: Decimal | None,
     more_sensors: Sequence[str],
+    directed: bool,
 ) -> Graph:
-    table = read_table(file, [ends] if ends else USUAL_ENDS if header is not False else [])
+    numbered = bool(ends and header is False and all(map(str.isdecimal, ends)))
+    table = read_table(file, [] if numbered else [ends] if ends else USUAL_ENDS if header is not False else [])
     if table.frame.shape[1] < 2:
         raise table.error(0, None, "a link needs two sensors, parted by a comma, semicolon, tab or space")
-    if table.header is None and (header or ends or (header is None and _starts_with_names(table))):
+    if table.header is None and not numbered and (header or ends or (header is None and _starts_with_names(table))):
         table.notes.append(f"{table.where(0)} is read as the header.")
         table = table.with_header()
     columns = [table.column(ends[0], "source"), table.column(ends[1], "target")] if ends else _likely_ends(table)
+    if not ends and weight is None:
+        _refuse_contacts(table, columns)
     labels, a, b = link_ends(table, columns, more_sensors)
-    graph, number = labelled(labels, a, b, file.name)
+    graph, number = labelled(labels, a, b, file.name, directed)
     graph.notes += table.notes
     if weight is not None:
-        by_position = table.header is None and weight.isdigit() and 2 < int(weight) <= table.frame.shape[1]
-        column = int(weight) - 1 if by_position else table.column(weight, "weights", "column")
+        if (column := table.column(weight, "weights", "column")) in columns:
+            raise BadInput(f"{weight!r} holds one end of each link", "weights", "column")
         lay_weights(graph, number[a], number[b], read_numbers(table, [column], decimal)[:, 0])
     return graph
 
 
 def lay_weights(graph: Graph, a: Array, b: Array, values: Array) -> None:
-    """Puts each stated weight on both directions of its link, and refuses parallel links that disagree."""
-    ways = np.concatenate([a, b]), np.concatenate([b, a])
-    order = np.argsort(values := np.tile(values, 2))
+    """Puts each stated weight on its link, both ways unless that is directed. Parallel links must agree."""
+    ways = (a, b) if graph.directed else (np.concatenate([a, b]), np.concatenate([b, a]))
+    order = np.argsort(values := np.tile(values, 2 - graph.directed))
     graph.stated_weights = on_links(graph, ways[0][order], ways[1][order], values[order])
     least = on_links(graph, ways[0][order[::-1]], ways[1][order[::-1]], values[order[::-1]])
     if (link := first_true(least < graph.stated_weights)) is not None:
@@ -61,18 +67,41 @@ def lay_weights(graph: Graph, a: Array, b: Array, values: Array) -> None:
         raise BadInput(f"the link between {one!r} and {other!r} has two different weights", "weights")
 
 
+def _refuse_contacts(table: Table, ends: Sequence[int]) -> None:
+    """Refuses rows of `time, a, b`, whose times would be taken for sensors."""
+    if table.frame.shape[1] < 3 or list(ends) != [0, 1]:
+        return
+    if table.header is not None:
+        timed = folded(table.header[0]) in TIME_NAMES
+    else:
+        times = table.frame[0].astype("str")
+        timed = len(table) > 3 and shared_ids(table, 1, 2) >= max(SHARED_IDS, shared_ids(table, 0, 1))
+        timed = timed and bool(times.str.match(r"\d").all())
+    if timed:
+        named = "name its source and target" if table.header else "state header: false, source: 1 and target: 2"
+        message = f"this looks like a time and then two sensors; state kind: contacts, or if it lists links, {named}"
+        raise table.error(0, None, message)
+
+
+def shared_ids(table: Table, one: int, other: int) -> float:
+    """Returns the share of two columns' values that both have. It is 0 if a row has the same value in both."""
+    a, b = table.frame[one], table.frame[other]
+    first, second = set(a.unique()), set(b.unique())
+    return 0 if (a == b).any() else len(first & second) / len(first | second)
+
+
 def _starts_with_names(table: Table) -> bool:
     """Tells whether the first row of an edge list is a header, though its names are not the usual ones."""
     names, below = table.first_row()[:2], pd.concat([table.frame[0].iloc[1:], table.frame[1].iloc[1:]])
     if not len(below) or all(map(is_number, names)) or below.isin(names).any():
         return False
-    if not names[0] or _by_words(table.first_row()) or (below.str.isdigit().all() and not any(map(is_number, names))):
+    if not names[0] or by_words(table.first_row()) or (below.str.isdigit().all() and not any(map(is_number, names))):
         return True
     message = f"{names[0]!r} and {names[1]!r} may be a header or a link; state header: true or header: false"
     raise table.error(0, None, message)
 
 
-def _by_words(header: Sequence[str]) -> list[int] | None:
+def by_words(header: Sequence[str]) -> list[int] | None:
     """Returns the two columns with the usual names, or else with those words in their names, as in from_node."""
     for fits in str.__eq__, lambda usual, name: usual in name.split():
         for pair in USUAL_ENDS:
@@ -88,7 +117,7 @@ def _likely_ends(table: Table) -> list[int]:
         raise table.error(0, None, "this looks like an adjacency matrix; state kind: adjacency")
     if table.header is None:
         return [0, 2] if width > 2 and table.frame[1].isin(["->", "--", "<->", "-"]).all() else [0, 1]
-    if found := _by_words(table.header):
+    if found := by_words(table.header):
         return found
     first = int(width > 2 and table.header[0] in INDEX_NAMES)
     # A column that numbers the links never repeats, and an end nearly always does.

@@ -57,7 +57,7 @@ def _as_declared(graph: nx.Graph, ids: Sequence[str | None]) -> nx.Graph:
 FORMATS = {".gml": _gml, ".graphml": _graphml, ".xml": _graphml, ".json": _node_link}
 
 
-def read_graph(file: Input, weight: str | None, more_sensors: Sequence[str]) -> Graph:
+def read_graph(file: Input, weight: str | None, more_sensors: Sequence[str], directed: bool | None) -> Graph:
     within_limit("bytes in a graph file", file.size)
     try:
         with file.open() as stream:
@@ -72,9 +72,11 @@ def read_graph(file: Input, weight: str | None, more_sensors: Sequence[str]) -> 
     indices = {node: index for index, node in enumerate(parsed)}
     edges = list(parsed.edges(data=weight or "weight"))
     a, b = (np.array([indices[edge[end]] for edge in edges], int) for end in (0, 1))
-    graph, number = labelled(labels, a, b, file.name)
-    if parsed.is_directed():
-        graph.notes.append(f"{file.name} is directed; its links go both ways here.")
+    if directed and not parsed.is_directed():  # The order of a link's ends is not kept then.
+        raise BadInput(f"{file.name} declares that its links go both ways", "directed")
+    graph, number = labelled(labels, a, b, file.name, bool(directed))
+    if parsed.is_directed() and directed is None:
+        graph.notes.append(f"{file.name} is directed; its links go both ways here, unless you state directed: true.")
     if weight is not None:
         if any(edge[2] is None for edge in edges):
             raise BadInput(f"not every link of {file.name} has {weight!r}", "weights", "column")

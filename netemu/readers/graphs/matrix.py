@@ -48,11 +48,11 @@ def read_matrix(file: Input, decimal: Decimal | None) -> tuple[list[str] | None,
     return above or beside, matrix
 
 
-def read_adjacency(file: Input, decimal: Decimal | None) -> Graph:
+def read_adjacency(file: Input, decimal: Decimal | None, directed: bool) -> Graph:
     labels, matrix = read_matrix(file, decimal)
     linked = matrix != 0
-    a, b = np.nonzero(np.triu(linked | linked.T))
-    graph = labelled(labels or [str(n) for n in range(len(matrix))], a, b, file.name)[0]
-    if one_way := int(np.count_nonzero(linked & ~linked.T)):
+    a, b = np.nonzero(linked if directed else np.triu(linked | linked.T))
+    graph = labelled(labels or [str(n) for n in range(len(matrix))], a, b, file.name, directed)[0]
+    if not directed and (one_way := int(np.count_nonzero(linked & ~linked.T))):
         graph.notes.append(f"{file.name}: {counted(one_way, 'link')} stated one way only now go both ways.")
     return graph

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from netemu.core import proximity
+from netemu.core.arrays import Array
 from netemu.core.errors import BadInput, first_true
 from netemu.core.graph import Graph, labelled, natural_order
 from netemu.readers.inputs import Input
@@ -34,7 +35,7 @@ def read_positions(
         raise table.error(0, None, "the scenario names columns, but this file has no header")
     table = replace(table, header=["id", "x", "y"]) if bare else table.with_header()
     columns = [table.column(name, key) for key, name in axes.items()]
-    ids = table.column(sensor, "sensor") if sensor else _id_column(table, columns)
+    ids = id_column(table, sensor, columns)
     codes, labels = table.labels(ids)
     if bare and any(re.fullmatch(r"-?\d+[.,]\d+", label) for label in labels[:100]):  # A sample is enough.
         raise table.error(0, None, "without a header, each row must start with an id, and these look like coordinates")
@@ -43,13 +44,7 @@ def read_positions(
     if (row := first_true(pd.Series(labels[codes]).str.fullmatch("(?i)(grand )?total:?"))) is not None:
         raise table.error(row, ids, "this looks like a spreadsheet's total and not a sensor; remove the row")
     order = natural_order(labels)  # Ties in distance must not follow the file's order.
-    points = flat = read_numbers(table, columns, decimal)[order]
-    if "latitude" in axes:
-        if len(outside := np.argwhere(np.abs(points) > [90, 360])):  # Longitude may run from 0 to 360.
-            row, axis = outside[0]
-            raise table.error(order[row], columns[axis], f"{points[row, axis]:g} is not in degrees")
-        flat = points[:, ::-1] * [np.cos(np.radians(points[:, 0].mean())), 1]
-        points, radius = proximity.on_the_globe(*points.T), radius and proximity.chord(radius)
+    points, flat, radius = in_space(table, columns, "latitude" in axes, radius or 0, decimal, order)
     a, b = proximity.within_radius(points, radius) if radius else proximity.nearest(points, nearest or 0)
     graph = labelled(labels[order], a, b, file.name)[0]
     graph.positions, graph.notes = flat[:, :2], table.notes
@@ -57,7 +52,23 @@ def read_positions(
     return graph
 
 
-def _id_column(table: Table, axes: Sequence[int]) -> int:
+def in_space(
+    table: Table, columns: Sequence[int], degrees: bool, radius: float, decimal: Decimal | None, order: Array
+) -> tuple[Array, Array, float]:
+    """Returns the rows in `order` as points to measure and as points to draw, and the radius among the first."""
+    points = read_numbers(table, columns, decimal)[order]
+    if not degrees:
+        return points, points, radius
+    if len(outside := np.argwhere(np.abs(points) > [90, 360])):  # Longitude may run from 0 to 360.
+        row, axis = outside[0]
+        raise table.error(order[row], columns[axis], f"{points[row, axis]:g} is not in degrees")
+    flat = points[:, ::-1] * [np.cos(np.radians(points[:, 0].mean())), 1]
+    return proximity.on_the_globe(*points.T), flat, proximity.chord(radius)
+
+
+def id_column(table: Table, stated: str | None, axes: Sequence[int]) -> int:
+    if stated:
+        return table.column(stated, "sensor")
     if (found := table.find("sensor", "sensor id", "id", "node", "station", "name")) is not None:
         return found
     others = [column for column in range(table.frame.shape[1]) if column not in axes]

@@ -1,20 +1,74 @@
-"""Reads a network from a table of measured delivery ratios."""
+"""Reads a network from a table of measured delivery ratios, taken once or over time."""
+
+from dataclasses import dataclass
+from typing import Literal, NamedTuple
 
 import numpy as np
 import pandas as pd
 
+from netemu.core.arrays import Array
 from netemu.core.changes import Levels
-from netemu.core.errors import counted, first_true
+from netemu.core.errors import BadInput, counted, first_true
 from netemu.core.graph import Graph, labelled, on_links
-from netemu.readers.graphs.edges import link_ends
+from netemu.core.times import TimeAxis, Timing
+from netemu.readers.graphs.edges import TIME_NAMES, link_ends
+from netemu.readers.graphs.timeline import TimedRows
 from netemu.readers.inputs import Input
+from netemu.readers.logs.steps import duration
 from netemu.readers.tables.numbers import Decimal, read_numbers
-from netemu.readers.tables.table import read_table
+from netemu.readers.tables.table import Table, read_table
+from netemu.readers.tables.times import read_times
 
 
-def read_survey(file: Input, names: dict[str, str], threshold: float, both: bool, decimal: Decimal | None) -> Graph:
+class LinkRule(NamedTuple):
+    threshold: float
+    directions: Literal["both", "either", "own"]  # which must reach it
+
+    def links(self, ratio: Array, reverse: Array) -> Array:
+        quality = {"both": np.minimum(ratio, reverse), "either": np.maximum(ratio, reverse), "own": ratio}[
+            self.directions
+        ]
+        return (quality >= self.threshold) & (quality > 0)
+
+
+def read_survey(file: Input, names: dict[str, str], rule: LinkRule, decimal: Decimal | None) -> Graph:
+    table, labels, a, b, ratio = _measurements(file, names, decimal)
+    pairs, directed = pd.Index(a * len(labels) + b), rule.directions == "own"
+    if (row := first_true(pairs.duplicated())) is not None:
+        timed = table.find(*TIME_NAMES)
+        hint = (
+            f"; to replay the changes, state time: {table.header[timed]}" if table.header and timed is not None else ""
+        )
+        raise table.error(row, None, f"{labels[a[row]]!r} to {labels[b[row]]!r} is listed twice{hint}")
+    back = pairs.get_indexer(b * len(labels) + a)
+    once = (a <= b) | (back < 0) | directed
+    kept = once & rule.links(ratio, np.where(back < 0, 0, ratio[back]))  # An omitted direction delivered nothing.
+    graph, number = labelled(labels, a[kept], b[kept], file.name, directed)
+    graph.loss = Levels.constant(1 - np.nan_to_num(on_links(graph, number[a], number[b], ratio)))
+    left = counted(int(np.count_nonzero(once & ~kept)), "pair")
+    graph.notes += [*table.notes, f"{file.name}: left out {left} below the threshold of {rule.threshold:g}."]
+    return graph
+
+
+def read_timed_survey(
+    file: Input, names: dict[str, str], rule: LinkRule, timing: Timing, max_age: float | str | None
+) -> Graph:
+    table, labels, a, b, ratio = _measurements(file, names, timing.decimal)
+    times = read_times(table, [table.column(names["time"], "time")], timing.spelling, timing.decimal)
+    if max_age is not None and isinstance(max_age, str) != (times.dtype.kind == "M"):
+        raise BadInput("needs a unit, such as 15min, exactly if the times are dates", "max_age")
+    ends = None if max_age is None else times + (duration(max_age, "max_age") if isinstance(max_age, str) else max_age)
+    graph, number = labelled(labels, a[:0], b[:0], file.name, rule.directions == "own")
+    graph.notes += table.notes
+    graph.timeline = Ratios(times, timing, number[a], number[b], ratio, ends, rule)
+    return graph
+
+
+def _measurements(
+    file: Input, names: dict[str, str], decimal: Decimal | None
+) -> tuple[Table, Array, Array, Array, Array]:
     table = read_table(file, [list(names.values())]).with_header()
-    *ends, column = (table.column(name, key) for key, name in names.items())
+    *ends, column = (table.column(names[key], key) for key in ("sender", "receiver", "delivery"))
     labels, a, b = link_ends(table, ends)
     cells = table.frame[column]
     percent = cells.astype("str").str.endswith("%").to_numpy()
@@ -23,16 +77,49 @@ def read_survey(file: Input, names: dict[str, str], threshold: float, both: bool
     ratio = read_numbers(table, [column], decimal)[:, 0] / np.where(percent, 100, 1)
     if (row := first_true((ratio < 0) | (ratio > 1))) is not None:
         raise table.error(row, column, f"{ratio[row]:g} is not a ratio from 0 to 1; write 95% or 0.95")
-    pairs = pd.Index(a * len(labels) + b)
-    if (row := first_true(pairs.duplicated())) is not None:
-        raise table.error(row, None, f"{labels[a[row]]!r} to {labels[b[row]]!r} is listed twice")
-    back = pairs.get_indexer(b * len(labels) + a)
-    reverse = np.where(back < 0, 0, ratio[back])  # A direction that the survey omits delivered nothing.
-    quality = np.minimum(ratio, reverse) if both else np.maximum(ratio, reverse)
-    once = (a <= b) | (back < 0)
-    kept = once & (quality >= threshold) & (quality > 0)
-    graph, number = labelled(labels, a[kept], b[kept], file.name)
-    graph.loss = Levels.constant(1 - np.nan_to_num(on_links(graph, number[a], number[b], ratio)))
-    left = counted(int(np.count_nonzero(once & ~kept)), "pair")
-    graph.notes += [*table.notes, f"{file.name}: left out {left} below the threshold of {threshold:g}."]
-    return graph
+    return table, labels, a, b, ratio
+
+
+@dataclass
+class Ratios(TimedRows):
+    """A direction delivers nothing before its first ratio, or once its last is too old."""
+
+    a: Array
+    b: Array
+    ratio: Array
+    ends: Array | None  # when each is too old
+    rule: LinkRule
+
+    def replayed(self, graph: Graph, axis: TimeAxis) -> Graph:
+        sensors, step = len(graph), axis.holding(self.times)
+        period = int(step.max()) + 1
+        # Directions are numbered in the order of the graph's links, and each has the one back beside it.
+        pairs, pair = np.unique(np.append(self.b * sensors + self.a, self.a * sensors + self.b), return_inverse=True)
+        receiver, sender = np.divmod(pairs, sensors)
+        back = np.searchsorted(pairs, sender * sensors + receiver)
+        keys, ratio = self._levels(pair[: len(step)] * period + step, len(pairs), period, axis)
+
+        def turned(keys: Array) -> Array:
+            return back[keys // period] * period + keys % period
+
+        # Whether a link is present can change only where one of its directions does.
+        changes = np.union1d(keys, turned(keys))
+        linked = self.rule.links(*(ratio[np.searchsorted(keys, at, "right") - 1] for at in (changes, turned(changes))))
+        direction, start = np.divmod(changes[linked], period)
+        stop = start + np.diff(changes, append=len(pairs) * period)[linked]
+        graph = self.with_spells(graph, start, stop, sender[direction], receiver[direction], period)
+        links = np.searchsorted(pairs, graph.links.receiver.astype(np.int64) * sensors + graph.links.sender)
+        graph.loss = Levels(keys, 1 - ratio, period, links)
+        return graph
+
+    def _levels(self, slots: Array, directions: int, period: int, axis: TimeAxis) -> tuple[Array, Array]:
+        """Returns where a direction's ratio is set, as direction × period + step, and to what: a step's mean."""
+        order = np.lexsort((self.ratio, slots))  # so that the order of the rows cannot sway a sum
+        keys, first, counts = np.unique(slots[order], return_index=True, return_counts=True)
+        zeros = np.arange(directions) * period
+        if self.ends is not None:
+            ends = np.maximum(np.maximum.reduceat(axis.after(self.ends)[order], first), keys % period + 1)
+            expiry = keys - keys % period + np.minimum(ends, period)
+            zeros = np.append(zeros, expiry[expiry < np.append(keys[1:], directions * period)])
+        keys, chosen = np.unique(np.append(keys, zeros), return_index=True)
+        return keys, np.append(np.add.reduceat(self.ratio[order], first) / counts, np.zeros(len(zeros)))[chosen]

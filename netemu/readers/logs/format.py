@@ -9,6 +9,7 @@ from pydantic import BeforeValidator, Field, NonNegativeInt, PositiveFloat, mode
 from netemu.core.arrays import Array
 from netemu.core.errors import BadInput
 from netemu.core.model import Label, Model
+from netemu.core.times import TimeAxis
 from netemu.readers.inputs import File
 
 
@@ -102,3 +103,4 @@ class Log(NamedTuple):
     steps: int  # how many it spans
     ledger: dict[str, dict[str, int]]  # for each sensor, how many of its readings met each fate
     notes: list[str]
+    axis: TimeAxis

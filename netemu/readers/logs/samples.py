@@ -22,7 +22,9 @@ def read_log(log: LogFormat, graph: Graph, steps: int | None) -> Log:
     sensor = _sensors(log, readings, graph)
     if not len(rows := np.flatnonzero(sensor >= 0)):
         raise BadInput(f"{log.path.name} has no reading from a sensor of the network")
-    slot = on_steps(readings.time[rows], log.interval, lambda n: readings.where(int(rows[n])), notes)
+    slot, axis = on_steps(
+        readings.time[rows], log.interval, lambda n: readings.where(int(rows[n])), notes, graph.timeline
+    )
     slot = slot * len(graph) + sensor[rows]
     span = int(slot.max()) // len(graph) + 1
     outcome[rows] = REPEATED  # for those that the next line leaves out
@@ -52,7 +54,7 @@ def read_log(log: LogFormat, graph: Graph, steps: int | None) -> Log:
     if steps and steps > span:
         notes.append(f"The log ends after {counted(span, 'step')}; the other {steps - span:,} have no samples.")
     usable = kept | (fate == TOO_LATE)  # defaults that come from the data must not change with `steps`
-    return Log(SampleRows(len(graph), step[usable], sensor[usable], samples[usable]), span, ledger, notes)
+    return Log(SampleRows(len(graph), step[usable], sensor[usable], samples[usable]), span, ledger, notes, axis)
 
 
 def _sensors(log: LogFormat, readings: Readings, graph: Graph) -> Array:

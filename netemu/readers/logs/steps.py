@@ -9,7 +9,9 @@ import pandas as pd
 
 from netemu.core.arrays import Array
 from netemu.core.errors import BadInput, counted
+from netemu.core.graph import Timeline
 from netemu.core.limits import within_limit
+from netemu.core.times import ROUNDING, TimeAxis
 
 # Up to this number or share of the times at one end of a log may be strays. docs/own-data.md states the whole rule.
 FEW_TIMES, FEW_SHARE = 3, 0.05
@@ -22,15 +24,27 @@ STEPS_BETWEEN = 1_000
 LINES_SHOWN = 5
 
 
-def on_steps(time: Array, interval: float | str | None, where: Callable[[int], str], notes: list[str]) -> Array:
-    """Returns each time's nearest step, where step 0 is the earliest time. `where` gives a reading's line."""
-    dated, elapsed = time.dtype.kind == "M", time - time.min()
+def on_steps(
+    time: Array, interval: float | str | None, where: Callable[[int], str], notes: list[str], network: Timeline | None
+) -> tuple[Array, TimeAxis]:
+    """Returns each time's nearest step. `where` gives a reading's line. Step 0 is the log's or the network's first."""
     times = np.sort(pd.unique(time))
-    distinct = times - times[0]
-    stated = _duration(interval) if dated and interval is not None else interval
+    if network is not None:
+        interval = _shared_interval(times, interval, network)
+    stated = duration(interval) if time.dtype.kind == "M" and interval is not None else interval
     _refuse_strays(time, times, None if isinstance(stated, str) else stated, where)
+    axis = time_axis(times, interval, notes, None if network is None else min(times[0], network.times.min()))
+    steps = np.floor((exact := axis.elapsed(time)) + 0.5)
+    if moved := int(np.count_nonzero(np.abs(exact - steps) > ROUNDING)):
+        notes.append(f"Moved {counted(moved, 'reading')} to the nearest step.")
+    return steps.astype(np.int64), axis
+
+
+def time_axis(times: Array, interval: float | str | None, notes: list[str], origin: Any = None) -> TimeAxis:
+    """Returns the steps for distinct, ascending times. It refuses an interval that does not suit them."""
+    dated, distinct = times.dtype.kind == "M", times - times[0]
     if dated:
-        length: Any = stated if interval is not None else _regular(distinct, notes)
+        length: Any = duration(interval) if interval is not None else _regular(distinct, notes)
     elif isinstance(interval, str):
         hint = "state time_format (unix for seconds since 1970), or an interval without a unit"
         raise BadInput(f"the times are plain numbers, so {interval!r} does not apply; {hint}", "interval")
@@ -38,19 +52,29 @@ def on_steps(time: Array, interval: float | str | None, where: Callable[[int], s
         raise BadInput("is required, as the times are not whole numbers", "interval")
     else:
         length = interval or 1
-    exact = elapsed / length
-    steps = np.floor(exact + 0.5)
-    within_limit("steps", steps.max() + 1, "interval")
+    axis = TimeAxis(times[0] if origin is None else origin, length)
+    within_limit("steps", (last := np.floor(axis.elapsed(times[-1:])[0] + 0.5)) + 1, "interval")
     if interval is None and len(distinct) > 2 and not dated and (gap := np.diff(distinct).min()) > 1:
         raise BadInput(f"no two times are closer than {gap:g}; state how long a step is, such as that", "interval")
-    mostly_empty = steps.max() > EMPTY_STEPS + STEPS_BETWEEN * len(distinct)
-    too_long = steps.max() > EMPTY_STEPS * len(distinct)
-    if mostly_empty and (too_long or _usual(np.diff(distinct)) / length > STEPS_BETWEEN):
-        span = f"{len(distinct):,} times would span {int(steps.max()) + 1:,} steps, to {time.max()}"
+    mostly_empty = last > EMPTY_STEPS + STEPS_BETWEEN * len(distinct)
+    if mostly_empty and (last > EMPTY_STEPS * len(distinct) or _usual(np.diff(distinct)) / length > STEPS_BETWEEN):
+        span = f"{len(distinct):,} times would span {int(last) + 1:,} steps, to {times[-1]}"
         raise BadInput(f"{span}; look for a stray time, or state a longer interval", "interval")
-    if moved := int(np.count_nonzero(np.abs(exact - steps) > 1e-6)):  # Anything less is rounding.
-        notes.append(f"Moved {counted(moved, 'reading')} to the nearest step.")
-    return steps.astype(np.int64)
+    return axis
+
+
+def _shared_interval(times: Array, interval: float | str | None, network: Timeline) -> float | str | None:
+    """Returns the interval that the log or the network states, and refuses two files that cannot share a clock."""
+    if times.dtype.kind != network.times.dtype.kind:
+        raise BadInput("the log and the network share one clock, but only one has dates; state time_format", "time")
+    first, last = network.times.min(), network.times.max()
+    if times[0] > last or times[-1] < first:
+        own, other = (f"{_written(low)} to {_written(high)}" for low, high in (times[[0, -1]], (first, last)))
+        raise BadInput(f"the log and the network share one clock, but run from {own} and from {other}", "time")
+    stated = [each for each in (interval, network.interval) if each is not None]
+    if len({duration(each) if times.dtype.kind == "M" else each for each in stated}) > 1:
+        raise BadInput(f"the log and the network share one clock, and its interval is {stated[1]}", "interval")
+    return stated[0] if stated else None
 
 
 def _refuse_strays(time: Array, times: Array, interval: Any, where: Callable[[int], str]) -> None:
@@ -89,7 +113,7 @@ def _written(time: Any) -> str:
     return str(pd.Timestamp(time)) if isinstance(time, np.datetime64) else f"{time:.15g}"
 
 
-def _duration(interval: float | str) -> np.timedelta64:
+def duration(interval: float | str, key: str = "interval") -> np.timedelta64:
     try:
         # A capital M may mean months, which have no one length.
         if isinstance(interval, str) and re.search("[a-zA-Z]", interval) and not re.search(r"\d ?M$", interval):
@@ -98,7 +122,7 @@ def _duration(interval: float | str) -> np.timedelta64:
                 return length
     except ValueError:
         pass
-    raise BadInput("the times are dates, so it needs a length with a unit, such as 30s, 10min, 1h or 1d", "interval")
+    raise BadInput("the times are dates, so it needs a length with a unit, such as 30s, 10min, 1h or 1d", key)
 
 
 def _regular(distinct: Array, notes: list[str]) -> np.timedelta64:

@@ -63,6 +63,9 @@ class Table:
         return None
 
     def column(self, name: str, *key: str | int) -> int:
+        """Finds a column by its name, or in a table with no header by its number, from 1."""
+        if self.header is None and name.isdecimal() and 1 <= int(name) <= self.frame.shape[1]:
+            return int(name) - 1
         if (found := self.find(name)) is None:
             hint = suggestion(name, filter(None, self.header or self.first_row()))
             raise BadInput(f"{self.name} has no column {name!r}; {hint}", *key)

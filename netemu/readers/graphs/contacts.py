@@ -1,0 +1,136 @@
+"""Reads a changing network from a table of contacts."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from netemu.core.arrays import Array
+from netemu.core.errors import BadInput, counted, first_true, some, suggestion
+from netemu.core.graph import Graph, labelled
+from netemu.core.times import TimeAxis, Timing
+from netemu.readers.graphs.edges import TIME_NAMES, USUAL_ENDS, by_words, link_ends, shared_ids
+from netemu.readers.graphs.timeline import TimedRows
+from netemu.readers.inputs import Input
+from netemu.readers.tables.table import INDEX_NAMES, Table, read_table
+from netemu.readers.tables.times import read_times
+
+ROLES = ("source", "target", "time", "start", "end", "event")
+USUAL_NAMES = {"time": TIME_NAMES, "start": ("start", "start time", "begin"), "end": ("end", "end time", "stop")}
+USUAL_NAMES |= {"event": ("event", "state", "status")}
+ENDS = [*USUAL_ENDS, ("a", "b"), ("i", "j"), ("u", "v"), ("id1", "id2")]
+EVENTS = {"up": 1, "on": 1, "1": 1, "true": 1, "down": 0, "off": 0, "0": 0, "false": 0}
+
+
+@dataclass
+class Contacts(TimedRows):
+    """`times` has the starts and then the ends. A contact that ends where it starts is present in that one step."""
+
+    a: Array
+    b: Array
+    open_ended: Array  # the contacts that last to the end of the trace
+
+    def replayed(self, graph: Graph, axis: TimeAxis) -> Graph:
+        start = axis.holding(self.times[: len(self.a)])
+        stop = np.maximum(axis.after(self.times[len(self.a) : 2 * len(self.a)]), start + 1)
+        period = int(max(stop.max(initial=1), axis.after(self.times.max())))
+        return self.with_spells(graph, start, np.where(self.open_ended, period, stop), self.a, self.b, period)
+
+
+def read_contacts(
+    file: Input,
+    named: dict[str, str],
+    header: bool | None,
+    sensors: Sequence[str] | None,
+    timing: Timing,
+    directed: bool,
+) -> Graph:
+    names = [name for name in named.values() if not name.isdecimal()]
+    usual = [(when, *ends) for when in (*TIME_NAMES, "start") for ends in ENDS]
+    table = read_table(file, [] if header is False else [names, *usual] if names else usual)
+    # A time starts with a digit, so a first row in which no cell does is a header.
+    if header or names or (header is None and not any(cell[:1].isdigit() for cell in table.first_row())):
+        table = table.with_header()
+    columns = _columns(table, named)
+    labels, a, b = link_ends(table, [columns["source"], columns["target"]], sensors or ())
+    if (
+        sensors is not None
+        and (row := first_true(~np.isin(labels, sensors)[np.column_stack([a, b])].all(axis=1))) is not None
+    ):
+        unknown = next(labels[end[row]] for end in (a, b) if labels[end[row]] not in sensors)
+        raise table.error(row, None, f"{unknown!r} is not among the network's sensors; {suggestion(unknown, sensors)}")
+    graph, number = labelled(labels, a[:0], b[:0], file.name, directed)
+    graph.notes += table.notes
+    if loops := int(np.count_nonzero(a == b)):
+        graph.notes.append(f"{file.name}: dropped {counted(loops, 'contact')} of a sensor with itself.")
+    a, b = number[a], number[b]
+    start = end = read_times(table, [columns.get("time", columns.get("start", 0))], timing.spelling, timing.decimal)
+    if "event" in columns:
+        graph.timeline = _from_events(start, _ups(table, columns["event"]), a, b, timing, directed)
+        return graph
+    if "end" in columns:
+        end = read_times(table, [columns["end"]], timing.spelling, timing.decimal)
+        if end.dtype != start.dtype:
+            raise table.error(0, columns["end"], "only one of the start and the end is a date")
+        if (row := first_true(end < start)) is not None:
+            raise table.error(row, columns["end"], "the contact ends before it starts")
+    graph.timeline = Contacts(np.append(start, end), timing, a, b, np.zeros(len(a), bool))
+    return graph
+
+
+def _columns(table: Table, named: dict[str, str]) -> dict[str, int]:
+    """Returns the column of each role that the table has."""
+    columns = {role: table.column(name, role) for role, name in named.items()}
+    if table.header is None:
+        columns = columns if len(columns) > 2 else _by_place(table) | columns
+    elif "start" not in columns:
+        found = {role: n for role, names in USUAL_NAMES.items() if (n := table.find(*names)) is not None}
+        spells = {"start", "end"} <= found.keys() and "time" not in columns
+        columns = {
+            role: found[role] for role in (("start", "end") if spells else ("time", "event")) if role in found
+        } | columns
+    if not columns.keys() & {"time", "start"}:
+        raise BadInput(
+            f"is required, as {table.name} has the columns {some(table.header or table.first_row(), 8)}", "time"
+        )
+    if "source" not in columns:
+        rest = [n for n, name in enumerate(table.header or []) if n not in columns.values() and name not in INDEX_NAMES]
+        pairs = ([table.find(name) for name in pair] for pair in ENDS)
+        ends = by_words(table.header or []) or next((pair for pair in pairs if None not in pair), rest)
+        if len(ends) != 2:
+            raise BadInput(f"is required with target, to name the two sensors' columns in {table.name}", "source")
+        columns |= dict(zip(("source", "target"), ends, strict=True))  # type: ignore[arg-type]
+    if len(set(columns.values())) < len(columns):
+        raise BadInput(f"two of {some(list(columns))} are the same column of {table.name}")
+    return columns
+
+
+def _by_place(table: Table) -> dict[str, int]:
+    """Takes a table with no header as `time, a, b`, or as events that start with the time and end in up or down."""
+    width = table.frame.shape[1]
+    if width > 3 and table.frame[width - 1].astype("str").str.lower().isin(["up", "down"]).any():
+        return {"time": 0, "source": width - 3, "target": width - 2, "event": width - 1}
+    numbers = width > 3 and table.frame[3].astype("str").str.fullmatch(r"[\d.,:/ T-]+").all()
+    in_order = pd.to_numeric(table.frame[0], errors="coerce").is_monotonic_increasing
+    if width < 3 or numbers or shared_ids(table, 0, 1) > shared_ids(table, 1, 2) + 0.5 * in_order:
+        hint = "give them by number, as in source: 1, target: 2 with time: 3, or with start: 3 and end: 4"
+        raise table.error(0, None, f"with no header, it is not clear which column is which; {hint}")
+    return {"time": 0, "source": 1, "target": 2}
+
+
+def _ups(table: Table, column: int) -> Array:
+    cells = table.frame[column].astype("str")
+    if (row := first_true((ups := cells.str.lower().map(EVENTS)).isna())) is not None:
+        raise table.error(row, column, f"{cells.iloc[row]!r} is neither up nor down")
+    return ups.to_numpy(bool)
+
+
+def _from_events(time: Array, up: Array, a: Array, b: Array, timing: Timing, directed: bool) -> Contacts:
+    """Makes a contact of each up, until the link's next event. Events at one time go by the rows' order."""
+    if not directed:
+        a, b = np.minimum(a, b), np.maximum(a, b)
+    time, up, a, b = (values[np.lexsort((time, b, a))] for values in (time, up, a, b))
+    last = np.append((a[1:] != a[:-1]) | (b[1:] != b[:-1]), True)
+    end = np.where(last, time.max(), np.roll(time, -1))
+    return Contacts(np.concatenate([time[up], end[up], time]), timing, a[up], b[up], last[up])

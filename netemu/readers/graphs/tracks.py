@@ -1,0 +1,79 @@
+"""Reads moving sensors from a log of their positions."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from netemu.core.arrays import Array, batches
+from netemu.core.errors import BadInput, first_true, some
+from netemu.core.graph import Graph, labelled
+from netemu.core.limits import within_limit
+from netemu.core.motion import Tracks, near_each_other
+from netemu.core.times import ROUNDING, TimeAxis, Timing
+from netemu.readers.graphs.edges import TIME_NAMES
+from netemu.readers.graphs.positions import id_column, in_space
+from netemu.readers.graphs.timeline import TimedRows
+from netemu.readers.inputs import Input
+from netemu.readers.tables.table import read_table
+from netemu.readers.tables.times import read_times
+
+PAIRS_AT_A_TIME = 4_000_000
+
+
+def read_tracks(
+    file: Input, sensor: str | None, time: str | None, axes: dict[str, str], radius: float, timing: Timing
+) -> Graph:
+    table = read_table(file, [list(axes.values())]).with_header()
+    columns = [table.column(name, key) for key, name in axes.items()]
+    if (clock := table.column(time, "time") if time else table.find(*TIME_NAMES)) is None:
+        raise BadInput(f"is required, as {file.name} has the columns {some(table.header or [], 8)}", "time")
+    codes, labels = table.labels(id_column(table, sensor, [*columns, clock]))
+    within_limit("moving sensors", len(labels))
+    graph, number = labelled(labels, codes[:0], codes[:0], file.name)
+    times = read_times(table, [clock], timing.spelling, timing.decimal)
+    order = np.lexsort((times, number[codes]))
+    points, flat, radius = in_space(table, columns, "latitude" in axes, radius, timing.decimal, order)
+    sensors, times = number[codes][order], times[order]
+    again = (np.diff(sensors) == 0) & (times[1:] == times[:-1]) & np.diff(points, axis=0).any(axis=1)
+    if (row := first_true(again)) is not None:
+        message = f"sensor {graph.labels[sensors[row]]!r} is somewhere else at this time ({table.where(order[row])})"
+        raise table.error(order[row + 1], None, message)
+    graph.notes += table.notes
+    graph.timeline = Positions(times, timing, np.searchsorted(sensors, np.arange(len(graph) + 1)), points, flat, radius)
+    return graph
+
+
+@dataclass
+class Positions(TimedRows):
+    first: Array  # each sensor's first row
+    points: Array
+    flat: Array  # the same, as they are drawn
+    radius: float
+
+    def replayed(self, graph: Graph, axis: TimeAxis) -> Graph:
+        steps = axis.elapsed(self.times)
+        steps = np.where(np.abs(steps - steps.round()) < ROUNDING, steps.round(), steps)
+        tracks, period = Tracks(self.first, steps, np.ascontiguousarray(self.points)), int(steps.max()) + 1
+        spells = [self._spells(tracks, some) for some in batches(0, period, 1 + PAIRS_AT_A_TIME // len(graph) ** 2)]
+        start, stop, a, b = np.hstack(spells)
+        graph = self.with_spells(graph, start, stop, a, b, period)
+        graph.tracks = Repeated(Tracks(self.first, steps, np.ascontiguousarray(self.flat)), period)
+        return graph
+
+    def _spells(self, tracks: Tracks, steps: range) -> Array:
+        """Returns the start, the stop and the two sensors of each unbroken contact within these steps."""
+        near, sensors, span = near_each_other(tracks(steps), self.radius), len(self.first) - 1, len(steps) + 1
+        near = near.only(near.sender < near.receiver)
+        keys = np.sort((near.sender * sensors + near.receiver) * span + near.row)
+        pair, start = np.divmod(keys[np.diff(keys, prepend=-2) > 1], span)
+        last = keys[np.diff(keys, append=sensors**2 * span + 1) > 1] % span
+        return np.array([steps.start + start, steps.start + last + 1, *np.divmod(pair, sensors)])
+
+
+@dataclass(frozen=True)
+class Repeated:
+    tracks: Tracks
+    period: int
+
+    def __call__(self, steps: range) -> Array:
+        return np.concatenate([self.tracks(range(step % self.period, step % self.period + 1)) for step in steps])
