@@ -140,6 +140,10 @@ class Facts(Protocol):
         """What most proofs assume: a fixed network, symmetric weights, no faults, a constant θ and noise of mean 0."""
 
     @property
+    def faults(self) -> Sequence[tuple[Any, Any]]:
+        """Each fault with its targets. They are for judging conditions, and no default depends on them."""
+
+    @property
     def faults_that_zero_small_numbers(self) -> list[str]: ...
 
 

@@ -77,9 +77,12 @@ class Exchanges:
         value: Array,
         send: Array | None = None,
         by_link: bool = False,
-        posted: Callable[[Array], Array] | None = None,
+        posted: Callable[[Array, Array], Array] | None = None,
     ) -> Received:
-        """Sends a row for each sensor, or with `by_link` for each link. `posted` turns values into what is sent."""
+        """Sends a row for each sensor, or with `by_link` for each link.
+
+        `posted` turns the senders' values, and each link's row in them, into a message for each link.
+        """
         row, number, senders = self._row, self._exchanges, len(self._links) if by_link else self._sensors
         self._exchanges = number + 1
         if row is None:
@@ -92,10 +95,13 @@ class Exchanges:
         if value.dtype is not FLOAT:
             value = value.astype(FLOAT, casting="same_kind")  # which refuses to drop an imaginary part
         own = np.ascontiguousarray(value).reshape(flat)
-        if self._untouched and send is None and number >= 0 and not by_link and posted is None:
+        if self._untouched and send is None and number >= 0 and not by_link:
             widths[row] = flat[2]
             source = self._wire.swap(own, self._steps[row], self._algorithm, number, False, self._talking)
-            return own, source, self._links.rows, NOTHING_LOST if masks.lost is None else masks.lost[row : row + 1]
+            lost = NOTHING_LOST if masks.lost is None else masks.lost[row : row + 1]
+            if posted is None:
+                return own, source, self._links.rows, lost
+            return own, posted(source, self._links.rows), np.arange(len(self._links)), lost
         rows = slice(row, row + flat[0])
         source, sources, silent = self._swapped(own, self._sending(own, send, number, rows), number, rows, by_link)
         if silent is not None:
@@ -105,7 +111,7 @@ class Exchanges:
         else:
             widths[row] = flat[2]
         if posted:
-            source, sources = posted(source.take(sources, axis=1)), np.arange(len(sources))
+            source, sources = posted(source, sources), np.arange(len(sources))
         # What is sent as a total, or for one link, has its own rule for a missing message.
         return own, *self._received(source, sources, silent, number, rows, masks, holds=not by_link and posted is None)
 

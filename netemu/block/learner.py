@@ -21,6 +21,8 @@ class Learner:
         self._seen = site.shape
         self._shape = (1, *site.shape[1:]) if algorithm.centralized else site.shape
         self._watched = {*problem.watched_state, *algorithm.recorded_state}
+        # What the sensors hold from the start is in every sample that has a field of its name, and is scored with.
+        self._held = {name: site.own[name] for name in getattr(problem.sample, "_fields", ()) if name in site.own}
         self._by_link: dict[str, int] = {}  # the state's arrays with a row for each link, and how many rows that is
         self._step = 0
         with self._blaming():
@@ -60,7 +62,7 @@ class Learner:
     def _score(
         self, first: int, history: Array, samples: Samples, truth: Array | None, states: Saved, scored: Array
     ) -> None:
-        scores = self._problem.score(history, samples, truth, states)
+        scores = self._problem.score(history, samples, truth, self._held | states)
         scores.values.update({name: states[name][:, :, 0] for name in self.algorithm.recorded_state})
         self.scorer.add(first, history[1:], scores, scored)
 
@@ -93,6 +95,7 @@ class Learner:
     def _each_sample(self, samples: Samples, prepared: tuple[Array, ...]) -> Iterator[Any]:
         """Cuts a batch into the problem's samples. A field that the signal lacks is None."""
         by_step = {
+            **{name: repeat(held) for name, held in self._held.items()},
             **samples.fields,
             "step": samples.steps,
             "taken": samples.taken[:, :, None, None],

@@ -8,6 +8,7 @@ from netemu.algorithms.base import Inbox
 from netemu.block.exchanges import Exchanges, Received, by_channel
 from netemu.block.medium import Medium
 from netemu.block.spec import BlockSpec, Saved, prefixed
+from netemu.block.totals import RunningTotals, Shares
 from netemu.block.wire import Wire
 from netemu.core.arrays import Array, BadReturn
 from netemu.core.random import Stream
@@ -22,8 +23,7 @@ class BlockNeighbours(Exchanges):
         self._renormalize, self._combine = spec.on_loss == "renormalize", spec.algorithms[algorithm].combine_rule
         self._changing = spec.changes is not None
         self._pull = self._combine.pull if self._combine else pull
-        # By channel, the running totals of `push` on each link: all that was given, and the last total heard.
-        self._totals: dict[int, Saved] = {}
+        self._totals: dict[int, RunningTotals] = {}  # by channel
         self._drawn = -1, 0  # the step of the last call for random numbers, and how many there were
 
     def mix(self, value: Array, send: Array | None = None) -> Array:
@@ -69,17 +69,9 @@ class BlockNeighbours(Exchanges):
 
     def push(self, value: Array) -> Array:
         self._refuse("push", self._combine or self._send_rule)
-        links, channel, now = self._links, self._exchanges, self._now if self._changing else slice(1)
-        shares = self._weights[0]
-        kept = 1 - total(shares[:, None, None], links.receiver, self._sensors)
-        if (degrees := links.out_degrees) is not None:
-            shares, kept = np.sign(shares) / (1 + degrees[0][now][0]), 1 / (1 + degrees[1][now][0, :, None, None])
-        own, source, sources, lost = self._exchange(value, posted=partial(self._given, channel, shares))
-        last = self._totals[channel]["heard"]
-        before = last[links.index]
-        newest = np.where(self._heard(lost, self._now)[0, :, None], source[0, sources], before)
-        arrived, last[links.index] = newest - before, newest
-        return (kept * own[0] + total(arrived, links.receiver, self._sensors)).reshape(value.shape)
+        channel, shares = self._exchanges, self._shares_now() if self._changing else self._fixed_shares
+        own, arrived, _, lost = self._exchange(value, posted=partial(self._given, channel, shares))
+        return self._totals[channel].take(shares, own, arrived, self._links.first, lost).reshape(value.shape)
 
     @property
     def receiver(self) -> Array:
@@ -137,36 +129,42 @@ class BlockNeighbours(Exchanges):
         values = np.where(heard, source[0, sources], own[0, mine]).reshape(len(sources), *shape[1:])
         return Inbox(values, heard, self._weights[0, :, None, None].copy(), self.receiver, self._sensors)
 
-    def _given(self, channel: int, shares: Array, values: Array) -> Array:
-        """Adds this step's shares to what each link has been given, and returns those totals to be sent."""
+    def _shares_now(self) -> Shares:
+        links, given = self._links, self._weights[0]
+        numbers = np.arange(len(links)) if isinstance(links.index, slice) else links.index
+        if (degrees := links.out_degrees) is None:
+            return Shares(given, 1 - total(given[:, None], links.receiver, self._sensors)[:, 0], numbers)
+        of_senders, own = (each[self._row if self._changing else 0] for each in degrees)
+        return Shares(((given > 0) | (not self._changing)) / (1 + of_senders), 1 / (1 + own), numbers)
+
+    @cached_property
+    def _fixed_shares(self) -> Shares:
+        return self._shares_now()
+
+    def _given(self, channel: int, shares: Shares, source: Array, rows: Array) -> Array:
         if channel not in self._totals:
-            shape = len(self._medium.every_link), *values.shape[2:]
-            self._totals[channel] = {"given": np.zeros(shape), "heard": np.zeros(shape)}
-        given = self._totals[channel]["given"]
-        if given.shape[1:] != values.shape[2:]:
-            raise BadReturn(f"a pushed message changed from {given.shape[1]} to {values.shape[2]} numbers")
-        shares = shares[:, None, None]
-        given[self._links.index] += np.where(shares > 0, shares * values[0], 0)
-        return given[None, self._links.index].copy()
+            self._totals[channel] = RunningTotals(*np.zeros((3, len(self._medium.every_link), *source.shape[2:])))
+        return self._totals[channel].give(shares, source, rows)
 
     def restart(self, sensors: Array, leaving: Array) -> None:
         """Clears what is kept for some of the block's sensors, and what was given on links that leave reset sensors."""
         self.forget(sensors)
         for totals in self._totals.values():
-            totals["heard"][np.isin(self._medium.every_link.receiver, sensors)] = 0
-            totals["given"][leaving] = 0
+            totals.heard[np.isin(self._medium.every_link.receiver, sensors)] = 0
+            totals.given[leaving] = totals.owed[leaving] = 0
 
     def blank(self, runs: Array) -> None:
         super().blank(runs)
         for totals in self._totals.values():
-            totals["given"][..., runs] = totals["heard"][..., runs] = 0
+            totals.given[..., runs] = totals.owed[..., runs] = totals.heard[..., runs] = 0
 
     def save(self) -> Saved:
         saved = super().save()
         for channel, totals in self._totals.items():
-            saved |= prefixed(f"link/{self._algorithm}/totals/{channel}/", totals)
+            saved |= prefixed(f"link/{self._algorithm}/totals/{channel}/", totals._asdict())
         return saved
 
     def restore(self, saved: Saved) -> None:
         super().restore(saved)
-        self._totals = by_channel(saved, f"link/{self._algorithm}/totals/")
+        stored = by_channel(saved, f"link/{self._algorithm}/totals/")
+        self._totals = {channel: RunningTotals(**arrays) for channel, arrays in stored.items()}

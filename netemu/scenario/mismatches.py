@@ -14,14 +14,6 @@ def refuse_mismatch(algorithm: Algorithm, needs: Needs, graph: Graph, faults: Se
     told = next((key for key, rule in rules.items() if rule), None)
     if told and algorithm.centralized:
         raise BadInput(f"{name} has no neighbours, as it is centralized", told)
-    if needs.current_messages:
-        stale = "would fuse old or trimmed information as if it were current"
-        if told:
-            raise BadInput(f"{name} {stale}", told)
-        if delay := next((fault for fault in faults if fault.longest_delay), None):
-            raise BadInput(f"{name} cannot run under the fault {delay.name}, as it {stale}")
-        if on_loss == "hold":
-            raise BadInput(f"{name} cannot run with on_loss: hold, as it {stale}")
     if told and (needs.push or needs.link_messages or needs.own_weights):
         how = (
             "uses push"
@@ -31,6 +23,14 @@ def refuse_mismatch(algorithm: Algorithm, needs: Needs, graph: Graph, faults: Se
             else "has adaptive weights"
         )
         raise BadInput(f"would be bypassed, as {name} {how}", told)
+    if needs.current_messages:
+        stale = "would fuse old or trimmed information as if it were current"
+        if told:
+            raise BadInput(f"{name} {stale}", told)
+        if delay := next((fault for fault in faults if fault.longest_delay), None):
+            raise BadInput(f"{name} cannot run under the fault {delay.name}, as it {stale}")
+        if on_loss == "hold" and not needs.link_messages:  # a message for one link is never held
+            raise BadInput(f"{name} cannot run with on_loss: hold, as it {stale}")
     if algorithm.combine_rule and needs.gather:
         raise BadInput(f"would be bypassed, as {name} gathers its messages and combines them itself", "combine")
     if graph.directed and (needs.link_messages or needs.both_ways):

@@ -1,0 +1,1 @@
+"""Algorithms that seek the mean of the sensors' values."""

@@ -1,0 +1,24 @@
+"""Average consensus (Xiao and Boyd, 2004)."""
+
+from collections.abc import Iterator
+from typing import Literal
+
+from netemu.algorithms.averaging.base import AveragingAlgorithm
+from netemu.algorithms.base import Facts, Neighbours
+from netemu.algorithms.spectrum import keeps_the_sum, unfaulted
+from netemu.core.arrays import State
+from netemu.core.conditions import Condition
+from netemu.problems.averaging import AveragingSample
+
+
+class AverageConsensus(AveragingAlgorithm):
+    """θ = mix θ. The sensors agree on the mean only if each one's weight over all its receivers is 1."""
+
+    kind: Literal["average-consensus"] = "average-consensus"
+
+    def step(self, state: State, sample: AveragingSample, net: Neighbours) -> State:
+        return State(estimate=net.mix(state.estimate))
+
+    def theory_conditions(self, facts: Facts) -> Iterator[Condition]:
+        yield keeps_the_sum(self, facts, "agrees on a weighted mean; push-sum finds the true one")
+        yield unfaulted(self, facts, "a message that is lost one way, late or altered moves the mean that it agrees on")

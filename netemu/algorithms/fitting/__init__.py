@@ -1,0 +1,1 @@
+"""Algorithms that fit one model to the rows that the sensors keep."""

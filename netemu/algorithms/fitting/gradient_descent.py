@@ -1,0 +1,29 @@
+"""Decentralized gradient descent (Nedić and Ozdaglar, 2009; with a fixed step, Yuan, Ling and Yin, 2016)."""
+
+from collections.abc import Iterator
+from typing import ClassVar, Literal
+
+from netemu.algorithms.base import Facts, Neighbours
+from netemu.algorithms.fitting.base import GradientMethod
+from netemu.algorithms.spectrum import keeps_the_sum
+from netemu.core.arrays import State
+from netemu.core.conditions import Condition
+from netemu.problems.fitting import FittingSample
+
+
+class GradientDescent(GradientMethod):
+    """θ = mix θ − μ ∇f_i(θ). It is stable for μL < 1 + λ_min, and stops short of the optimum in proportion to μ."""
+
+    kind: Literal["gradient-descent"] = "gradient-descent"
+
+    share_of_limit: ClassVar[float] = 0.1
+
+    def step(self, state: State, sample: FittingSample, net: Neighbours) -> State:
+        return State(estimate=net.mix(state.estimate) - self.step_size * sample.objective.gradient(state.estimate))
+
+    def theory_conditions(self, facts: Facts) -> Iterator[Condition]:
+        yield from super().theory_conditions(facts)
+        yield keeps_the_sum(self, facts, "weighs some sensors' rows above others'; gradient-tracking does not")
+
+    def advice_when_far(self, facts: Facts) -> str:
+        return "It stops short in proportion to mu, so give it a smaller one and more steps, or use gradient-tracking."

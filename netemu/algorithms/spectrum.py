@@ -1,0 +1,57 @@
+"""What the algorithms of averaging and fitting need to know of the weights and the faults."""
+
+import numpy as np
+
+from netemu.algorithms.base import Algorithm, Facts
+from netemu.core.arrays import Array
+from netemu.core.conditions import Condition
+from netemu.core.errors import some
+from netemu.core.graph import Graph
+
+DENSE_UP_TO = 500  # sensors
+LEAST_WHILE_CHANGING = -0.5  # taken for the weights of a single step, which are those of a sparser graph
+
+
+def mixing_matrix(graph: Graph) -> Array:
+    matrix = np.zeros((len(graph), len(graph)))
+    matrix[graph.links.receiver, graph.links.sender] = graph.weights
+    return matrix + np.diag(1 - matrix.sum(axis=1))
+
+
+def least_eigenvalue(graph: Graph) -> float:
+    """Returns λ_min of the weights, or for a large network Gershgorin's bound on it."""
+    if len(graph) > DENSE_UP_TO:
+        least = 1 - 2 * np.bincount(graph.links.receiver, graph.weights, 1).max()
+    else:
+        least = (np.linalg.eigvalsh if graph.symmetric else np.linalg.eigvals)(mixing_matrix(graph)).real.min()
+    return float(min(least, LEAST_WHILE_CHANGING) if graph.changes else least)
+
+
+def algebraic_connectivity(graph: Graph) -> float:
+    """Returns the least eigenvalue above 0 of the plain Laplacian, or for a large network a guess at it."""
+    if len(graph) > DENSE_UP_TO or not len(graph.links):
+        return float(max(1, graph.degree.mean()) * min(1, 2 / max(1, graph.distances.diameter) ** 2))
+    laplacian = np.diag(graph.degree.astype(float))
+    laplacian[graph.links.receiver, graph.links.sender] = -1
+    values = np.linalg.eigvalsh(laplacian)
+    return float(values[values > 1e-9][0])
+
+
+def keeps_the_sum(algorithm: Algorithm, facts: Facts, otherwise: str) -> Condition:
+    """Returns whether `mix` keeps the network's sum, which takes weights that are doubly stochastic."""
+    graph = facts.graph
+    taken, given = (np.bincount(end, graph.weights, len(graph)) for end in (graph.links.receiver, graph.links.sender))
+    holds = graph.symmetric or (graph.changes is None and np.allclose(taken, given, rtol=0, atol=1e-12))
+    return Condition(
+        f"{algorithm.name}: the weights are doubly stochastic",
+        holds,
+        "they are" if holds else "some sensors count for more than others",
+        f"{algorithm.name}: the weights are not doubly stochastic, so it {otherwise}.",
+        warns=True,
+    )
+
+
+def unfaulted(algorithm: Algorithm, facts: Facts, otherwise: str, warns: bool = False) -> Condition:
+    names = [fault.name for fault, _ in facts.faults if fault.while_it_holds(range(facts.steps))]
+    assumption = f"{algorithm.name}: links and sensors are faultless"
+    return Condition(assumption, not names, some(names) or "no faults", f"{algorithm.name}: {otherwise}.", warns)

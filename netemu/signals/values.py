@@ -1,0 +1,87 @@
+"""A vector for each sensor, to be averaged."""
+
+from typing import Annotated, Any, Literal, Self
+
+import numpy as np
+from pydantic import BeforeValidator, Field, NonNegativeFloat, model_validator
+
+from netemu.core.arrays import Array
+from netemu.core.errors import BadInput, counted, some
+from netemu.core.graph import Graph
+from netemu.core.model import Label, Vector
+from netemu.core.random import Stream
+from netemu.readers.inputs import File
+from netemu.readers.logs.format import Labels
+from netemu.signals.base import Measurements, Site, Source
+from netemu.signals.held import Held
+
+LARGEST = 1e140  # Squares of anything larger overflow.
+
+
+def _as_vector(given: Any) -> Any:
+    if isinstance(given, bool):
+        raise BadInput("true and false do not belong here")
+    return given if isinstance(given, list) else [given]
+
+
+Value = Annotated[Vector, BeforeValidator(_as_vector, json_schema_input_type=list[float] | float)]
+
+
+class Values(Source):
+    """The values are listed, given by sensor, read from a table, or else drawn once for all runs."""
+
+    kind: Literal["values"] = "values"
+    values: Annotated[list[Value], Field(min_length=1)] | None = None  # in the sensors' natural order
+    by_sensor: Annotated[dict[Label, Value], Field(min_length=1)] | None = None
+    path: File | None = None
+    sensor: Label | None = None
+    columns: Annotated[Labels, Field(min_length=1)] | None = None
+    decimal: Literal[".", ","] | None = None
+    mean: Value | None = None
+    std: NonNegativeFloat | None = None
+
+    @model_validator(mode="after")
+    def _one_source(self) -> Self:
+        stated = [key for key in ("values", "by_sensor", "path") if getattr(self, key) is not None]
+        stated += [key for key in ("mean", "std") if getattr(self, key) is not None][:1]
+        if len(stated) > 1:
+            raise BadInput(f"does not go with {stated[0]}; the values are stated, read or drawn", stated[1])
+        for key in ("sensor", "columns", "decimal"):
+            if self.path is None and getattr(self, key):
+                raise BadInput("is for a table, and there is no path", key)
+        if self.path and not self.columns:
+            raise BadInput("is required: the columns of the table to average", "columns")
+        return self
+
+    def dimension(self) -> int:
+        return len(self.columns or self.mean or next(iter(self.values or (self.by_sensor or {}).values()), [0]))
+
+    def bind(self, graph: Graph, site: Site, steps: int | None) -> Measurements:
+        notes: list[str] = []
+        if self.path:
+            from netemu.readers.rows import read_values  # which brings pandas
+
+            values, notes = read_values(self.path, self.sensor or "sensor", self.columns or [], self.decimal, graph)
+        elif self.values or self.by_sensor:
+            values = self._stated(graph)
+        else:
+            draws = Stream(site.seed, "signal/values", site.sensors, range(1)).normal(range(1), site.parameters)
+            values = np.array(self.mean or [0]) + (1 if self.std is None else self.std) * draws[0, :, :, 0]
+        if np.abs(values).max() > LARGEST:
+            raise BadInput(f"the values must be within ±{LARGEST:g}")
+        site.own |= {"value": values[:, :, None], "network_size": np.array([len(graph)])}
+        return Measurements(Held(kind=self.kind), site, names=self.columns, notes=notes)
+
+    def _stated(self, graph: Graph) -> Array:
+        key = "values" if self.values else "by_sensor"
+        if self.values and len(self.values) != len(graph):
+            raise BadInput(f"has {counted(len(self.values), 'value')} for {counted(len(graph), 'sensor')}", key)
+        given: dict[Any, list[float]] = self.by_sensor or dict(enumerate(self.values or []))
+        values = np.full((len(graph), self.dimension()), np.nan)
+        for name, value in given.items():
+            if len(value) != values.shape[1]:
+                raise BadInput(f"has {counted(len(value), 'number')}, and the first has {values.shape[1]}", key, name)
+            values[name if self.values else graph.sensor(name, key, name)] = value
+        if len(lacking := graph.labels[np.isnan(values[:, 0])]):
+            raise BadInput(f"has no value for {some(lacking.tolist())}", key)
+        return values
