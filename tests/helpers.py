@@ -93,7 +93,7 @@ def run(scenario=SMALL, *, study=netemu.run, engine="local", report=False, **opt
 
 def assert_same(one, other):
     """Bit for bit, but for the variables that sum over sensors in several blocks."""
-    summed = ["disagreement", "mean_estimate", "network_mse", "network_prediction_error"]
+    summed = ["disagreement", "mean_estimate", *(name for name in one if "stretch" in one[name].dims)]
     xr.testing.assert_identical(one.drop_vars(summed), other.drop_vars(summed))
     xr.testing.assert_allclose(one[summed], other[summed], rtol=1e-7, atol=1e-12)
 
@@ -162,6 +162,8 @@ def worst_error(result, expected):
             errors.append(np.abs(np.array([found.min(), found.max()]) / right - 1).max())
     for algorithm, right in expected.get("mean_mse_from_step_500", {}).items():
         errors.append(abs(data["mse"].sel(algorithm=algorithm, step=slice(500, None)).values.mean() / right - 1))
+    for algorithm, right in expected.get("messages_sent", {}).items():
+        errors.append(abs(data["messages_sent"].sel(algorithm=algorithm).values.sum() - right))
     return np.max(errors)
 
 

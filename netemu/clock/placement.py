@@ -17,7 +17,8 @@ from netemu.scenario.plan import Plan
 # A batch's arrays should stay in the processor's cache.
 BATCH_VALUES = 350_000
 LONGEST_BATCH = 512
-CHANGING_BATCH = 32  # a longer one would list many links that are absent at most of its steps
+# Where under one link in this many is present at once, a long batch would list many that are mostly absent.
+FLEETING, FLEETING_BATCH = 4, 32
 TILE_VALUES = 70_000
 THREAD_VALUES = 50_000  # less work than this in a step does not pay for a thread
 
@@ -172,7 +173,8 @@ def _batch_steps(plan: Plan, members: list[Array], incoming: list, runs: int) ->
         links = links * plan.graph.links_at_a_step // max(1, len(plan.graph.links))
     if plan.faults or plan.scenario.on_loss == "hold" or any(needs.silence for needs in plan.needs):
         rows = max(rows, links)
-    longest = 1 if plan.signals.source.closed_loop else CHANGING_BATCH if plan.graph.changes else LONGEST_BATCH
+    fleeting = len(plan.graph.links) > FLEETING * plan.graph.links_at_a_step
+    longest = 1 if plan.signals.source.closed_loop else FLEETING_BATCH if fleeting else LONGEST_BATCH
     # A changing network also has a weight for each step and link, and a degree for each step and sensor.
     values = max(rows * runs, max(links, len(plan.graph)) if plan.graph.changes else 0)
     return int(np.clip(BATCH_VALUES // values, 1, longest))

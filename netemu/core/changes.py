@@ -6,6 +6,7 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from netemu.core.arrays import Array
+from netemu.core.compiled import In1, Ints1, Out2, kernel
 from netemu.core.limits import LIMITS
 
 
@@ -123,14 +124,20 @@ class Levels:
 
     def at(self, steps: range) -> Array:
         """Returns the levels as (step or 1, link)."""
-        when = np.arange(steps.start, steps.stop) % self.period
-        first, last = (
-            np.searchsorted(self.keys, self.links * self.period + end, "right") - 1 for end in (when.min(), when.max())
-        )
-        if not len(moving := np.flatnonzero(first != last)):
-            return self.values[first][None]
-        levels = np.tile(self.values[first], (len(steps), 1))
-        levels[:, moving] = self.values[
-            np.searchsorted(self.keys, self.links[moving, None] * self.period + when, "right") - 1
-        ].T
+        levels = np.empty((len(steps) if self.period > 1 else 1, len(self.links)))
+        _look_up(self.keys, self.values, self.period, np.ascontiguousarray(self.links), steps.start, levels)
         return levels
+
+
+@kernel
+def _look_up(keys: Ints1, values: In1, period: int, links: Ints1, start: int, levels: Out2) -> None:
+    for column, link in enumerate(links):
+        step = start % period
+        row = link if period == 1 else np.searchsorted(keys, link * period + step, "right") - 1
+        for s in range(len(levels)):
+            levels[s, column] = values[row]
+            step += 1
+            if step == period and s + 1 < len(levels):
+                step, row = 0, np.searchsorted(keys, link * period)
+            elif row + 1 < len(keys) and keys[row + 1] == link * period + step:
+                row += 1

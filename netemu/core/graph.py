@@ -16,7 +16,7 @@ from netemu.core.errors import BadInput, counted, some, suggestion
 from netemu.core.limits import within_limit
 from netemu.core.times import TimeAxis
 
-GLANCED_STEPS = 4
+GLANCED_STEPS, GLANCED_SPAN = 8, 1_000
 EXAMINED_VALUES = 3_000_000
 
 
@@ -69,8 +69,11 @@ class Graph:
     @cached_property
     def links_at_a_step(self) -> int:
         """Roughly how many directed links are present at once."""
-        steps = range(min(GLANCED_STEPS, (self.changes and self.changes.length) or GLANCED_STEPS))
-        return len(self.changes.present(steps).row) // len(steps) if self.changes else len(self.links)
+        if self.changes is None:
+            return len(self.links)
+        span = self.changes.length or GLANCED_SPAN
+        steps = np.linspace(0, span - 1, GLANCED_STEPS).astype(int).tolist()
+        return sum(len(self.changes.present(range(step, step + 1)).row) for step in steps) // len(steps)
 
     def steps_present(self, steps: range) -> Array:
         """Returns in how many of these steps each link is present."""

@@ -189,6 +189,7 @@ class LocalFault:
     runs: range
     seed: int
     state: dict[str, Array] = field(init=False)
+    _strengths: tuple[range, Array] | None = field(init=False, default=None)
 
     def __post_init__(self) -> None:
         self.state = self.fault.initial(self)
@@ -203,6 +204,13 @@ class LocalFault:
     def sensors(self) -> Array:
         """Its sensors in this block, by their numbers in natural order."""
         return self._block_sensors[self.targets.sensors]
+
+    def strengths(self, steps: range) -> Array:
+        """Returns its targets' strengths as (step or 1, link, 1). Every channel of a batch asks for the same."""
+        assert self.targets.strengths is not None
+        if self._strengths is None or self._strengths[0] != steps:
+            self._strengths = steps, self.targets.strengths.at(steps)[:, :, None]
+        return self._strengths[1]
 
     def on(self, links: Array | slice) -> "LocalFault":
         """Returns it as it acts on a batch that lists only some of the block's links."""

@@ -76,8 +76,7 @@ class PacketLoss(Chance):
     kind: Literal["packet-loss"] = "packet-loss"
 
     def loses(self, here: LocalFault, steps: range, channel: int) -> Array:
-        strengths = here.targets.strengths  # a survey gives each link its own
-        rate = self.probability if strengths is None else self.probability * strengths.at(steps)[:, :, None]
+        rate = self.probability if here.targets.strengths is None else here.strengths(steps)  # as a survey has them
         return here.each_direction.uniform(steps, 1, channel)[:, :, 0] < rate
 
 

@@ -46,7 +46,7 @@ def network_chart(data: xr.Dataset) -> Chart:
     axes.add_collection(links)
     if directed:
         along = points[b] - points[a]
-        heads = {"angles": "xy", "pivot": "tip", "width": 0.003, "headwidth": 5, "scale": 45, "color": "#888888"}
+        heads: Any = {"angles": "xy", "pivot": "tip", "width": 0.003, "headwidth": 5, "scale": 45, "color": "#888888"}
         axes.quiver(*(points[a] + 0.7 * along).T, *(along.T / np.hypot(*along.T).clip(1e-300)), **heads)
     positive = errors[errors > 0]
     wide = len(positive) and positive.max() > 20 * positive.min()
@@ -66,7 +66,9 @@ def network_chart(data: xr.Dataset) -> Chart:
         points[np.isnan(errors), 0], points[np.isnan(errors), 1], s=size / 2, marker="x", color="#555555", zorder=2
     )
     liars = data["lies"].values.astype(bool) if "lies" in data else np.zeros(len(errors), bool)
-    axes.scatter(*points[liars].T, s=2.2 * size, marker="D", facecolors="none", edgecolors="#b30000", zorder=3)
+    axes.scatter(
+        points[liars, 0], points[liars, 1], s=2.2 * size, marker="D", facecolors="none", edgecolors="#b30000", zorder=3
+    )
     bar = figure.colorbar(dots, ax=axes, label=measure, shrink=0.8, format=FuncFormatter(power_of_ten))
     bar.ax.yaxis.set_minor_formatter(NullFormatter())
     if loss.any():

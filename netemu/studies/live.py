@@ -108,7 +108,7 @@ class Live:
         going = {str(fault.name): fault for fault in self._going}
         if name not in going:
             raise BadInput(f"no fault called {name!r} is going on" + f"; {suggestion(name, going)}" * bool(going))
-        if reset and not isinstance(going[name], Crash):
+        if reset and "reset" not in going[name].stated_keys():
             raise BadInput(f"applies to a crash, and {name} is not one", "reset")
         self._stop([name], reset)
 

@@ -20,7 +20,7 @@ def assert_case(folder, **where):
 
 
 @pytest.mark.parametrize("where", ENGINES, ids=["local", "ray"])
-@pytest.mark.parametrize("case", ["relay", "outage", "family", "moller", "steady-state"])
+@pytest.mark.parametrize("case", ["relay", "outage", "family", "moller", "steady-state", "contacts", "liars", "quiet"])
 def test_case(case, where, shared_ray):
     assert_case(CASES / case, **where)
 

@@ -168,7 +168,8 @@ def test_example_v_1_no_sensor_is_excited_and_the_network_is():
     found = netemu.check(CASES / "paper/scenario.yaml")
     assert (found["excitation"]["network_rank"], found["excitation"]["can_identify_alone"]) == (10, [])
     assert not any(condition["holds"] is False for condition in found["conditions"])
-    assert found["traffic"]["distributed-sg"] == {"exchanges_a_step": 6, "messages": 5_040_000, "bytes": 161_280_000}
+    traffic = found["traffic"]["distributed-sg"]
+    assert (traffic["exchanges_a_step"], traffic["messages"], traffic["bytes"]) == (6, 5_040_000, 161_280_000)
     assert (
         netemu.check(CASES / "paper/scenario.yaml", overrides={"signals.relays": [3, 13, 23]})["excitation"][
             "network_rank"

@@ -4,7 +4,7 @@ import networkx as nx
 import numpy as np
 import pytest
 from helpers import SMALL, STATEFUL, SocketEngine, advanced, assert_same, command, emulate, planned, run, written
-from hypothesis import Phase, given, settings
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from netemu.algorithms.distributed_sg import DistributedSG
@@ -14,7 +14,10 @@ from netemu.theory.matrix_form import MatrixForm, not_covered
 
 HEALED = 30
 LOSSES = ["link-failure", "bursts", "packet-loss", "outage", "partition", "crash", "biased", "stuck"]
-ALL_FAULTS = [*LOSSES, "delay", "jitter", "quantize", "link-noise"]
+ALL_FAULTS = [*LOSSES, "delay", "jitter", "quantize", "link-noise", "byzantine"]
+
+NETWORKS = ["fixed", "directed", "contacts", "directed contacts", "survey", "moving"]
+COMBINE = [None, "median", {"kind": "trimmed", "liars": 1}, {"kind": "clipped", "radius": 0.5}]
 
 
 def random_scenario(seed, kinds):
@@ -43,6 +46,7 @@ def random_scenario(seed, kinds):
             "jitter": {"kind": "delay", "up_to": 3, **scope},
             "quantize": {"bits": 5, **scope},
             "link-noise": {"std": 0.01, **scope},
+            "byzantine": {"scale": -1, "offset": 0.5, "std": 0.1, **picked},
         }[kind]
 
     signals = [{"kind": "gaussian"}, {"kind": "ar", "correlation": 0.5}, {"kind": "state-space", "transition": 9}]
@@ -59,12 +63,54 @@ def random_scenario(seed, kinds):
     }
 
 
+def on_any_network(scenario, kind, asleep):
+    """The same sensors and links, but pointing one way, coming and going, or among all that moving sensors have."""
+    rng, fixed = np.random.default_rng(scenario["seed"]), scenario["network"]
+    edges = np.array(fixed["edges"])
+    a, b = edges[np.append(np.arange(len(edges)), rng.integers(len(edges), size=40))].T
+    time = np.append(rng.integers(15, size=len(a) - 1), 15)
+    trace = {"source": a, "target": b, "start": time, "end": time + rng.integers(4, size=len(a))}
+    ratios = {
+        "sender": [*a, *b],
+        "receiver": [*b, *a],
+        "time": [*time, *time],
+        "delivery": rng.uniform(0.2, 1, 2 * len(a)),
+    }
+    timed = {"repeat": True, "interval": 1, "weights": fixed["weights"]}
+    network = {
+        "fixed": fixed,
+        "directed": {**fixed, "edges": [*fixed["edges"], *edges[::2, ::-1].tolist()], "directed": True},
+        "contacts": {"kind": "contacts", "path": trace, **timed},
+        "directed contacts": {"kind": "contacts", "path": trace, "directed": True, **timed},
+        "survey": {"kind": "survey", "path": ratios, "time": "time", "threshold": 0.1, "max_age": 6, **timed},
+        "moving": {"kind": "moving", "sensors": edges.max() + 1, "radius": 0.4, "speed": 0.1},
+    }[kind]
+    sleep = {"sleep": {"awake": 0.75, "period": [None, 4][rng.integers(2)]}} if asleep else {}
+    return {**scenario, "network": network | sleep}
+
+
+def with_rules(scenario, combine, quiet):
+    rules = {"combine": combine, "send": {"threshold": 0.3, "at_least_every": 4} if quiet else None}
+    adaptive = {"kind": "diffusion-nlms", "name": "adaptive", "adaptive_weights": 0.2}
+    told = [{"kind": kind, **rules} for kind in ("distributed-sg", "diffusion-nlms")]
+    return {**scenario, "algorithms": [*told, adaptive, "centralized-sg"]}
+
+
 def scenarios(kinds):
     return st.builds(random_scenario, st.integers(0, 10**6), st.lists(st.sampled_from(kinds), max_size=6))
 
 
-@settings(max_examples=80)
-@given(scenarios(ALL_FAULTS), st.integers(2, 8), st.integers(1, 40), st.integers(1, 39))
+def on_all_networks(kinds):
+    return st.builds(on_any_network, scenarios(kinds), st.sampled_from(NETWORKS), st.booleans())
+
+
+@settings(max_examples=120)
+@given(
+    st.builds(with_rules, on_all_networks(ALL_FAULTS), st.sampled_from(COMBINE), st.booleans()),
+    st.integers(2, 8),
+    st.integers(1, 40),
+    st.integers(1, 39),
+)
 def test_any_blocks_window_and_resume_give_the_same_bits(scenario, blocks, window, pause):
     plan, windowed = planned(scenario), planned(scenario, **{"clock.window": window})
     blocks = min(blocks, len(plan.graph))
@@ -73,8 +119,8 @@ def test_any_blocks_window_and_resume_give_the_same_bits(scenario, blocks, windo
     assert_same(dataset(plan, advanced(plan)), dataset(plan, resumed))
 
 
-@settings(max_examples=50)
-@given(scenarios(LOSSES), st.sampled_from(["self", "renormalize"]))
+@settings(max_examples=80)
+@given(on_all_networks(LOSSES), st.sampled_from(["self", "renormalize"]))
 def test_the_matrix_form_agrees(scenario, on_loss):
     plan = planned(scenario, on_loss=on_loss)
     algorithm = plan.algorithms["distributed-sg"]
@@ -95,10 +141,11 @@ def test_it_converges_after_healing(scenario):
     assert data["mse"].sel(step=900).max() < 1e-12
 
 
-@settings(max_examples=3, phases=[Phase.generate])
-@given(st.integers(0, 10**6))
-def test_a_few_on_real_actors(shared_ray, seed):
-    scenario = random_scenario(seed, ALL_FAULTS)
+@pytest.mark.parametrize(("seed", "network"), list(enumerate(NETWORKS)))
+def test_a_few_on_real_actors(shared_ray, seed, network):
+    scenario = with_rules(
+        on_any_network(random_scenario(seed, ALL_FAULTS), network, seed % 2), COMBINE[seed % 4], seed > 2
+    )
     assert_same(run(scenario).data, run(scenario, engine="ray", actors=3).data)
 
 

@@ -89,7 +89,7 @@ FORK = {"kind": "edges", "edges": [["a", "b"], ["b", "c"], ["b", "d"]]}
 )
 def test_weights(weights, expected):
     pd.DataFrame(OWN, list("abcd"), list("abcd")).iloc[[2, 0, 3, 1], ::-1].to_csv("weights.csv")
-    np.testing.assert_allclose(planned(network={**FORK, "weights": weights}).weights, expected)
+    np.testing.assert_allclose(planned(network={**FORK, "weights": weights}).graph.weights, expected)
 
 
 @pytest.mark.parametrize(
@@ -167,7 +167,7 @@ def test_edge_tables_that_cannot_be_read(text, message):
 def test_parallel_links_and_loops_are_counted_and_a_third_column_is_a_weight_only_if_stated():
     text = "from,to,w\n1,2,0.1\n2,1,0.1\n2,3,0.2\n3,3,0.5\n"
     assert from_text(text).notes == ["network.csv: merged 1 parallel link.", "network.csv: dropped 1 self-loop."]
-    np.testing.assert_allclose(from_text(text, weights={"column": "w"}).weights, [0.1, 0.1, 0.2, 0.2])
+    np.testing.assert_allclose(from_text(text, weights={"column": "w"}).graph.weights, [0.1, 0.1, 0.2, 0.2])
     Path("network.csv").write_text(text.replace("2,1,0.1", "2,1,0.3"))
     assert "two different weights" in refusal(
         network={"kind": "file", "path": "network.csv", "weights": {"column": "w"}}
@@ -225,7 +225,7 @@ def test_ids_that_look_alike():
 
 def test_graph_files_neither_lose_nor_invent():
     gml = "graph [ node [ id 0 ] node [ id 1 ] edge [ source 0 target 1 w 1e-01 ] ]"
-    assert from_text(gml, name="g.gml", weights={"column": "w"}).weights.tolist() == [0.1, 0.1]
+    assert from_text(gml, name="g.gml", weights={"column": "w"}).graph.weights.tolist() == [0.1, 0.1]
     Path("g.graphml").write_text('<graphml><graph><node id="a"/><edge source="a" target="B"/></graph></graphml>')
     assert "a node that is not listed" in refusal(network={"kind": "file", "path": "g.graphml"})
     assert from_text(CLEAN.replace("ü", "u\u0308")).graph.sensor("Küche") == 3

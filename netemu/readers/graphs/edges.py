@@ -95,7 +95,12 @@ def _starts_with_names(table: Table) -> bool:
     names, below = table.first_row()[:2], pd.concat([table.frame[0].iloc[1:], table.frame[1].iloc[1:]])
     if not len(below) or all(map(is_number, names)) or below.isin(names).any():
         return False
-    if not names[0] or by_words(table.first_row()) or (below.str.isdigit().all() and not any(map(is_number, names))):
+    if (
+        folded(names[0]) in TIME_NAMES
+        or not names[0]
+        or by_words(table.first_row())
+        or (below.str.isdigit().all() and not any(map(is_number, names)))
+    ):
         return True
     message = f"{names[0]!r} and {names[1]!r} may be a header or a link; state header: true or header: false"
     raise table.error(0, None, message)
