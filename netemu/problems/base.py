@@ -1,6 +1,6 @@
 """The one interface of all problems. The clock, the blocks, the engines and the transport know no other."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any, ClassVar, Literal, NamedTuple
 
 import numpy as np
@@ -18,10 +18,12 @@ class Score(NamedTuple):
     title: str  # of its figure
     caption: str
     # What stands for it in the summary: its largest or its mean over the sensors at the last step, or its mean over
-    # all samples of the last tenth of the steps.
-    headline: Literal["max", "mean", "last tenth"] = "max"
+    # all samples of the last tenth of the steps, or of all steps.
+    headline: Literal["max", "mean", "last tenth", "all steps"] = "max"
     logarithmic: bool = True
     figure: str = ""  # the name of its figure's files, if that is not the score's own
+    # For an mse that does not die away: the label of its root mean over all steps, which then leads the summary.
+    root: str = ""
 
 
 class Scores(NamedTuple):
@@ -54,11 +56,13 @@ class Problem:
     sample: ClassVar[type[tuple]] = Sample
     watched_state: ClassVar[tuple[str, ...]] = ()  # arrays of every algorithm's state that `score` needs
     references: ClassVar[tuple[str, ...]] = ()  # the kinds of algorithm that `compare` adds
+    shows_first_run: ClassVar[bool] = False  # whether that run's mean estimate is recorded, as runs differ in truth
 
     scores: dict[str, Score] = {"mse": MSE}  # noqa: RUF012  # every problem has "mse", which is what a tolerance bounds
     drawn: Sequence[str] = ("mse",)  # the scores that get a figure; the first is the one in the verdict
     stand_in: str | None = None  # what errors are measured from, where the truth is not known
     advice: str | None = None  # for any algorithm that ends far from the answer
+    scored_steps: range | None = None  # the steps that have an error, where the truth is known only for some
 
     def __init__(self, signals: Measurements) -> None:
         """Raises BadInput if the signals do not fit. Its message goes on from the algorithm's name."""
@@ -92,6 +96,14 @@ class Problem:
     def variables(self, signals: Measurements) -> dict[str, tuple[Any, ...]]:
         """Returns what it adds to the dataset."""
         return {}
+
+    def variables_by_step(self, signals: Measurements, steps: Array) -> dict[str, tuple[Any, ...]]:
+        """Returns what it adds to the dataset for the recorded steps."""
+        return {}
+
+    def remarks(self, signals: Measurements, name: str, figures: dict[str, Any]) -> Iterable[str]:
+        """Returns notes on how an algorithm has done, given its figures in the summary."""
+        return ()
 
     def findings(self, signals: Measurements, labels: Array) -> Findings:
         return Findings()

@@ -26,14 +26,17 @@ def finding_tables(found: dict[str, Any]) -> Iterator[Rows]:
         graph["spectral_gap"]
     )
     rows = [
-        *([key, f"{graph[key]:,}"] for key in ("sensors", "links", "components")),
+        *([key, f"{graph[key]:,}"] for key in ("sensors", "links")),
+        ["strong " * graph["directed"] + "components", f"{graph['components']:,}"],
         ["degree", f"{degree['min']:,} to {degree['max']:,}, mean {degree['mean']:.3g}"],
         ["diameter", f"{'' if graph['diameter_is_exact'] else 'at least '}{graph['diameter']:,}"],
-        ["spectral gap", gap],
+        *[["spectral gap", gap]] * (not graph["changing"]),
         ["bridges", listed(bridges)],
         ["cut sensors", listed(graph["cut_sensors"])],
+        *[["drawn with seed", str(graph["seed"])]] * (graph["seed"] is not None),
     ]
-    yield Rows("", ["The network", ""], [*rows, *map(list, found["findings"].items())], 2)
+    title = "The network" + ", over all its steps" * graph["changing"]
+    yield Rows("", [title, ""], [*rows, *map(list, found["findings"].items())], 2)
     rows = [[name, each["problem"], ", ".join(each["scores"])] for name, each in found["algorithms"].items()]
     yield Rows("", ["algorithm", "problem", "scores"], rows, 3)
     if faults := list(found["faults"].items()):
@@ -49,10 +52,10 @@ def finding_tables(found: dict[str, Any]) -> Iterator[Rows]:
         cut = f"; the first {LISTED_SENSORS}, and --json has all" if len(log["sensors"]) > LISTED_SENSORS else ""
         rows = [[label, f"{sum(row.values()):,}", *(f"{row[outcome]:,}" for outcome in used)] for label, row in counts]
         yield Rows(f"The log's readings by sensor{cut}", ["sensor", "readings", *used], rows)
-    rows = [
-        [name, number(cost["exchanges_a_step"]), number(cost["messages"]), size(cost["bytes"])]
-        for name, cost in found["traffic"].items()
-    ]
+    rows = []
+    for name, cost in found["traffic"].items():
+        most = "at most " * cost["may_stay_silent"]
+        rows.append([name, number(cost["exchanges_a_step"]), most + number(cost["messages"]), most + size(cost["bytes"])])
     yield Rows(
         f"Expected traffic in one run of {found['steps']:,} steps",
         ["algorithm", "exchanges a step", "messages", "bytes"],

@@ -32,6 +32,10 @@ def sweep_chart(summary: Summary) -> Chart:
     return Chart("sweep", "Weak points" if summary["each"] else "Sweep", caption, figure, numbers)
 
 
+def _when(measure: str) -> str:
+    return "over all steps" if "RMSE" in measure else "at the last step"
+
+
 def _curves(numbers: pd.DataFrame, keys: list[str], measure: str) -> tuple[Any, str]:
     figure, (axes,) = canvas()
     numeric, entries = numbers[keys[0]].dtype.kind in "if", []
@@ -46,7 +50,7 @@ def _curves(numbers: pd.DataFrame, keys: list[str], measure: str) -> tuple[Any, 
     if numeric and numbers[keys[0]].min() > 0:
         logarithmic(axes.xaxis)
     legend(figure, entries)
-    return figure, "At the last step. Hollow points miss the expectation, and those that diverged are left out."
+    return figure, f"{_when(measure).capitalize()}. Hollow points miss the expectation, and those that diverged are left out."
 
 
 def _heat_map(numbers: pd.DataFrame, keys: list[str], measure: str) -> tuple[Any, str]:
@@ -68,7 +72,7 @@ def _heat_map(numbers: pd.DataFrame, keys: list[str], measure: str) -> tuple[Any
     axes.plot(x[missed], y[missed], "o", color="black", markerfacecolor="white")
     axes.grid(False)
     algorithm = numbers["algorithm"].iloc[0]
-    return figure, f"{algorithm} at the last step. Dots miss the expectation, and blank cells diverged."
+    return figure, f"{algorithm} {_when(measure)}. Dots miss the expectation, and blank cells diverged."
 
 
 def _ranking(numbers: pd.DataFrame, key: str, measure: str) -> tuple[Any, str]:
@@ -84,4 +88,4 @@ def _ranking(numbers: pd.DataFrame, key: str, measure: str) -> tuple[Any, str]:
         legend(figure, [(line, "nothing fails")])
     logarithmic(axes.xaxis)
     algorithm = numbers["algorithm"].iloc[0]
-    return figure, f"{algorithm} at the last step, with one failure throughout. The worst come first."
+    return figure, f"{algorithm} {_when(measure)}, with one failure throughout. The worst come first."

@@ -46,7 +46,7 @@ def heading(summary: Summary) -> str:
 
 def headline_key(name: str, score: Summary) -> str:
     """Returns the key of the figure that stands for a score, among an algorithm's figures."""
-    return name if score["headline"] == "last tenth" else f"{name}_{score['headline']}"
+    return f"{name}_{score['headline']}" if score["headline"] in ("max", "mean") else name
 
 
 def result_tables(summary: Summary) -> list[Rows]:
@@ -77,8 +77,10 @@ def result_tables(summary: Summary) -> list[Rows]:
     figures: dict[str, Callable[[Summary], str]] = {}
     for name, score in summary["scores"].items():
         prefix = {"max": "largest " * several, "mean": "mean "}.get(score["headline"], "")
+        if root := score.get("root"):
+            figures[root], prefix = plain("rmse"), f"{prefix}last "
         figures[prefix + score["label"]] = plain(headline_key(name, score))
-        if name == "mse" and several:
+        if name == "mse" and several and not root:
             figures["smallest mse"] = plain("mse_min")
     figures |= {
         "disagreement": plain("disagreement" if several else "none"),
@@ -137,7 +139,7 @@ def sweep_table(summary: Summary, most: int) -> Rows:
     rows = [
         [*map(str, p["values"].values()), *(cell(p["algorithms"].get(name)) for name in names)] for p in points[:most]
     ]
-    title = summary["measure"].capitalize() + (
+    title = summary["measure"][:1].upper() + summary["measure"][1:] + (
         f"; the first {most} of {len(points):,} points" if len(points) > most else ""
     )
     return Rows(title, [*summary["keys"], *names], rows, len(summary["keys"]))

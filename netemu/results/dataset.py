@@ -18,7 +18,7 @@ from netemu.scenario.plan import Plan
 
 FORMAT_VERSION = 2
 # The last axis of each curve that is not by sensor.
-AXES = {"worst_error": "run", "disagreement": "run", "mean_estimate": "parameter"}
+AXES = {"worst_error": "run", "disagreement": "run", "mean_estimate": "parameter", "first_run": "parameter"}
 Variables = dict[str, tuple[Any, ...]]
 
 
@@ -56,7 +56,7 @@ def dataset(plan: Plan, snapshot: Snapshot) -> xr.Dataset:
         variables["scored"] = ("step", "sensor"), Schedule(plan.faults).scored(record.steps, len(graph))
     variables |= _last_layout(graph, snapshot.step)
     for problem in plan.posed.values():
-        variables |= problem.variables(plan.signals)
+        variables |= problem.variables(plan.signals) | problem.variables_by_step(plan.signals, record.steps)
     coords: dict[str, Any] = {
         "step": record.steps,
         "stretch": stretch_ends(snapshot.step),

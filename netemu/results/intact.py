@@ -37,6 +37,7 @@ class FiguresShape(Shape):
     messages_delivered: Number
     messages_dropped: dict[str, Number]
     bytes_sent: Number
+    rmse: Number = None
     mse_min: Number = None
     mse_max: Number = None
     angle_max: Number = None
@@ -57,6 +58,7 @@ class ScoreShape(Shape):
     headline: str
     logarithmic: bool
     figure: Annotated[str, Field(pattern=r"^\w*$")]
+    root: str = ""
 
 
 class FaultShape(Shape):

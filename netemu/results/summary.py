@@ -12,7 +12,7 @@ import xarray as xr
 from netemu.clock.clock import Snapshot
 from netemu.core.arrays import Array
 from netemu.results.dataset import FORMAT_VERSION, scored_at_the_end
-from netemu.results.verdict import far_from_the_answer, problems, verdict
+from netemu.results.verdict import far_from_the_answer, problems, remarks, verdict
 from netemu.scenario.plan import Plan
 from netemu.scenario.spelling import inputs
 
@@ -34,7 +34,7 @@ def summarise(plan: Plan, snapshot: Snapshot, data: xr.Dataset) -> Summary:
         "description": scenario.description,
         "problems": list(problems(plan, snapshot.step, figures)),
         "warnings": plan.warnings,
-        "notes": [*plan.notes, *far_from_the_answer(plan, figures)],
+        "notes": [*plan.notes, *far_from_the_answer(plan, figures), *remarks(plan, figures)],
         "sensors": len(plan.graph),
         "sensors_scored": int(scored_at_the_end(data).sum()),
         "liars": int(data["lies"].sum()) if "lies" in data else 0,
@@ -89,10 +89,17 @@ def _figures(plan: Plan, snapshot: Snapshot, index: int, data: xr.Dataset) -> Su
         return values[..., scored] if scored.any() else np.full((*values.shape[:-1], 1), np.nan)
 
     last_tenth = data["stretch"].values > snapshot.step - max(1, (snapshot.step + 1) // 10)
+    spans = {"last tenth": last_tenth, "all steps": data["stretch"].values > 0}
+
+    def over_steps(name: str, span: str) -> float:
+        total, terms = snapshot.record.stretch_sums[name][spans[span], index].sum(axis=0)
+        return np.nan if failed.all() else total / terms
+
     for name, score in plan.scores.items():
-        if score.headline == "last tenth":
-            total, terms = snapshot.record.stretch_sums[name][last_tenth, index].sum(axis=0)
-            figures[name] = np.nan if failed.all() else total / terms
+        if score.root:
+            figures["rmse"] = np.sqrt(over_steps(name, "all steps"))
+        if score.headline in spans:
+            figures[name] = over_steps(name, score.headline)
         else:
             last = over_sensors(data[name].values[-1])
             figures |= {f"{name}_min": last.min(), f"{name}_mean": last.mean(), f"{name}_max": last.max()}

@@ -74,6 +74,11 @@ def far_from_the_answer(plan: Plan, figures: dict[str, Figures]) -> Iterator[str
         yield " ".join(filter(None, [said, *advice]))
 
 
+def remarks(plan: Plan, figures: dict[str, Figures]) -> Iterator[str]:
+    for name, problem in zip(plan.algorithms, plan.problems, strict=True):
+        yield from problem.remarks(plan.signals, name, figures[name])
+
+
 def verdict(summary: dict[str, Any]) -> str:
     """Returns the first problem, or else the headline score of the first algorithm and of all that share it."""
     if summary["problems"]:
@@ -82,13 +87,15 @@ def verdict(summary: dict[str, Any]) -> str:
     ours = {name: found for name, found in every.items() if not found["centralized"]} or every
     first = next(iter(ours.values()))
     score, stand_in = first["drawn"][0], first["errors_are_from"]
-    values = {name: found[f"{score}_max"] for name, found in ours.items() if found["problem"] == first["problem"]}
+    root = summary["scores"][score].get("root")
+    key = "rmse" if root else f"{score}_max"
+    values = {name: found[key] for name, found in ours.items() if found["problem"] == first["problem"]}
     if not (ranked := sorted((value, name) for name, value in values.items() if np.isfinite(value))):
         return f"Finished {steps}, with no sensor left up to be scored."
-    whose = "the worst sensor's" if summary["sensors"] > 1 else "the"
-    what = f"{whose} {summary['scores'][score]['label']}" + f", from {stand_in}," * bool(stand_in)
+    whose = "the worst sensor's" if summary["sensors"] > 1 and not root else "the"
+    what = f"{whose} {root or summary['scores'][score]['label']}" + f", from {stand_in}," * bool(stand_in)
     ends = [f"{value:.3g} with {name}" for value, name in dict.fromkeys([ranked[0], ranked[-1]])]
     span = f"ranges from {' to '.join(ends)}" if len(ranked) > 2 else f"is {' and '.join(ends)}"
     met = "; the expectation is met" if any("expectation" in found for found in every.values()) else ""
     far = [name for name, found in ours.items() if is_far(found)]
-    return f"After {steps}, {what} {span}{met}." + f" {' and '.join(far)} ended far from the answer." * bool(far)
+    return f"{'Over' if root else 'After'} {steps}, {what} {span}{met}." + f" {' and '.join(far)} ended far from the answer." * bool(far)

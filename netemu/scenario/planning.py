@@ -3,19 +3,21 @@
 import re
 from collections import Counter
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from netemu.algorithms.base import Algorithm
-from netemu.core.errors import BadInput, counted, suggestion, under
+from netemu.core.errors import BadInput, counted, some, suggestion, under
 from netemu.core.graph import Graph
 from netemu.core.limits import within_limit
 from netemu.faults.base import Fault, Targets
 from netemu.faults.loss import PacketLoss
 from netemu.readers.code import blaming_input
 from netemu.scenario.custom import origin_of
+from netemu.scenario.kinds import ALGORITHMS
 from netemu.scenario.mismatches import refuse_mismatch
 from netemu.scenario.model import Scenario
 from netemu.scenario.plan import Plan
@@ -41,6 +43,7 @@ RESERVED_NAMES = (
         "relative_error",
         "failed_at",
     ),
+    *("first_run", "track", "nees_band", "bound", "sensor_position", "rmse"),
     *("final_error", "passed", "error", "prediction", "traffic", "delivery", "network", "estimates", "diagnostics"),
 )
 
@@ -113,6 +116,7 @@ def _settle(file: ScenarioFile, stated: Scenario, graph: Graph, signals: Measure
     plan = replace(draft, scenario=stated.model_copy(update=settled))
     _check_expectation(plan)
     _check_algorithms(plan)
+    _check_faults(plan)
     _ = plan.warnings, plan.diverge_above  # whatever they find wrong with the input is to be said now
     return plan
 
@@ -128,12 +132,25 @@ def _settled_algorithms(draft: Plan) -> list[Algorithm]:
             try:
                 draft.posed[algorithm.problem] = draft.signals.derived(algorithm.problem)
             except BadInput as error:
-                raise BadInput(f"{name} {error.message}") from None
+                raise BadInput(f"{name} {error.message}{_those_that_fit(draft.signals, algorithm)}") from None
             if draft.signals.source.closed_loop and algorithm.centralized and not index:
                 raise BadInput("in closed loop the first algorithm drives the plant, so it cannot be centralized")
             with blaming_input(f"{name} fails with these parameters"):
                 settled[name] = algorithm.settle(draft).model_copy(update={"name": name})
     return list(settled.values())
+
+
+def _those_that_fit(signals: Measurements, algorithm: Algorithm) -> str:
+    """Returns the end of a message about an algorithm for other signals."""
+    kinds = []
+    for kind, model in ALGORITHMS.items():
+        with suppress(BadInput):
+            signals.derived(model.problem)
+            kinds.append(kind)
+    if kinds and origin_of(algorithm):
+        problem = ALGORITHMS[kinds[0]].problem.name
+        return f"; its problem is {algorithm.problem.name}, and these signals are for {problem}"
+    return f"; the kinds that fit these signals are {some(kinds, most=len(kinds))}" if kinds else ""
 
 
 def _aimed(stated: Scenario, graph: Graph) -> list[tuple[Fault, Targets]]:
@@ -167,6 +184,12 @@ def _check_algorithms(plan: Plan) -> None:
                 )
 
 
+def _check_faults(plan: Plan) -> None:
+    for index, fault in enumerate(plan.scenario.faults):
+        if type(fault).corrupts is not Fault.corrupts and not plan.signals.source.has_y:
+            raise BadInput(f"{fault.name} alters a sensor's readings, and these signals have none", "faults", index)
+
+
 def _check_expectation(plan: Plan) -> None:
     if (expect := plan.scenario.expect) is None:
         return
@@ -177,3 +200,8 @@ def _check_expectation(plan: Plan) -> None:
             )
     if (expect.by_step or 0) > plan.steps:
         raise BadInput(f"is past the last step, {plan.steps}", "expect", "by_step")
+    first = plan.steps if expect.by_step is None else expect.by_step
+    for known in filter(None, (problem.scored_steps for problem in plan.problems)):
+        if first not in known or plan.steps not in known:
+            span = f"the truth covers only steps {known.start:,} to {known[-1]:,}"
+            raise BadInput(f"is about steps {first:,} to {plan.steps:,}, but {span}; change by_step or steps", "expect")

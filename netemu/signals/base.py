@@ -72,7 +72,12 @@ class Drawn(NamedTuple):
 class Source(Model):
     kind: str
 
-    has_own_length: ClassVar[bool] = False  # as a log has, so that a scenario need not state its steps
+    has_y: ClassVar[bool] = False  # whether its samples have readings `y`, for a sensor's fault to alter
+
+    @property
+    def has_own_length(self) -> bool:
+        """Whether it ends as a log does, so that a scenario need not state its steps."""
+        return False
 
     def dimension(self) -> int:
         """Returns how many numbers an estimate has."""

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from functools import cached_property
-from typing import NamedTuple
+from typing import ClassVar, NamedTuple
 
 import numpy as np
 
@@ -22,6 +22,8 @@ USABLE = 1e100  # the squares of larger samples could not be added up
 
 class RegressorSource(Source):
     """Its samples have the fields `phi` and `y`."""
+
+    has_y: ClassVar[bool] = True
 
     @property
     def true_theta(self) -> list[float] | None:

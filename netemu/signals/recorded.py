@@ -15,7 +15,9 @@ class Recorded(LogFormat, Source):
     kind: Literal["recorded"] = "recorded"
     theta: Vector | None = None
 
-    has_own_length: ClassVar[bool] = True
+    @property
+    def has_own_length(self) -> bool:
+        return True
 
     def dimension(self) -> int:
         return len(self.regressors)
