@@ -7,14 +7,19 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from netemu.algorithms.averaging.base import AveragingAlgorithm  # noqa: F401
     from netemu.algorithms.base import Algorithm, Inbox, Needs, Neighbours  # noqa: F401
+    from netemu.algorithms.fitting.base import FittingAlgorithm  # noqa: F401
     from netemu.core.arrays import Sample, State  # noqa: F401
     from netemu.core.errors import BadInput, RunFailed  # noqa: F401
     from netemu.core.sums import dot  # noqa: F401
     from netemu.faults.base import Fault, LinkFault  # noqa: F401
     from netemu.faults.byzantine import Byzantine  # noqa: F401
     from netemu.faults.sensors import SensorFault  # noqa: F401
+    from netemu.problems.averaging import AveragingSample  # noqa: F401
+    from netemu.problems.fitting import FittingSample  # noqa: F401
     from netemu.signals.linear import Now, Signal  # noqa: F401
+    from netemu.signals.losses import Loss  # noqa: F401
     from netemu.studies.checking import check  # noqa: F401
     from netemu.studies.live import Live  # noqa: F401
     from netemu.studies.live_async import AsyncLive  # noqa: F401
@@ -30,6 +35,11 @@ _HOMES = {
     "faults.base": ["Fault", "LinkFault"],
     "faults.byzantine": ["Byzantine"],
     "faults.sensors": ["SensorFault"],
+    "algorithms.averaging.base": ["AveragingAlgorithm"],
+    "problems.averaging": ["AveragingSample"],
+    "algorithms.fitting.base": ["FittingAlgorithm"],
+    "problems.fitting": ["FittingSample"],
+    "signals.losses": ["Loss"],
     "signals.linear": ["Now", "Signal"],
     "studies.checking": ["check"],
     "studies.live": ["Live"],

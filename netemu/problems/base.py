@@ -53,6 +53,7 @@ class Problem:
 
     name: ClassVar[str]
     # What `step` is handed. It has `step`, `prepared`, and the fields of the signal's samples by their names.
+    # A field that is named after an entry of `Site.own` gets that entry, and so does `states` in `score`.
     sample: ClassVar[type[tuple]] = Sample
     watched_state: ClassVar[tuple[str, ...]] = ()  # arrays of every algorithm's state that `score` needs
     references: ClassVar[tuple[str, ...]] = ()  # the kinds of algorithm that `compare` adds
@@ -84,6 +85,10 @@ class Problem:
     def units(self, signals: Measurements) -> Array:
         """Returns a weight for each parameter's squared error, which makes them comparable."""
         return np.ones(signals.site.parameters)
+
+    def least_size(self, signals: Measurements) -> float:
+        """Returns the squared size, in `units`, below which an answer is too small to measure errors by."""
+        return 0
 
     def size(self, signals: Measurements) -> float:
         """Returns roughly how large an estimate has reason to be."""

@@ -55,7 +55,9 @@ def finding_tables(found: dict[str, Any]) -> Iterator[Rows]:
     rows = []
     for name, cost in found["traffic"].items():
         most = "at most " * cost["may_stay_silent"]
-        rows.append([name, number(cost["exchanges_a_step"]), most + number(cost["messages"]), most + size(cost["bytes"])])
+        rows.append(
+            [name, number(cost["exchanges_a_step"]), most + number(cost["messages"]), most + size(cost["bytes"])]
+        )
     yield Rows(
         f"Expected traffic in one run of {found['steps']:,} steps",
         ["algorithm", "exchanges a step", "messages", "bytes"],

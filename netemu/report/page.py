@@ -98,13 +98,15 @@ def _featured(result: Stored) -> xr.Dataset | None:
 def _worst_sensors(data: xr.Dataset) -> Rows:
     measure, errors = sensor_errors(data)
     degree = np.bincount(data["receiver"].values, minlength=len(errors))
-    columns = errors, degree, data["samples"].values
+    columns = {measure: errors, "links": degree} | (
+        {"samples": data["samples"].values} if data["samples"].any() else {}
+    )
     rows = [
-        [data["sensor"].values[n], *(number(c[n]) for c in columns)]
+        [data["sensor"].values[n], *(number(c[n]) for c in columns.values())]
         for n in np.argsort(-errors, kind="stable")[:10]
         if np.isfinite(errors[n])
     ]
-    return Rows(f"The worst sensors under {data['algorithm'].item()}", ["sensor", measure, "links", "samples"], rows)
+    return Rows(f"The worst sensors under {data['algorithm'].item()}", ["sensor", *columns], rows)
 
 
 def _write_tables(data: xr.Dataset, folder: Path) -> None:

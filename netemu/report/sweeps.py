@@ -50,7 +50,10 @@ def _curves(numbers: pd.DataFrame, keys: list[str], measure: str) -> tuple[Any, 
     if numeric and numbers[keys[0]].min() > 0:
         logarithmic(axes.xaxis)
     legend(figure, entries)
-    return figure, f"{_when(measure).capitalize()}. Hollow points miss the expectation, and those that diverged are left out."
+    return (
+        figure,
+        f"{_when(measure).capitalize()}. Hollow points miss the expectation, and those that diverged are left out.",
+    )
 
 
 def _heat_map(numbers: pd.DataFrame, keys: list[str], measure: str) -> tuple[Any, str]:

@@ -139,8 +139,10 @@ def sweep_table(summary: Summary, most: int) -> Rows:
     rows = [
         [*map(str, p["values"].values()), *(cell(p["algorithms"].get(name)) for name in names)] for p in points[:most]
     ]
-    title = summary["measure"][:1].upper() + summary["measure"][1:] + (
-        f"; the first {most} of {len(points):,} points" if len(points) > most else ""
+    title = (
+        summary["measure"][:1].upper()
+        + summary["measure"][1:]
+        + (f"; the first {most} of {len(points):,} points" if len(points) > most else "")
     )
     return Rows(title, [*summary["keys"], *names], rows, len(summary["keys"]))
 

@@ -31,6 +31,7 @@ def closeness(plan: Plan, algorithm: Algorithm, estimate: Array, scored: Array, 
 
     error, at_start = distance(estimate), distance(np.array(algorithm.initial))[:, 0]
     size = np.where(squared(answer) > 0, squared(answer), at_start)  # an answer of 0 has no size of its own
+    size = np.maximum(size, problem.least_size(plan.signals))
     going = np.isfinite(estimate[:, 0, 0])
     with np.errstate(all="ignore"):
         relative = np.sqrt((error / size[:, None])[going].sum(axis=0) / going.sum())

@@ -32,7 +32,9 @@ class SweepFindings:
         talking = (name for name in first.judged if first.try_out(first.algorithms[name]).channels)
         self._lead = next(talking, first.judged[0])
         problem = first.posed[first.algorithms[self._lead].problem]
-        self._measure = (problem.scores["mse"].root or "largest mse") + f" from {problem.stand_in}" * bool(problem.stand_in)
+        self._measure = (problem.scores["mse"].root or "largest mse") + f" from {problem.stand_in}" * bool(
+            problem.stand_in
+        )
         self._datasets: list[xr.Dataset | None] = []
         self._rows: list[Summary] = []
         self._problems: list[str] = []
@@ -129,7 +131,11 @@ def _figures(found: Summary) -> Summary:
     """Returns an algorithm's entry at one point. Its error is over the runs that did not diverge."""
     diverged = found.get("failure", {}).get("share_of_runs", 0.0)
     met = "done" if "expectation" not in found else "met" if found["expectation"]["met"] else "missed"
-    return {"error": found.get("rmse", found["mse_max"]), "status": "diverged" if diverged else met, "diverged": diverged}
+    return {
+        "error": found.get("rmse", found["mse_max"]),
+        "status": "diverged" if diverged else met,
+        "diverged": diverged,
+    }
 
 
 def _thresholds(points: Sequence[Summary], keys: Sequence[str]) -> Iterator[Summary]:

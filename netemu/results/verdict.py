@@ -68,10 +68,14 @@ def far_from_the_answer(plan: Plan, figures: dict[str, Figures]) -> Iterator[str
         if is_far(figures[name]):
             advised[problem.stand_in, algorithm.advice_when_far(plan), problem.advice].append(name)
     for (stand_in, *advice), names in advised.items():
-        off = " and ".join(percent(figures[name]["relative_error"]) for name in names)
+        off = _listed([percent(figures[name]["relative_error"]) for name in names])
         answer = f"the answer, taken to be {stand_in}" if stand_in else "the answer"
-        said = f"{' and '.join(names)} ended far from {answer}: off by {off} of its size, at the worst sensor."
+        said = f"{_listed(names)} ended far from {answer}: off by {off} of its size, at the worst sensor."
         yield " ".join(filter(None, [said, *advice]))
+
+
+def _listed(words: list[str]) -> str:
+    return " and ".join(filter(None, [", ".join(words[:-1]), *words[-1:]]))
 
 
 def remarks(plan: Plan, figures: dict[str, Figures]) -> Iterator[str]:
@@ -98,4 +102,7 @@ def verdict(summary: dict[str, Any]) -> str:
     span = f"ranges from {' to '.join(ends)}" if len(ranked) > 2 else f"is {' and '.join(ends)}"
     met = "; the expectation is met" if any("expectation" in found for found in every.values()) else ""
     far = [name for name, found in ours.items() if is_far(found)]
-    return f"{'Over' if root else 'After'} {steps}, {what} {span}{met}." + f" {' and '.join(far)} ended far from the answer." * bool(far)
+    return (
+        f"{'Over' if root else 'After'} {steps}, {what} {span}{met}."
+        + f" {_listed(far)} ended far from the answer." * bool(far)
+    )

@@ -1,6 +1,6 @@
 """A measurement log as a signal."""
 
-from typing import ClassVar, Literal
+from typing import Literal
 
 from netemu.core.errors import BadInput
 from netemu.core.graph import Graph
