@@ -10,6 +10,7 @@ if TYPE_CHECKING:
     from netemu.algorithms.averaging.base import AveragingAlgorithm  # noqa: F401
     from netemu.algorithms.base import Algorithm, Inbox, Needs, Neighbours  # noqa: F401
     from netemu.algorithms.fitting.base import FittingAlgorithm  # noqa: F401
+    from netemu.algorithms.tracking.base import Tracker  # noqa: F401
     from netemu.core.arrays import Sample, State  # noqa: F401
     from netemu.core.errors import BadInput, RunFailed  # noqa: F401
     from netemu.core.sums import dot  # noqa: F401
@@ -20,6 +21,7 @@ if TYPE_CHECKING:
     from netemu.problems.fitting import FittingSample  # noqa: F401
     from netemu.signals.linear import Now, Signal  # noqa: F401
     from netemu.signals.losses import Loss  # noqa: F401
+    from netemu.signals.tracking.measures import Reading  # noqa: F401
     from netemu.studies.checking import check  # noqa: F401
     from netemu.studies.live import Live  # noqa: F401
     from netemu.studies.live_async import AsyncLive  # noqa: F401
@@ -40,6 +42,8 @@ _HOMES = {
     "algorithms.fitting.base": ["FittingAlgorithm"],
     "problems.fitting": ["FittingSample"],
     "signals.losses": ["Loss"],
+    "algorithms.tracking.base": ["Tracker"],
+    "signals.tracking.measures": ["Reading"],
     "signals.linear": ["Now", "Signal"],
     "studies.checking": ["check"],
     "studies.live": ["Live"],

@@ -158,13 +158,15 @@ class Recorder:
         """Returns the curves that need more than the totals, at these steps."""
         plan, (sensors, parameters, runs) = self._plan, self._plan.shape
         widths = {**dict.fromkeys(plan.scores, sensors), "disagreement": runs, "mean_estimate": parameters}
+        if any(problem.shows_first_run for problem in plan.problems):
+            widths["first_run"] = parameters
         rows = {name: np.full((len(steps), len(plan.algorithms), width), np.nan) for name, width in widths.items()}
         for index in range(len(plan.algorithms) if len(steps) else 0):
             if parts := [(part, each[index]) for part, each in zip(self._parts, details, strict=True) if index in each]:
                 with np.errstate(all="ignore"):
                     found = _joined(parts, sensors, steps[:, None] < self.failures[index, :, STEP])
-                for name, values in found.items():
-                    rows[name][:, index] = values
+                for name in found.keys() & rows.keys():
+                    rows[name][:, index] = found[name]
         return rows
 
 
@@ -194,4 +196,5 @@ def _joined(parts: list[tuple[Reporter, Details]], sensors: int, going: Array) -
     return {name: np.divide(values, left, out=values) for name, values in sums.items()} | {
         "disagreement": np.where(seen, scatter.clip(0) / counted, np.nan),
         "mean_estimate": mean.sum(axis=2, where=seen[:, None]) / seen.sum(axis=1, keepdims=True),
+        "first_run": np.where(seen[:, :1], mean[..., 0], np.nan),
     }

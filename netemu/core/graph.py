@@ -53,6 +53,7 @@ class Graph:
     # What a network that changes over time has read, until it is known how times fall on steps.
     timeline: "Timeline | None" = None
     tracks: Callable[[range], Array] | None = None  # where moving sensors are, as (step, axis, sensor)
+    coordinates: Array | None = None  # true and fixed, in 2 or 3 axes, where `positions` may be only a drawing
     seed: int | None = None  # that drew it, where that is not the one stated
 
     def __len__(self) -> int:

@@ -82,7 +82,7 @@ class Grid(Topology):
         a = np.concatenate([grid[:, :-1].ravel(), grid[:-1].ravel()])
         b = np.concatenate([grid[:, 1:].ravel(), grid[1:].ravel()])
         row, column = np.divmod(grid.ravel(), self.columns)
-        return numbered(grid.size, a, b, np.column_stack([column, -row]))
+        return _located(numbered(grid.size, a, b, np.column_stack([column, -row])))
 
 
 class Random(Sized):
@@ -133,7 +133,7 @@ class Geometric(Random):
     def draw(self, seed: int) -> Graph:
         stream = Stream(seed, "positions", np.arange(self.sensors), range(1))
         positions = stream.uniform(range(1), 2)[0, :, :, 0]
-        return numbered(self.sensors, *within_radius(positions, self.radius), positions)
+        return _located(numbered(self.sensors, *within_radius(positions, self.radius), positions))
 
 
 class ErdosRenyi(Random):
@@ -193,3 +193,9 @@ class RandomRegular(OfDegree):
 def _circle(points: int) -> np.ndarray:
     angle = np.linspace(0, 2 * np.pi, points, endpoint=False)
     return np.column_stack([np.sin(angle), np.cos(angle)])
+
+
+def _located(graph: Graph) -> Graph:
+    """Marks the positions as where the sensors truly are."""
+    graph.coordinates = graph.positions
+    return graph

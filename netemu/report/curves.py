@@ -125,7 +125,7 @@ def curve_charts(results: dict[str, Stored], own: Iterable[Chart] = ()) -> Itera
 def _line(series: Series, name: str, score: dict[str, Any]) -> Line:
     if score["headline"] == "max":
         return _extremes(series, name, "worst_error" if name == "mse" else None)
-    return (_mean if score["headline"] == "mean" else _by_stretch)(series, name, score["label"])
+    return (_mean if score["headline"] == "mean" else by_stretch)(series, name, score["label"])
 
 
 def _draw(axes: Axes, lines: Sequence[Line], x: str) -> tuple[list[tuple[Any, str]], pd.DataFrame]:
@@ -210,7 +210,7 @@ def _stretches(series: Series) -> Array:
     return np.unique(np.linspace(0, series.data.sizes["step"] - 1, 101).astype(int))
 
 
-def _by_stretch(series: Series, variable: str, label: str) -> Line:
+def by_stretch(series: Series, variable: str, label: str) -> Line:
     """Returns the network's mean over at most 100 stretches. Format 1 has the recorded steps alone."""
     errors = series.data[f"network_{variable}" if "stretch" in series.data.dims else variable]
     steps = errors[errors.dims[0]].values

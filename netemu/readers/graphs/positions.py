@@ -48,6 +48,7 @@ def read_positions(
     a, b = proximity.within_radius(points, radius) if radius else proximity.nearest(points, nearest or 0)
     graph = labelled(labels[order], a, b, file.name)[0]
     graph.positions, graph.notes = flat[:, :2], table.notes
+    graph.coordinates = None if "latitude" in axes else points
     graph.attribute = lambda name: read_numbers(table, [table.column(name)], decimal, ())[order, 0]
     return graph
 

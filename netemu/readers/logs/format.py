@@ -50,7 +50,7 @@ AnyTerm = Annotated[Term, BeforeValidator(_column_by_name, json_schema_input_typ
 Labels = Annotated[list[Label], BeforeValidator(_listed, json_schema_input_type=list[str | float] | str | float)]
 
 
-class LogFormat(Model):
+class LogLayout(Model):
     """A long log has a row for each sensor and time. A wide one has a column for each sensor, read as `value`.
 
     A `path` with {sensor} in it stands for a file for each sensor.
@@ -66,6 +66,19 @@ class LogFormat(Model):
     missing: Labels = Field(default_factory=list)
     repeated: Literal["error", "mean", "drop"] = "error"
     unknown_sensors: Literal["error", "drop"] = "error"
+
+    @property
+    def terms(self) -> dict[tuple[str | int, ...], Term]:
+        """What makes up a sample, by the scenario's keys."""
+        raise NotImplementedError
+
+    @property
+    def width(self) -> int:
+        """How many numbers a sample has. Those after the terms are 0."""
+        raise NotImplementedError
+
+
+class LogFormat(LogLayout):
     regressors: Annotated[list[AnyTerm], Field(min_length=1)]
     output: AnyTerm | None = None
 
@@ -74,6 +87,10 @@ class LogFormat(Model):
         """The regressors and then the output, by their keys."""
         listed: dict[tuple[str | int, ...], Term] = {("regressors", n): t for n, t in enumerate(self.regressors)}
         return {**listed, ("output",): self.output} if self.output else listed
+
+    @property
+    def width(self) -> int:
+        return len(self.regressors) + 1
 
 
 @dataclass(frozen=True)

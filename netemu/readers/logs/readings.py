@@ -9,7 +9,7 @@ from netemu.core.arrays import Array
 from netemu.core.errors import BadInput
 from netemu.core.limits import within_limit
 from netemu.readers.inputs import Input
-from netemu.readers.logs.format import LogFormat
+from netemu.readers.logs.format import LogLayout
 from netemu.readers.tables.layout import folded
 from netemu.readers.tables.numbers import read_numbers
 from netemu.readers.tables.table import INDEX_NAMES, SIZE, read_table
@@ -26,12 +26,12 @@ class Readings:
     notes: list[str]
 
 
-def columns_of(log: LogFormat) -> dict[str, tuple[str | int, ...]]:
+def columns_of(log: LogLayout) -> dict[str, tuple[str | int, ...]]:
     """Returns the columns that the terms use, each with a scenario key that names it."""
     return {term.column: key for key, term in log.terms.items() if term.column is not None}
 
 
-def read_readings(log: LogFormat) -> Readings:
+def read_readings(log: LogLayout) -> Readings:
     if not (files := log.path.by_sensor):
         return _read(log, log.path, None)
     within_limit(SIZE, sum(file.size for file in files.values()))
@@ -52,7 +52,7 @@ def read_readings(log: LogFormat) -> Readings:
     )
 
 
-def _read(log: LogFormat, file: Input, label: str | None) -> Readings:
+def _read(log: LogLayout, file: Input, label: str | None) -> Readings:
     columns, wide = columns_of(log), log.layout == "wide"
     names = log.time if wide else [*log.time, *columns, *([] if label else [log.sensor])]
     table = read_table(file, [names], may_be_empty=label is not None).with_header()

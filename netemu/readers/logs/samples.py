@@ -6,7 +6,7 @@ import pyarrow
 from netemu.core.arrays import Array
 from netemu.core.errors import BadInput, counted, some, suggestion, under
 from netemu.core.graph import Graph, natural_order
-from netemu.readers.logs.format import Log, LogFormat, SampleRows, Term
+from netemu.readers.logs.format import Log, LogLayout, SampleRows, Term
 from netemu.readers.logs.readings import Readings, columns_of, read_readings
 from netemu.readers.logs.steps import on_steps
 from netemu.readers.tables.numbers import LARGEST
@@ -15,7 +15,7 @@ OUTCOMES = ["kept", "unknown sensor", "repeated time", "missing value", "missing
 KEPT, UNKNOWN, REPEATED, NO_VALUE, NO_LAG, TOO_LATE = range(len(OUTCOMES))
 
 
-def read_log(log: LogFormat, graph: Graph, steps: int | None) -> Log:
+def read_log(log: LogLayout, graph: Graph, steps: int | None) -> Log:
     readings = read_readings(log)
     pyarrow.default_memory_pool().release_unused()  # Arrow would keep the text's memory, which NumPy cannot use
     notes, outcome = readings.notes, np.full(len(readings.time), UNKNOWN, np.int8)
@@ -31,7 +31,7 @@ def read_log(log: LogFormat, graph: Graph, steps: int | None) -> Log:
     rows, slot, values = _one_for_each_slot(log, readings, rows, slot)
 
     step, sensor = np.divmod(slot, len(graph))
-    samples, fate = np.zeros((len(rows), len(log.regressors) + 1)), np.full(len(rows), KEPT, np.int8)
+    samples, fate = np.zeros((len(rows), log.width)), np.full(len(rows), KEPT, np.int8)
     columns = list(columns_of(log))
     for index, (key, term) in enumerate(log.terms.items()):
         with under(*key):
@@ -57,7 +57,7 @@ def read_log(log: LogFormat, graph: Graph, steps: int | None) -> Log:
     return Log(SampleRows(len(graph), step[usable], sensor[usable], samples[usable]), span, ledger, notes, axis)
 
 
-def _sensors(log: LogFormat, readings: Readings, graph: Graph) -> Array:
+def _sensors(log: LogLayout, readings: Readings, graph: Graph) -> Array:
     """Returns the number of each reading's sensor in the network, or −1."""
     indices = np.array([graph.find(label) for label in readings.labels], int)
     sensor = indices[readings.sensor]
@@ -70,7 +70,7 @@ def _sensors(log: LogFormat, readings: Readings, graph: Graph) -> Array:
     return sensor
 
 
-def _one_for_each_slot(log: LogFormat, readings: Readings, rows: Array, slot: Array) -> tuple[Array, Array, Array]:
+def _one_for_each_slot(log: LogLayout, readings: Readings, rows: Array, slot: Array) -> tuple[Array, Array, Array]:
     """Sorts by step and sensor, and settles repeats in a way that the rows' order cannot sway."""
     order = np.argsort(slot)
     rows, slot = rows[order], slot[order]

@@ -13,7 +13,7 @@ from netemu.core.errors import BadInput, first_true
 from netemu.readers.tables.numbers import Decimal, read_numbers
 from netemu.readers.tables.table import Table
 
-UNIX = {"unix": 1e6, "unix-ms": 1e3}  # A unit of each format has this many microseconds.
+UNIX = {"unix": 1e6, "unix-ms": 1e3, "unix-us": 1, "unix-ns": 1e-3}  # A unit of each format has this many microseconds.
 COMPACT = r"(19|20)\d\d(0[1-9]|1[0-2])[0-3]\d(\d\d){0,3}"
 CLOCK = ("%Y", "%m", "%d", "%H", "%M", "%S")
 ZONE = r"\d:\d\d(?::\d\d(?:[.,]\d+)?)?\s*(?:Z|UTC|GMT|[+-]\d\d(?::?\d\d)?)$"

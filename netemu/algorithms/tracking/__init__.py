@@ -1,0 +1,1 @@
+"""Kalman filters that follow a moving target."""

@@ -1,0 +1,32 @@
+"""How a scenario describes a log of a target's readings, and the target's true track."""
+
+from typing import Annotated, Literal
+
+from pydantic import Field
+
+from netemu.core.model import Model
+from netemu.readers.inputs import File
+from netemu.readers.logs.format import AnyTerm, Labels, LogLayout, Term
+
+
+class ReadingLog(LogLayout):
+    outputs: Annotated[list[AnyTerm], Field(min_length=1)]  # the numbers of one reading
+
+    @property
+    def terms(self) -> dict[tuple[str | int, ...], Term]:
+        return {("outputs", index): term for index, term in enumerate(self.outputs)}
+
+    @property
+    def width(self) -> int:
+        return len(self.outputs)
+
+
+class TrueTrack(Model):
+    """A table with a row for each time, on the log's clock. `columns` has the state's first numbers."""
+
+    path: File
+    time: Annotated[Labels, Field(min_length=1)] = ["time"]  # noqa: RUF012
+    time_format: str | None = None
+    decimal: Literal[".", ","] | None = None
+    missing: Labels = Field(default_factory=list)
+    columns: Annotated[Labels, Field(min_length=1)]

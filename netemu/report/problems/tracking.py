@@ -1,0 +1,103 @@
+"""Figures of tracking: the track against the truth, and NEES with its band."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+from matplotlib.lines import Line2D
+
+from netemu.report.curves import Series, all_series, by_stretch
+from netemu.report.drawing import Chart, canvas, legend, logarithmic, short
+from netemu.results.stored import Stored
+
+POINTS, PANELS = 3_000, 12
+FARTHEST = 0.5  # of the true track's extent: what strays farther beyond it is cut off
+
+
+def charts(result: Stored) -> Iterator[Chart]:
+    series = all_series({"": result})
+    yield _track(result, series)
+    if "nees_band" in result.data:
+        yield _nees(result.data, series, result.summary["runs"])
+
+
+def _track(result: Stored, series: list[Series]) -> Chart:
+    """Gives each algorithm a panel, as good filters would hide each other and the truth."""
+    data, planar = result.data, result.data["track"].attrs["axes"] > 1
+    rows = np.unique(np.linspace(1, data.sizes["step"] - 1, POINTS).astype(int))
+    planar &= bool(np.isfinite(data["track"].values[:, :2]).all(axis=1).any())
+    names = ("x", "y") if planar else ("step", "x")
+
+    def points(states: xr.DataArray) -> np.ndarray:
+        return states.values[rows, :2] if planar else np.column_stack([data["step"][rows], states.values[rows, 0]])
+
+    shown, truth, stand_in = series[:PANELS], points(data["track"]), series[0].figures["errors_are_from"]
+    sensors = data["sensor_position"].values if planar and "sensor_position" in data else np.zeros((0, 2))
+    columns = min(len(shown), 2 if len(shown) < 5 else 3)
+    lines = -(-len(shown) // columns)
+    figure, panels = canvas(columns, lines, 0.6 + lines * (4.2, 2.6, 1.9)[columns - 1])
+    called = "smoothed" if stand_in else "true"
+    tracks = {f"({called})": truth} | {one.name: points(one.data["first_run"]) for one in series}
+    low, high = _limits(np.vstack([truth, sensors]), np.vstack([tracks[one.name] for one in shown]))
+    for index, (axes, one) in enumerate(zip(panels, shown, strict=False)):
+        axes.plot(*sensors.T, "^", color="#999999", markersize=4 if len(sensors) < 200 else 1)
+        axes.plot(*tracks[one.name].T, color=one.colour, linewidth=1)
+        axes.plot(*truth.T, color="#bbbbbb", linewidth=3, zorder=1.5)
+        axes.plot(
+            *truth[np.isfinite(truth).all(axis=1)][:1].T, "o", color="black", markerfacecolor="white", markersize=5
+        )
+        axes.set(title=short(one.name), xlim=(low[0], high[0]), ylim=(low[1], high[1]))
+        axes.set(xlabel=names[0] * (index + columns >= len(shown)), ylabel=names[1] * (index % columns == 0))
+        if planar and 0.2 < (high - low)[1] / (high - low)[0] < 5:  # a narrower panel could not be read
+            axes.set_aspect("equal")
+    for axes in panels[len(shown) :]:
+        axes.remove()
+    entries = [(Line2D([], [], color="#bbbbbb", linewidth=3), f"{called} track")]
+    entries += [(Line2D([], [], color="black", markerfacecolor="white", marker="o", ls=""), "start")]
+    entries += [(Line2D([], [], color="#999999", marker="^", ls=""), "sensors")] * bool(len(sensors))
+    figure.legend(*zip(*entries, strict=True), loc="outside lower center", ncols=3, fontsize=8)
+    caption = "The mean of the sensors' estimates" + ", in the first run" * (result.summary["runs"] > 1) + "."
+    caption += f" The truth is not known, so it is drawn against {stand_in}." * bool(stand_in)
+    caption += f" Only the first {PANELS} algorithms are drawn." * (len(series) > PANELS)
+    numbers = pd.concat(
+        pd.DataFrame({"track": name, "step": data["step"].values[rows], **dict(zip(names, track.T, strict=True))})
+        for name, track in tracks.items()
+    )
+    return Chart("track", "The track", caption, figure, numbers)
+
+
+def _limits(scene: np.ndarray, estimates: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Returns corners that hold the truth and the sensors, and the estimates unless they are wild."""
+    low, high = np.nan_to_num(np.nanmin(scene, axis=0)), np.nan_to_num(np.nanmax(scene, axis=0))
+    room = FARTHEST * ((high - low).max() or 1)
+    near = estimates[((estimates >= low - room) & (estimates <= high + room)).all(axis=1)]
+    low, high = np.vstack([low, near]).min(axis=0), np.vstack([high, near]).max(axis=0)
+    margin = 0.05 * np.where(high > low, high - low, room)
+    return low - margin, high + margin
+
+
+def _nees(data: xr.Dataset, series: list[Series], runs: int) -> Chart:
+    (low, high), expected = data["nees_band"].values, data["nees_band"].attrs["expected"]
+    figure, (axes,) = canvas()
+    entries: list[tuple[Any, str]] = []
+    tables = []
+    for one in series:
+        line = by_stretch(one, "nees", "NEES")
+        entries.append((axes.plot(line.x, line.values["NEES"], **one.pen)[0], one.name))
+        tables.append(pd.DataFrame({"algorithm": one.name, "step": line.x, **line.values}))
+    entries.append((axes.axhspan(low, high, color="#009E73", alpha=0.13, linewidth=0), "95% band"))
+    entries.append((axes.axhline(expected, color="#444444", linewidth=0.8, linestyle="-."), "consistent"))
+    axes.set(xlabel="step", ylabel="NEES")
+    axes.margins(x=0)
+    axes.update_datalim([(1, low), (1, high)])
+    logarithmic(axes.yaxis)
+    legend(figure, entries)
+    caption = (
+        f"The error, squared, in units of the filter's own covariance, averaged over sensors{', runs' * (runs > 1)} "
+        f"and stretches of steps. A consistent filter is near {expected}, and within the band at 95% of single steps. "
+        "One above the band is overconfident, and one below it is cautious."
+    )
+    numbers = pd.concat(tables).assign(**{"band from": low, "band to": high})
+    return Chart("nees", "Is the covariance honest?", caption, figure, numbers)

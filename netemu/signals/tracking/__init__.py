@@ -1,0 +1,1 @@
+"""A moving target, and what the sensors read of it."""
