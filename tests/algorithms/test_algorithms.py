@@ -5,8 +5,13 @@ from helpers import SMALL, STATEFUL, SocketEngine, advanced, assert_same, drawn,
 
 from netemu.engines.local import LocalEngine
 from netemu.results.dataset import dataset
-from netemu.scenario.kinds import ALGORITHMS, FAULTS, SIGNALS
+from netemu.scenario import kinds
+from netemu.scenario.kinds import FAULTS
 
+# Averaging, fitting and tracking have conformance tests of their own.
+ON_REGRESSORS = ("regression", "minor component")
+ALGORITHMS = {kind: model for kind, model in kinds.ALGORITHMS.items() if model.problem.name in ON_REGRESSORS}
+SIGNALS = kinds.SIGNALS.keys() - {"values", "dataset", "target"}
 ALONE = {"kind": "path", "sensors": 1}
 EVERY_FAULT = [
     *STATEFUL["faults"],
@@ -16,6 +21,7 @@ EVERY_FAULT = [
     {"kind": "quantize", "bits": 20},
     {"kind": "link-noise", "std": 1e-9},
     {"kind": "biased", "sensors": [3], "offset": 0.5},
+    {"kind": "byzantine", "sensors": [0], "scale": 0.5, "std": 0.01, "start": 14, "stop": 18},
 ]
 MOVING = {"theta": [0.5, 1, -0.3], "drift": 0.01, "jumps": [{"step": 9, "theta": [0.2, 1, 0]}], "relays": [4]}
 MOVING |= {"noise": {"kind": "coloured", "std": 0.1}, "regressor_noise": {"kind": "heavy-tailed", "std": 0.1}}

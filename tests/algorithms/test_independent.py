@@ -83,10 +83,11 @@ ANSWERS = {
     "centralized-ls": lambda: np.linalg.lstsq(PHI.reshape(-1, M), Y.ravel())[0],
     "centralized-eigenvector": lambda: np.linalg.svd(PHI.reshape(-1, M))[2][-1],
 }
+ON_REGRESSORS = ("regression", "minor component")  # the other problems have tests of their own
 STATED = {kind: {"eta": 0.01, "decay_steps": 10} for kind in ("moller", "total-least-squares")}
 
 
-@pytest.mark.parametrize("kind", ALGORITHMS)
+@pytest.mark.parametrize("kind", [kind for kind, model in ALGORITHMS.items() if model.problem.name in ON_REGRESSORS])
 def test_every_algorithm_agrees_with_plain_numpy(kind):
     assert kind in ANSWERS, f"{kind} needs an independent answer here"
     algorithm = {"kind": kind, "initial": START, **STATED.get(kind, {})}
