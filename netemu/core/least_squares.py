@@ -34,5 +34,9 @@ def least_norm(triangles: Array) -> tuple[Array, Array]:
     unseen = right.mT @ (right * ~seen)
     unseen = np.where(np.abs(unseen) > RANK_TOLERANCE, unseen, 0) / size
     unseen /= np.abs(unseen).max(axis=1, keepdims=True).clip(np.finfo(float).tiny)
-    solution -= unseen @ (np.linalg.pinv(unseen, rcond=RANK_TOLERANCE) @ solution)
+    for n in np.flatnonzero(~seen.all(axis=(1, 2))):
+        from scipy.linalg import lstsq
+
+        # This is QR with pivots, as an SVD may not converge where so many singular values are equal.
+        solution[n] -= unseen[n] @ lstsq(unseen[n], solution[n], RANK_TOLERANCE, lapack_driver="gelsy")[0]
     return solution[:, :, 0], seen.sum(axis=(1, 2))

@@ -1,6 +1,6 @@
 """The live network for asyncio."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from typing import Any, Self, TypeVar
@@ -60,6 +60,12 @@ class AsyncLive:
 
     def recover(self, sensor: Sensor, *, reset: bool = False) -> Turn[None]:
         return self._in_turn(lambda live: live.recover(sensor, reset=reset))
+
+    def start(self, fault: Mapping[str, Any]) -> Turn[str]:
+        return self._in_turn(lambda live: live.start(fault))
+
+    def stop(self, name: str, *, reset: bool = False) -> Turn[None]:
+        return self._in_turn(lambda live: live.stop(name, reset=reset))
 
     def save(self, out: Out = None, *, report: bool = True) -> Turn[Result]:
         return self._in_turn(lambda live: live.save(out, report=report))

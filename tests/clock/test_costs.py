@@ -19,9 +19,9 @@ from netemu.results.dataset import dataset
 
 pytestmark = pytest.mark.filterwarnings("ignore::RuntimeWarning")
 PEAK = """
-import netemu, resource
+import netemu
 netemu.run("scenario.yaml", engine="local", report=False)
-print(resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024)
+print(1024 * int(open("/proc/self/status").read().split("VmHWM:")[1].split()[0]))  # getrusage would count our parent's
 """
 GRID = {"kind": "grid", "rows": 20, "columns": 20}
 
