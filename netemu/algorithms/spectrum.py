@@ -27,14 +27,17 @@ def least_eigenvalue(graph: Graph) -> float:
     return float(min(least, LEAST_WHILE_CHANGING) if graph.changes else least)
 
 
-def algebraic_connectivity(graph: Graph) -> float:
-    """Returns the least eigenvalue above 0 of the plain Laplacian, or for a large network a guess at it."""
-    if len(graph) > DENSE_UP_TO or not len(graph.links):
-        return float(max(1, graph.degree.mean()) * min(1, 2 / max(1, graph.distances.diameter) ** 2))
-    laplacian = np.diag(graph.degree.astype(float))
-    laplacian[graph.links.receiver, graph.links.sender] = -1
-    values = np.linalg.eigvalsh(laplacian)
-    return float(values[values > 1e-9][0])
+def spectral_gap(graph: Graph, weighted: bool = True) -> float:
+    """Returns the least eigenvalue above 0 of I − W, or of the plain Laplacian. For a large network it is a guess."""
+    weights = graph.weights if weighted else np.ones(len(graph.links))
+    if not weights.any():
+        return 1
+    if len(graph) > DENSE_UP_TO:
+        return float(weights.sum() / len(graph) * min(1, 4 / max(1, graph.distances.diameter) ** 2))
+    laplacian = np.diag(np.bincount(graph.links.receiver, weights, len(graph)))
+    laplacian[graph.links.receiver, graph.links.sender] = -weights
+    values = np.linalg.eigvals(laplacian).real
+    return float(values[values > 1e-9 * weights.max()].min())
 
 
 def keeps_the_sum(algorithm: Algorithm, facts: Facts, otherwise: str) -> Condition:

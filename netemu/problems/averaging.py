@@ -33,7 +33,6 @@ class Averaging(Problem):
             logarithmic=False,
         ),
     }
-    drawn = ("mse", "offset")
 
     def __init__(self, signals: Measurements) -> None:
         if "value" not in signals.site.own:
@@ -53,6 +52,10 @@ class Averaging(Problem):
     def units(self, signals: Measurements) -> Array:
         squares = (_values(signals) ** 2).mean(axis=0)
         return 1 / np.where(squares > 1e-300, squares, 1)
+
+    def least_size(self, signals: Measurements) -> float:
+        """A mean may be near 0, so errors are also held against how far the values lie from it."""
+        return float(_values(signals).var(axis=0) @ self.units(signals))
 
     def size(self, signals: Measurements) -> float:
         return float(np.abs(_values(signals)).max())

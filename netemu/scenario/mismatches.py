@@ -49,3 +49,12 @@ def conditions_of_needs(algorithm: Algorithm, needs: Needs, faults: Sequence[Fau
         yield Condition(
             f"{algorithm.name}: totals arrive as they were sent", not altering, altering or "they do", leak, warns=True
         )
+        endless = next((fault.name for fault in faults if fault.drops_everything and fault.stop is None), None)
+        drain = f"{algorithm.name}: {endless} never ends, so what is pushed into its links is missing from the sum."
+        yield Condition(
+            f"{algorithm.name}: every link that fails comes back",
+            not endless,
+            endless or "each does",
+            drain,
+            warns=True,
+        )

@@ -7,7 +7,7 @@ from pydantic import Field
 
 from netemu.algorithms.base import Facts, Needs, Neighbours
 from netemu.algorithms.fitting.base import EachParameter, FittingAlgorithm, column, refuse_wrong_length
-from netemu.algorithms.spectrum import algebraic_connectivity
+from netemu.algorithms.spectrum import spectral_gap
 from netemu.core.arrays import Array, State
 from netemu.problems.curvature import curvature
 from netemu.problems.fitting import FittingSample
@@ -43,6 +43,6 @@ class ADMM(FittingAlgorithm):
         if self.rho is not None:
             return super().settle(facts)
         bends, graph = facts.signals.derived(curvature), facts.graph
-        spread = algebraic_connectivity(graph) * max(1, graph.degree.mean())
+        spread = spectral_gap(graph, weighted=False) * max(1, graph.degree.mean())
         rho = bends.scale * np.sqrt(bends.least_at_optimum * bends.largest_at_optimum / spread)
         return super().settle(facts).model_copy(update={"rho": [float(f"{each:.3g}") for each in rho]})

@@ -1,5 +1,6 @@
 """What the algorithms of fitting share: the problem, and a step size that comes from the data."""
 
+import math
 from collections.abc import Iterator
 from typing import Annotated, Any, ClassVar, Self
 
@@ -7,7 +8,7 @@ import numpy as np
 from pydantic import Field, PositiveFloat, ValidationError, ValidatorFunctionWrapHandler, WrapValidator
 
 from netemu.algorithms.base import Algorithm, Facts
-from netemu.algorithms.spectrum import least_eigenvalue
+from netemu.algorithms.spectrum import least_eigenvalue, spectral_gap
 from netemu.core.arrays import Array
 from netemu.core.conditions import Condition
 from netemu.core.errors import BadInput
@@ -47,11 +48,11 @@ class FittingAlgorithm(Algorithm):
 
 
 class GradientMethod(FittingAlgorithm):
-    """By default μ is a share of the limit, for each parameter in its own units."""
+    """By default μ is a share of the limit, or less on a network that mixes slowly, in each parameter's own units."""
 
     mu: EachParameter | None = None
 
-    share_of_limit: ClassVar[float] = 0.5
+    share_of_limit: ClassVar[float] = 0.8
 
     @property
     def step_size(self) -> Array:
@@ -61,12 +62,18 @@ class GradientMethod(FittingAlgorithm):
         """Returns what μL must stay below, where L is the largest curvature of any sensor's objective."""
         return 1 + least_eigenvalue(graph)
 
+    def longest_useful(self, gap: float, condition: float) -> float:
+        """Returns the μL past which a network with this spectral gap cannot keep its sensors together."""
+        return math.inf
+
     def settle(self, facts: Facts) -> Self:
         refuse_wrong_length(self.mu, facts, "mu")
         if self.mu is not None:
             return super().settle(facts)
         bends = facts.signals.derived(curvature)
-        mu = self.share_of_limit * max(self.limit(facts.graph), LEAST_LIMIT) / (bends.largest * bends.scale)
+        stable = self.share_of_limit * max(self.limit(facts.graph), LEAST_LIMIT)
+        useful = self.longest_useful(spectral_gap(facts.graph), bends.largest / bends.least_at_optimum)
+        mu = min(stable, useful) / (bends.largest * bends.scale)
         # Three digits read well, and are the same on every machine.
         return super().settle(facts).model_copy(update={"mu": [float(f"{each:.3g}") for each in mu]})
 

@@ -33,6 +33,10 @@ class Extra(GradientMethod):
         estimate = mixed - self.step_size * sample.objective.gradient(state.estimate) + state.correction
         return State(estimate=estimate, correction=state.correction + (mixed - state.estimate) / 2)
 
+    def longest_useful(self, gap: float, condition: float) -> float:
+        """The mean's error falls by μL / condition a step, and the sensors' differences by about gap / 2μL."""
+        return (gap * condition / 2) ** 0.5
+
     def theory_conditions(self, facts: Facts) -> Iterator[Condition]:
         yield from super().theory_conditions(facts)
         lasting = "it never forgets a message that went wrong, so under faults the optimum is no longer promised"

@@ -21,9 +21,13 @@ class GradientDescent(GradientMethod):
     def step(self, state: State, sample: FittingSample, net: Neighbours) -> State:
         return State(estimate=net.mix(state.estimate) - self.step_size * sample.objective.gradient(state.estimate))
 
+    def longest_useful(self, gap: float, condition: float) -> float:
+        """It stops short by about μL / gap, and nears that point by μL / condition a step. This is a middle way."""
+        return gap * condition**0.5
+
     def theory_conditions(self, facts: Facts) -> Iterator[Condition]:
         yield from super().theory_conditions(facts)
         yield keeps_the_sum(self, facts, "weighs some sensors' rows above others'; gradient-tracking does not")
 
     def advice_when_far(self, facts: Facts) -> str:
-        return "It stops short in proportion to mu, so give it a smaller one and more steps, or use gradient-tracking."
+        return "It may need more steps. Even then it stops short in proportion to mu, which gradient-tracking does not."

@@ -1,13 +1,15 @@
 """Gradient tracking (Nedić, Olshevsky and Shi, 2017). With one-way links it is push-pull (Pu and others, 2021)."""
 
+from collections.abc import Iterator
 from typing import Literal
 
 import numpy as np
 
-from netemu.algorithms.base import Needs, Neighbours
+from netemu.algorithms.base import Facts, Needs, Neighbours
 from netemu.algorithms.fitting.base import GradientMethod
 from netemu.algorithms.fitting.tracking_limit import tracking_limit
 from netemu.core.arrays import Array, State
+from netemu.core.conditions import Condition
 from netemu.core.graph import Graph
 from netemu.problems.fitting import FittingSample
 
@@ -35,3 +37,13 @@ class GradientTracking(GradientMethod):
 
     def limit(self, graph: Graph) -> float:
         return tracking_limit(graph)
+
+    def longest_useful(self, gap: float, condition: float) -> float:
+        """The mean's error falls by μL / condition a step, and the sensors' differences by about gap² / μL."""
+        return gap * condition**0.5
+
+    def theory_conditions(self, facts: Facts) -> Iterator[Condition]:
+        yield from super().theory_conditions(facts)
+        late = next((fault.name for fault, _ in facts.faults if fault.longest_delay), None)
+        otherwise = f"{self.name}: the limit on μ does not allow for {late}; if it diverges, make mu smaller."
+        yield Condition(f"{self.name}: no message is late", not late, late or "none is", otherwise, warns=True)
