@@ -1,8 +1,8 @@
 # Logistic regression under packet loss, though most sensors hold rows of only one class. The table is synthetic.
 name: fitting
 description: >-
-  Synthetic data. The log-odds of a worn pump are 0.15 × (temperature − 60) + 1500 × (vibration − 0.004)
-  − 0.005 × (speed − 1450) − 0.3.
+  Synthetic data. The log-odds of wear are 0.15 (temperature − 60) + 1.5 (vibration − 4)
+  − 0.005 (speed − 1450) − 0.3.
 seed: 1
 steps: 400
 network: {kind: random-regular, sensors: 10, degree: 4}
@@ -17,7 +17,7 @@ signals:
   regressors:
     - {constant: 1}
     - {column: temperature, offset: -60}
-    - {column: vibration, offset: -0.004}
+    - {column: vibration, offset: -4}
     - {column: speed, offset: -1450}
 algorithms:                           # whose step sizes come from the data
   - {kind: gradient-descent}

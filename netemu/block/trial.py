@@ -62,6 +62,7 @@ def try_out(algorithm: Algorithm, problem: Problem, signals: Measurements, steps
     no_links = Links(nobody, nobody), slice(0), np.zeros(0), np.zeros(2, np.int64)
     spec = BlockSpec(0, "", site, *no_links, route, source, [plain], [problem], by_link=route)
     net = _Watched(spec, 0, medium := Medium(spec), Wire(spec))
+    net.traffic.begin_window(range(steps))
     net.widths, net.used, held, by_link = [], set(), site.parameters, 0
     with suppress(RunFailed), blaming("", "", lambda: 0), np.errstate(all="ignore"):
         learner, state = Learner(plain, problem, site, "", nobody), source.start(site)

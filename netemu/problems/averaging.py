@@ -26,7 +26,7 @@ class Averaging(Problem):
     scores = {  # noqa: RUF012
         "mse": MSE._replace(title="Distance to the mean", caption="‖θᵢ − mean‖², averaged over runs."),
         "offset": Score(
-            "offset from the mean",
+            "offset",
             "Offset from the mean",
             "The first component of θᵢ − mean, averaged over runs. Sensors can agree, and still be off.",
             headline="mean",
@@ -66,7 +66,7 @@ class Averaging(Problem):
     def findings(self, signals: Measurements, labels: Array) -> Findings:
         mean = self._mean[:, 0].tolist()
         shown = ", ".join(f"{value:.6g}" for value in mean[:8]) + ", …" * (len(mean) > 8)
-        return Findings(rows=[("Mean of the values", shown)], figures={"mean": mean})
+        return Findings(rows=[("mean of the values", shown)], figures={"mean": mean})
 
 
 def _values(signals: Measurements) -> Array:

@@ -16,8 +16,8 @@ from netemu.signals.objective import Objective
 ILL_CONDITIONED = 1000
 ROW_VALUES = 1_000_000
 LOSS = Score(
-    "loss a row",
-    "Loss",
+    "own loss",
+    "Loss on the sensors' own rows",
     "Each sensor's loss on its own rows at its own estimate, scaled so that the mean over the sensors is the loss a "
     "row. While the sensors disagree, it can be below that of the optimum.",
     headline="mean",
@@ -106,8 +106,8 @@ class Fitting(Problem):
         figures = {"rows": int(counts.sum()), "held_out": held_out, "condition_number": bends.condition}
         return Findings(
             rows=[
-                ("Rows", rows + f", and {held_out:,} held out" * bool(held_out)),
-                ("Condition number", f"{bends.condition:.3g}, with the columns scaled alike"),
+                ("rows", rows + f", and {held_out:,} held out" * bool(held_out)),
+                ("condition number", f"{bends.condition:.3g}, with the columns scaled alike"),
             ],
             notes=[self.advice] if self.advice else [],
             figures={"dataset": figures | {"optimum": self._optimum[:, 0].tolist()}},

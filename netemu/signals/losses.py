@@ -1,6 +1,7 @@
 """The loss of one row, and its sums over each sensor's rows."""
 
 import math
+import pickle
 from typing import Any, ClassVar, Literal, NamedTuple
 
 import numpy as np
@@ -73,12 +74,13 @@ class Loss(Model):
     def __reduce_ex__(self, protocol: Any) -> Any:
         """The user's class travels with its code, which an actor has no other way to import."""
         if origin := origin_of(self):
-            return _rebuilt, (origin.code, type(self).__name__, dict(self))
+            return _rebuilt, (origin.code, type(self).__name__, pickle.dumps(dict(self)))
         return super().__reduce_ex__(protocol)
 
 
-def _rebuilt(code: Code, name: str, parameters: dict[str, Any]) -> Loss:
-    return getattr(code.load(), name).model_construct(**parameters)
+def _rebuilt(code: Code, name: str, parameters: bytes) -> Loss:
+    """The parameters are unpacked last, as they may hold other classes of the same file."""
+    return getattr(code.load(), name).model_construct(**pickle.loads(parameters))
 
 
 def _summed(by_row: Any, rows: Rows, theta: Array, components: int) -> Array:
