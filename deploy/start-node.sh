@@ -12,6 +12,7 @@ role=${1:?say head or worker} address=${2:-127.0.0.1}
 shift $(($# < 2 ? $# : 2))
 
 export RAY_AUTH_MODE=token RAY_USAGE_STATS_ENABLED=0 RAY_USAGE_STATS_REPORT_URL=none
+export RAY_worker_niceness=0 # or any other process on the node would hold up every round
 if [[ $address == 127.0.0.1 ]]; then
   export RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER=0 # or Ray swaps in an outward address
 fi

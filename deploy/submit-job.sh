@@ -21,8 +21,10 @@ settings='{
 errors=$(mktemp)
 trap 'rm -f "$errors"' EXIT
 status=0
+# Ray puts the folder on the job's PYTHONPATH, where a file could take the place of a library.
 ray job submit --address "${NETEMU_JOBS_URL:-http://127.0.0.1:8265}" --working-dir "$folder" \
-  --runtime-env-json "$settings" -- netemu run "$(basename "$scenario")" "$@" 2>"$errors" || status=$?
+  --runtime-env-json "$settings" -- env -u PYTHONPATH netemu run "$(basename "$scenario")" "$@" \
+  2>"$errors" || status=$?
 if grep -q 'status code 413' "$errors"; then
   echo "error: $folder holds more than the 100 MiB that a Ray Job can upload. List what the run does not need in" \
     "$folder/.rayignore, or put large data on the head and give its absolute path in the scenario" >&2

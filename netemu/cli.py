@@ -30,7 +30,7 @@ ScenarioPath = Annotated[str, Argument(help="A scenario file.", show_default=Fal
 Out = Annotated[Path | None, Option(metavar="DIR", help="The output folder; by default a new one in results/.")]
 Engine = Annotated[str, Option(metavar="ray|local", help="Ray actors, or this process.")]
 Actors = Annotated[
-    str, Option(metavar="auto|per-sensor|N", help="auto is one for each sensor up to 64, else for each CPU.")
+    str, Option(metavar="auto|per-sensor|N", help="auto is one for each sensor where that is quick, else each CPU.")
 ]
 Address = Annotated[str | None, Option(metavar="HOST:PORT", help="A Ray cluster to attach to, or auto.")]
 Set = Annotated[

@@ -1,5 +1,7 @@
 """How much memory a plan should need at its peak. Sizes are counted in numbers of 8 bytes."""
 
+import sys
+
 from netemu.clock.clock import REPORT_VALUES
 from netemu.clock.placement import BATCH_VALUES
 from netemu.core.errors import BadInput
@@ -8,6 +10,9 @@ from netemu.scenario.plan import Plan
 
 # What an idle actor holds beyond the pages that it shares with the others.
 ACTOR_BYTES = 130_000_000
+# On Linux the embedded Ray forks its workers, which then share far more.
+EMBEDDED_ACTOR_BYTES = 25_000_000 if sys.platform == "linux" else ACTOR_BYTES
+RAYS_OWN_BYTES = 400_000_000
 # Whatever is saved is there four times: in the blocks, on its way out of them, and in the last two snapshots.
 SAVED_COPIES = 4
 # A step has about this many arrays as large as its widest message: samples, estimates, sums and their temporaries.

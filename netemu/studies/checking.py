@@ -5,7 +5,7 @@ from contextlib import closing
 from typing import Any
 
 from netemu.clock.clock import Clock
-from netemu.clock.memory import ACTOR_BYTES, data_bytes, gigabytes
+from netemu.clock.memory import EMBEDDED_ACTOR_BYTES, RAYS_OWN_BYTES, data_bytes, gigabytes
 from netemu.core.conditions import Condition
 from netemu.core.errors import RunFailed
 from netemu.core.machine import total_memory
@@ -21,7 +21,6 @@ from netemu.theory.structure import structure
 
 REHEARSED_STEPS, REHEARSED_RUNS, REHEARSED_BLOCKS = 20, 2, 64
 DRIVER_BYTES = 300_000_000
-RAYS_OWN_BYTES = 400_000_000
 
 
 def check(scenario: ScenarioLike, *, overrides: Mapping[str, Any] | None = None) -> dict[str, Any]:
@@ -60,7 +59,7 @@ def check(scenario: ScenarioLike, *, overrides: Mapping[str, Any] | None = None)
             **{key: figures for each in found for key, figures in each.figures.items()},
             "log": _log(plan),
             "traffic": {name: expected_traffic(plan, algorithm) for name, algorithm in plan.algorithms.items()},
-            "memory": {"local": memory, "per_sensor": memory + RAYS_OWN_BYTES + ACTOR_BYTES * len(plan.graph)},
+            "memory": {"local": memory, "per_sensor": memory + RAYS_OWN_BYTES + EMBEDDED_ACTOR_BYTES * len(plan.graph)},
             "rehearsal": rehearsal,
         }
     )

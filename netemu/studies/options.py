@@ -1,6 +1,7 @@
 """The options of every study, from the command and from Python alike."""
 
 from collections.abc import Callable, Mapping
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
 from typing import Any, Self
 
@@ -9,6 +10,7 @@ from netemu.clock.memory import refuse_oversized
 from netemu.core.errors import BadInput, counted, suggestion
 from netemu.core.observer import SILENT, Observer
 from netemu.engines.local import LocalEngine
+from netemu.engines.ray.start.launch import job_address, ray_ahead
 from netemu.scenario.plan import Plan
 from netemu.scenario.planning import make_plan
 from netemu.scenario.reading import ScenarioLike, read_scenario
@@ -47,6 +49,15 @@ class Options:
 
     def plan(self, scenario: ScenarioLike) -> Plan:
         return make_plan(*read_scenario(scenario, self.overrides))
+
+    def head_start(self) -> AbstractContextManager[None]:
+        """Lets an embedded Ray come up while the scenario is read."""
+        return ray_ahead(self.address) if self.engine == "ray" else nullcontext()
+
+    @property
+    def runs_here(self) -> bool:
+        """Whether this machine's memory is what a run must fit."""
+        return self.engine == "local" or not (self.address or job_address())
 
     def start_engine(self, plan: Plan, stopping: Callable[[], bool] = lambda: False) -> Engine:
         actors = int(self.actors) if str(self.actors).isdecimal() else self.actors

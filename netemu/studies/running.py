@@ -45,6 +45,11 @@ def compare(scenario: ScenarioLike, **options: Any) -> Result:
 
 
 def carry_out(scenario: ScenarioLike, options: Options, comparing: bool, stop: Stop) -> Result:
+    with options.head_start():
+        return _carry_out(scenario, options, comparing, stop)
+
+
+def _carry_out(scenario: ScenarioLike, options: Options, comparing: bool, stop: Stop) -> Result:
     began, plan = time.perf_counter(), options.plan(scenario)
     if comparing:
         plan = _with_references(plan)
@@ -75,7 +80,7 @@ def _step(
 ) -> tuple[Snapshot, dict[str, Any]]:
     """Returns the last snapshot, and the circumstances."""
     observer, start = options.observer, writer.start
-    if comparing and options.address is None:
+    if comparing and options.runs_here:
         refuse_oversized(plan, computations=2)
     for note in plan.notes:
         observer.say(note)

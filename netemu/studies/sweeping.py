@@ -52,11 +52,16 @@ def sweep(scenario: ScenarioLike, vary: Varied | None = None, *, each: str | Non
 
 
 def carry_out(scenario: ScenarioLike, vary: Varied, each: str | None, options: Options, stop: Stop) -> Result:
+    with options.head_start():
+        return _carry_out(scenario, vary, each, options, stop)
+
+
+def _carry_out(scenario: ScenarioLike, vary: Varied, each: str | None, options: Options, stop: Stop) -> Result:
     began = time.perf_counter()
     if bool(vary) == bool(each):
         raise BadInput("a sweep needs one of --vary KEY=A,B,C and --each link|sensor")
     axes, points = _single_failures(scenario, each, options) if each else _grid(scenario, vary, options)
-    for point in points if options.address is None else ():
+    for point in points if options.runs_here else ():
         refuse_oversized(_sharing_the_record(point.plan, len(points)))
     with claimed(options.out, f"{points[0].plan.scenario.name}-sweep", options.resume) as folder:
         with points[0].plan.file.locating():

@@ -1,5 +1,6 @@
 """What a run asks a cluster for, and what an embedded one shows and tries again."""
 
+import sys
 from contextlib import closing
 from pathlib import Path
 
@@ -80,3 +81,11 @@ def test_a_point_whose_worker_dies_is_tried_again(shared_ray, tmp_path):
     result = run(scenario, study=netemu.sweep, vary={"seed": [0]}, engine="ray")
     assert Path("died").exists()
     assert (result.data["estimate"].values[0, 0] == emulate()["estimate"].values[0]).all()
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="workers are forked on Linux alone")
+@pytest.mark.parametrize(
+    ("sensors", "cores", "gigabytes", "count"), [(100, 2, 4, 100), (101, 2, 4, 2), (100, 2, 2, 2), (251, 64, 99, 64)]
+)
+def test_the_embedded_ray_gives_more_sensors_an_actor_each(sensors, cores, gigabytes, count):
+    assert Demand.embedded(sensors, 0, "auto", cores).counts(Size(cores, gigabytes * 1e9))[0] == count

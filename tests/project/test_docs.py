@@ -52,7 +52,7 @@ def test_the_worked_example_gives_the_figures_in_its_text(public_data):
 def test_every_kind_key_and_limit_is_in_the_manual():
     models = {"network": Scenario, **kinds.NETWORKS, **kinds.SIGNALS, **kinds.ALGORITHMS, **kinds.FAULTS, **NOISES}
     code = " ".join(re.findall(r"`([^`\n]+)`", MANUAL))
-    words = {*models, *(key for model in models.values() for key in model.model_fields)}
+    words = {*models, *(key for model in models.values() for key in model.stated_keys().values())}
     assert {word for word in words if not re.search(rf"\b{word}\b", code)} == set()
     assert all(f"| {limit:,} | {what} |" in MANUAL for what, limit in LIMITS.items())
     assert (SCENARIOS / "median.py").read_text() in MANUAL

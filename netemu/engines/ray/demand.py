@@ -5,10 +5,13 @@ import math
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from netemu.clock.memory import ACTOR_BYTES, gigabytes
+from netemu.clock.memory import ACTOR_BYTES, EMBEDDED_ACTOR_BYTES, gigabytes
 from netemu.core.errors import counted
 
+# `auto` gives each sensor an actor up to this many. The embedded Ray starts them faster, but each worker's timers take
+# about 0.3% of a core even when it is idle.
 MOST_PER_SENSOR = 64
+EMBEDDED_PER_CORE, MOST_EMBEDDED = 50, 250
 BLOCK_BYTES = 1_000_000_000  # of data, which a node of unknown size should have room for
 CPU_STEPS = 10_000  # Ray counts a CPU in this many parts
 
@@ -29,19 +32,28 @@ class Demand(NamedTuple):
     sensors: int
     data: int  # bytes, of all blocks together
     actors: int | str  # as the user put it
+    actor_bytes: int = ACTOR_BYTES
+    most_per_sensor: int = MOST_PER_SENSOR
+
+    @classmethod
+    def embedded(cls, sensors: int, data: int, actors: int | str, cores: int) -> "Demand":
+        forked = min(MOST_EMBEDDED, EMBEDDED_PER_CORE * cores) * (EMBEDDED_ACTOR_BYTES < ACTOR_BYTES)
+        return cls(sensors, data, actors, EMBEDDED_ACTOR_BYTES, max(MOST_PER_SENSOR, forked))
 
     def memory(self, count: int) -> int:
-        return self.data + count * ACTOR_BYTES
+        return self.data + count * self.actor_bytes
 
     def fitting(self, memory: float) -> int:
-        return int(memory - self.data) // ACTOR_BYTES
+        return int(memory - self.data) // self.actor_bytes
 
     def counts(self, free: Size) -> list[int]:
         """Returns the numbers of actors that would do, best first."""
         if self.actors != "auto":
             return [self.sensors if isinstance(self.actors, str) else min(self.actors, self.sensors)]
         blocks = max(1, min(int(free.cpus), self.fitting(free.memory), self.sensors))
-        return [self.sensors, blocks] if self.sensors <= min(MOST_PER_SENSOR, self.fitting(free.memory)) else [blocks]
+        return (
+            [self.sensors, blocks] if self.sensors <= min(self.most_per_sensor, self.fitting(free.memory)) else [blocks]
+        )
 
     def too_much(self, count: int, index: str, memory: float) -> str:
         need = f"{counted(count, 'actor')} would need about {gigabytes(self.memory(count))}"

@@ -52,7 +52,7 @@ class RayEngine:
         self._room: Room | None = None  # an embedded Ray has one node, and no other job
         with ExitStack() as stack:
             if stack.enter_context(ray_session(address)):
-                self._count_here = _count_here(Demand(len(plan.graph), data_bytes(plan), actors))
+                self._count_here = _count_here(Demand.embedded(len(plan.graph), data_bytes(plan), actors, cores()))
             else:
                 patience = Patience(plan.scenario.recovery.wait_seconds, observer, stopping)
                 self._room = Room(cluster_demand(plan, actors), patience)
