@@ -1,7 +1,8 @@
 """Algebra on many small matrices at once, as (sensor, row, column, run), with the same bits on any placement.
 
 A *pair* is a vector and a symmetric matrix in one array of (sensor, number, run): the vector, and then the rows of
-the upper triangle. Pairs can be added, scaled and sent as they are.
+the upper triangle. Pairs can be added, scaled and sent as they are. Where a matrix that is to be inverted is not
+positive definite, the result is NaN.
 """
 
 import math
@@ -10,7 +11,9 @@ from functools import cache
 import numpy as np
 
 from netemu.core.arrays import Array
-from netemu.core.compiled import In4, Ints2, Out3, Out4, kernel
+from netemu.core.compiled import In3, In4, Ints2, Out3, Out4, inline, kernel
+
+U = np.uint64  # An unsigned index spares numba the test for a negative one.
 
 
 def product(a: Array, b: Array) -> Array:
@@ -18,8 +21,7 @@ def product(a: Array, b: Array) -> Array:
     sensors = max(len(a), len(b))
     if a.shape[2] != b.shape[2] or a.shape[3] not in (1, b.shape[3]) or {len(a), len(b)} - {1, sensors}:
         raise ValueError(f"matrices of the shapes {a.shape} and {b.shape} have no product")
-    out = np.empty((sensors, a.shape[1], b.shape[1], b.shape[3]))
-    _product(np.ascontiguousarray(a, float), np.ascontiguousarray(b, float), out)
+    _product(_plain(a), _plain(b), out := np.empty((sensors, a.shape[1], b.shape[1], b.shape[3])))
     return out
 
 
@@ -27,95 +29,158 @@ def applied(matrix: Array, vector: Array) -> Array:
     return product(matrix, vector[:, None])[:, :, 0]
 
 
-def paired(vector: Array, matrix: Array) -> Array:
-    sensors, size, runs = vector.shape
+def inverse_pair(vector: Array, matrix: Array) -> Array:
+    """Returns the pair (M⁻¹v, M⁻¹)."""
+    sensors, size, runs = _shape(vector, matrix)
     pair = np.empty((sensors, size * (size + 3) // 2, runs))
-    pair[:, :size], rows = vector, _rows(size)
-    for row in range(size):
-        pair[:, rows[row, row] : rows[row, -1] + 1] = matrix[:, row, row:]
+    _invert(_plain(vector), _plain(matrix).reshape(sensors, -1, runs), _in_full(size), pair, pair, _in_pair(size))
     return pair
 
 
-def unpaired(pair: Array) -> tuple[Array, Array]:
-    size = _size(pair)
-    return pair[:, :size].copy(), pair.take(_rows(size), axis=1)
+def inverse_of_pair(pair: Array) -> tuple[Array, Array]:
+    """Returns M⁻¹v and M⁻¹."""
+    pair, (sensors, numbers, runs) = _plain(pair), pair.shape
+    size = (math.isqrt(9 + 8 * numbers) - 3) // 2
+    if size * (size + 3) != 2 * numbers:
+        raise ValueError(f"{numbers} numbers are not a vector and a symmetric matrix")
+    vector, matrix = np.empty((sensors, size, runs)), np.empty((sensors, size * size, runs))
+    _invert(pair, pair, _in_pair(size), vector, matrix, _in_full(size))
+    return vector, matrix.reshape(sensors, size, size, runs)
 
 
-def invert(pair: Array) -> Array:
-    """Turns (v, M) into (M⁻¹v, M⁻¹) in place, and returns it. It is NaN where M is not positive definite."""
-    _invert(pair, _rows(_size(pair)))
+def normal_pair(matrix: Array, vector: Array) -> Array:
+    """Returns the pair (Aᵀv, AᵀA)."""
+    sensors, rows, size, runs = matrix.shape
+    if vector.shape != (sensors, rows, runs):
+        raise ValueError(f"a matrix of the shape {matrix.shape} does not go with a vector of {vector.shape}")
+    _normal(_plain(matrix), _plain(vector), pair := np.empty((sensors, size * (size + 3) // 2, runs)))
     return pair
 
 
 def squared_distance(vector: Array, covariance: Array) -> Array:
     """Returns vᵀ C⁻¹ v, as (sensor, 1, run)."""
-    return applied(vector[:, None], invert(paired(vector, covariance))[:, : vector.shape[1]])
+    sensors, _, runs = _shape(vector, covariance)
+    _squared_distance(_plain(vector), _plain(covariance), out := np.zeros((sensors, 1, runs)))
+    return out
 
 
-def _size(pair: Array) -> int:
-    size = (math.isqrt(9 + 8 * pair.shape[1]) - 3) // 2
-    if size * (size + 3) != 2 * pair.shape[1]:
-        raise ValueError(f"{pair.shape[1]} numbers are not a vector and a symmetric matrix")
-    return size
+def _plain(values: Array) -> Array:
+    return np.ascontiguousarray(values, float)
+
+
+def _shape(vector: Array, matrix: Array) -> tuple[int, int, int]:
+    sensors, size, runs = vector.shape
+    if matrix.shape != (sensors, size, size, runs):
+        raise ValueError(f"a matrix of the shape {matrix.shape} does not go with a vector of {vector.shape}")
+    return sensors, size, runs
 
 
 @cache
-def _rows(size: int) -> Array:
+def _in_pair(size: int) -> Array:
     """Returns where each entry of the matrix is in a pair."""
     rows, upper = np.zeros((size, size), np.int64), np.triu_indices(size)
     rows[upper] = rows.T[upper] = size + np.arange(len(upper[0]))
     return rows
 
 
+@cache
+def _in_full(size: int) -> Array:
+    return np.arange(size * size).reshape(size, size)
+
+
 @kernel
 def _product(a: In4, b: In4, out: Out4) -> None:
     sensors, rows, columns, runs = out.shape
     for s in range(sensors):
-        i, j = min(s, len(a) - 1), min(s, len(b) - 1)
+        i, j = U(min(s, len(a) - 1)), U(min(s, len(b) - 1))
         for row in range(rows):
-            for column in range(columns):
-                for r in range(runs):
-                    out[s, row, column, r] = 0.0
-                for k in range(a.shape[2]):
-                    factor = a[i, row, k, 0]
-                    if a.shape[3] > 1:
+            out[s, row] = 0.0
+            for k in range(a.shape[2]):
+                factor = a[i, row, k, 0]
+                if a.shape[3] > 1:
+                    for column in range(columns):
                         for r in range(runs):
                             out[s, row, column, r] += a[i, row, k, r] * b[j, column, k, r]
-                    elif factor != 0:  # most of a transition is zeros
+                elif factor != 0:  # most of a transition is zeros
+                    for column in range(columns):
                         for r in range(runs):
                             out[s, row, column, r] += factor * b[j, column, k, r]
 
 
 @kernel
-def _invert(pair: Out3, rows: Ints2) -> None:
-    """Sweeps each pivot in turn, which keeps the symmetry and leaves −M⁻¹."""
-    size, runs = len(rows), pair.shape[2]
-    column, ratio = np.empty((size, runs)), np.empty((size, runs))
-    for s in range(len(pair)):
+def _normal(a: In4, v: In3, pair: Out3) -> None:
+    sensors, rows, size, runs = a.shape
+    for s in range(sensors):
+        pair[s] = 0.0
+        for k in range(rows):
+            at = U(size)
+            for i in range(size):
+                for r in range(runs):
+                    pair[s, i, r] += a[s, k, i, r] * v[s, k, r]
+                for j in range(U(i), U(size)):
+                    for r in range(runs):
+                        pair[s, at, r] += a[s, k, i, r] * a[s, k, j, r]
+                    at += U(1)
+
+
+@inline
+def _reciprocal(pivot: float) -> float:
+    return 1 / pivot if pivot > 0 else np.nan
+
+
+@kernel
+def _invert(vector: In3, matrix: In3, where: Ints2, out_vector: Out3, out_matrix: Out3, out_where: Ints2) -> None:
+    """Sweeps each pivot of the upper triangle in turn, with the vector as one more column. That leaves −M⁻¹."""
+    size, runs = U(len(where)), vector.shape[2]
+    m, column, ratio = np.empty((size, size + U(1), runs)), np.empty((size + U(1), runs)), np.empty(runs)
+    for s in range(len(vector)):
+        for i in range(size):
+            for r in range(runs):
+                m[i, size, r] = vector[s, i, r]
+            for j in range(i, size):
+                at = U(where[i, j])
+                for r in range(runs):
+                    m[i, j, r] = matrix[s, at, r]
         for k in range(size):
-            at = np.uint64(rows[k, k])
             for r in range(runs):
-                ratio[k, r] = 1 / pair[s, at, r] if pair[s, at, r] > 0 else np.nan
-            for r in range(runs):
-                column[k, r] = pair[s, k, r]
-                pair[s, k, r] *= ratio[k, r]
-            for r in range(runs):
-                pair[s, at, r] = -ratio[k, r]
+                ratio[r] = _reciprocal(m[k, k, r])
+                m[k, k, r] = -ratio[r]
+            for i in range(size + U(1)):
+                low, high = min(i, k), max(i, k)
+                for r in range(runs if i != k else 0):
+                    column[i, r] = m[low, high, r]
+                    m[low, high, r] *= ratio[r]
             for i in range(size):
-                at = np.uint64(rows[i, k])
-                for r in range(runs if i != k else 0):
-                    column[i, r] = pair[s, at, r]
-                for r in range(runs if i != k else 0):
-                    pair[s, at, r] = column[i, r] * ratio[k, r]
-            for i in range(size):
-                for r in range(runs if i != k else 0):
-                    ratio[i, r] = column[i, r] * ratio[k, r]
-                for r in range(runs if i != k else 0):
-                    pair[s, i, r] -= ratio[i, r] * column[k, r]
-                for j in range(i, size if i != k else 0):
-                    at = np.uint64(rows[i, j])
+                low, high = min(i, k), max(i, k)
+                for j in range(i, size + U(1) if i != k else i):
                     for r in range(runs if j != k else 0):
-                        pair[s, at, r] -= ratio[i, r] * column[j, r]
-        for t in range(size, pair.shape[1]):
+                        m[i, j, r] -= column[j, r] * m[low, high, r]
+        for i in range(size):
             for r in range(runs):
-                pair[s, t, r] = -pair[s, t, r]
+                out_vector[s, i, r] = m[i, size, r]
+            for j in range(size):
+                at, low, high = U(out_where[i, j]), min(i, j), max(i, j)
+                for r in range(runs if i <= j or out_where[i, j] != out_where[j, i] else 0):
+                    out_matrix[s, at, r] = -m[low, high, r]
+
+
+@kernel
+def _squared_distance(vector: In3, matrix: In4, out: Out3) -> None:
+    """Eliminates as for LDLᵀ, and adds up each (L⁻¹v)² / d."""
+    size, runs = U(vector.shape[1]), vector.shape[2]
+    m, ratio = np.empty((size, size + U(1), runs)), np.empty(runs)
+    for s in range(len(vector)):
+        for i in range(size):
+            for r in range(runs):
+                m[i, size, r] = vector[s, i, r]
+            for j in range(i, size):
+                for r in range(runs):
+                    m[i, j, r] = matrix[s, i, j, r]
+        for k in range(size):
+            for r in range(runs):
+                ratio[r] = _reciprocal(m[k, k, r])
+                out[s, 0, r] += m[k, size, r] * ratio[r] * m[k, size, r]
+            for i in range(k + U(1), size):
+                for j in range(i, size + U(1)):
+                    for r in range(runs):
+                        m[i, j, r] -= m[k, i, r] * ratio[r] * m[k, j, r]

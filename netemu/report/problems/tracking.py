@@ -13,6 +13,8 @@ from netemu.report.drawing import Chart, canvas, legend, logarithmic, short
 from netemu.results.stored import Stored
 
 POINTS, PANELS = 3_000, 12
+NARROWEST, TALLEST = 8, 0.9  # the ratios of a panel's sides, and of the figure's height to its width
+HIGHEST = 4  # times the top of the band; a filter far above it would squeeze the rest together
 FARTHEST = 0.5  # of the true track's extent: what strays farther beyond it is cut off
 
 
@@ -35,12 +37,16 @@ def _track(result: Stored, series: list[Series]) -> Chart:
 
     shown, truth, stand_in = series[:PANELS], points(data["track"]), series[0].figures["errors_are_from"]
     sensors = data["sensor_position"].values if planar and "sensor_position" in data else np.zeros((0, 2))
-    columns = min(len(shown), 2 if len(shown) < 5 else 3)
-    lines = -(-len(shown) // columns)
-    figure, panels = canvas(columns, lines, 0.6 + lines * (4.2, 2.6, 1.9)[columns - 1])
     called = "smoothed" if stand_in else "true"
     tracks = {f"({called})": truth} | {one.name: points(one.data["first_run"]) for one in series}
     low, high = _limits(np.vstack([truth, sensors]), np.vstack([tracks[one.name] for one in shown]))
+    # Both axes have one scale, unless that would make a panel too narrow to read.
+    shape = (high - low)[1] / (high - low)[0]
+    to_scale = planar and 1 / NARROWEST < shape < NARROWEST
+    shape = shape if to_scale else 0.5
+    columns = next((n for n in (1, 2) if -(-len(shown) // n) * shape / n <= TALLEST or n == len(shown)), 3)
+    lines = -(-len(shown) // columns)
+    figure, panels = canvas(columns, lines, 0.6 + lines * (0.5 + min(4.2, 6.2 * shape / columns)))  # in inches
     for index, (axes, one) in enumerate(zip(panels, shown, strict=False)):
         axes.plot(*sensors.T, "^", color="#999999", markersize=4 if len(sensors) < 200 else 1)
         axes.plot(*tracks[one.name].T, color=one.colour, linewidth=1)
@@ -50,7 +56,7 @@ def _track(result: Stored, series: list[Series]) -> Chart:
         )
         axes.set(title=short(one.name), xlim=(low[0], high[0]), ylim=(low[1], high[1]))
         axes.set(xlabel=names[0] * (index + columns >= len(shown)), ylabel=names[1] * (index % columns == 0))
-        if planar and 0.2 < (high - low)[1] / (high - low)[0] < 5:  # a narrower panel could not be read
+        if to_scale:
             axes.set_aspect("equal")
     for axes in panels[len(shown) :]:
         axes.remove()
@@ -92,12 +98,18 @@ def _nees(data: xr.Dataset, series: list[Series], runs: int) -> Chart:
     axes.set(xlabel="step", ylabel="NEES")
     axes.margins(x=0)
     axes.update_datalim([(1, low), (1, high)])
-    logarithmic(axes.yaxis)
+    typical = np.nan_to_num([table["NEES"].median() for table in tables], nan=np.inf)
+    top = max(table["NEES"].max() for table in tables)
+    near = [table["NEES"].max() for table, usual in zip(tables, typical, strict=True) if usual < HIGHEST * high]
+    if cut := bool(near) and top > (limit := max(*near, 2 * high)):
+        axes.set_ylim(0, 1.05 * limit)
+    else:
+        logarithmic(axes.yaxis)
     legend(figure, entries)
     caption = (
         f"The error, squared, in units of the filter's own covariance, averaged over sensors{', runs' * (runs > 1)} "
         f"and stretches of steps. A consistent filter is near {expected}, and within the band at 95% of single steps. "
         "One above the band is overconfident, and one below it is cautious."
-    )
+    ) + " What is far above it is cut off." * bool(cut)
     numbers = pd.concat(tables).assign(**{"band from": low, "band to": high})
     return Chart("nees", "Is the covariance honest?", caption, figure, numbers)

@@ -61,9 +61,10 @@ class Measures(Model):
     def offset(self, x: Array, axes: int, position: Array | None) -> Array:
         """Returns the vector from each sensor to the target, as (sensor, 3 axes, run)."""
         assert position is not None
-        target = np.zeros((len(x), 3, x.shape[2]))
-        target[:, 2], target[:, :axes] = self.height or 0, x[:, :axes]
-        return target - position
+        offset = np.empty((len(position), 3, x.shape[2]))
+        np.subtract(x[:, :axes], position[:, :axes], out=offset[:, :axes])
+        offset[:, axes:] = np.array([[0], [0], [self.height or 0]])[axes:] - position[:, axes:]
+        return offset
 
 
 class LinearMeasures(Measures):

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from netemu.core.arrays import Array
-from netemu.core.small_matrices import applied, invert, paired, product, squared_distance, unpaired
+from netemu.core.small_matrices import applied, inverse_of_pair, inverse_pair, normal_pair, product, squared_distance
 from netemu.signals.tracking.measures import Measures, Reading
 
 
@@ -42,14 +42,13 @@ class TargetModel:
             spread = product(jacobian, product(jacobian, covariance)) + np.eye(jacobian.shape[1])[:, :, None]
             gated = squared_distance(innovation, spread) > self.gate**2
             jacobian *= ~gated[:, None]
-        across = np.ascontiguousarray(jacobian.swapaxes(1, 2))
-        return paired(applied(across, innovation + applied(jacobian, x)), product(across, across)), gated
+        return normal_pair(jacobian, innovation + applied(jacobian, x)), gated
 
 
 def information(x: Array, covariance: Array) -> Array:
-    return invert(paired(x, covariance))
+    return inverse_pair(x, covariance)
 
 
 def belief(information: Array) -> tuple[Array, Array]:
     """Returns x and P."""
-    return unpaired(invert(information.copy()))
+    return inverse_of_pair(information)
