@@ -42,9 +42,9 @@ class Claim:
         return True
 
     def nodes(self) -> list[Node]:
-        """Where each size was granted. It is empty if one of those nodes has gone since."""
+        """Returns the node that granted each size, or none at all if one of those nodes has gone since."""
         ids, listed = placement_group_table(self._group)["bundles_to_node_id"], {n.id: n for n in listed_nodes()}
-        return [listed[ids[place]] for place in sorted(ids)] if set(ids.values()) <= listed.keys() else []
+        return [listed[ids[index]] for index in sorted(ids)] if set(ids.values()) <= listed.keys() else []
 
     def release(self) -> None:
         remove_placement_group(self._group)

@@ -62,7 +62,7 @@ class Demand(NamedTuple):
         return f"{need}, and {index} has {gigabytes(memory)} free. {remedy}"
 
     def offers(self, nodes: list[Size], free: Size) -> Iterator[list[Bundle]]:
-        """Ways to run on whole CPUs, best first. Ray tells only how much is free in all, so any of them may fail."""
+        """Yields ways to run on whole CPUs, best first. Ray tells only how much is free in all, so any may fail."""
         cpus = min(int(free.cpus), self.sensors)
         while cpus:
             for count in dict.fromkeys(self.counts(Size(cpus, free.memory))):

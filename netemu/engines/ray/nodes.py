@@ -81,7 +81,7 @@ def give_up_if(stopping: Callable[[], bool]) -> None:
 
 
 def cause(error: RayError) -> str:
-    """What went wrong in a worker, without Ray's own frames."""
+    """Says what went wrong in a worker, without Ray's own frames."""
     return (
         f"{type(error.cause).__name__}: {error.cause}" if isinstance(error, RayTaskError) else str(error).strip()
     ) or type(error).__name__
@@ -98,9 +98,9 @@ def _code_finder() -> Callable[[], tuple[str, str]]:
 
         if not (spec := importlib.util.find_spec("netemu")) or not spec.origin:
             return "missing", "not installed"
-        place = Path(spec.origin).parent if spec.submodule_search_locations else Path(spec.origin)
-        files = [file for file in sorted(place.rglob("*.py")) if file.parent.name != "examples"]
-        return hashlib.sha256(b"".join(file.read_bytes() for file in files)).hexdigest()[:12], str(place)
+        folder = Path(spec.origin).parent if spec.submodule_search_locations else Path(spec.origin)
+        files = [file for file in sorted(folder.rglob("*.py")) if file.parent.name != "examples"]
+        return hashlib.sha256(b"".join(file.read_bytes() for file in files)).hexdigest()[:12], str(folder)
 
     return find
 

@@ -37,7 +37,7 @@ def is_for_another_ray(variable: str) -> bool:
 
 
 def drivers_path() -> list[str]:
-    """Where this process finds its modules, less the relative entries, whose meaning moves with the working folder."""
+    """Returns this process's search path without its relative entries, which move with the working folder."""
     path = [entry for entry in map(str, sys.path) if os.path.isabs(entry) and os.pathsep not in entry]
     found = PathFinder.find_spec("netemu", path)
     return path if found and found.origin == str(PACKAGE / "__init__.py") else [str(PACKAGE.parent), *path]
@@ -123,7 +123,7 @@ def not_started(reason: object) -> RunFailed:
 
 
 def job_address() -> str | None:
-    """Inside a Ray Job, the address of its cluster."""
+    """Returns the cluster's address, if this process is a Ray Job."""
     return os.environ.get("RAY_ADDRESS", "auto") if "RAY_JOB_CONFIG_JSON_ENV_VAR" in os.environ else None
 
 
