@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from unicodedata import normalize
 
 import numpy as np
 import pandas as pd
@@ -154,7 +155,7 @@ class RowReader:
 
 def _class_name(cell: str) -> str:
     plain = {"true": "1", "false": "0"}.get(cell.lower(), cell.replace(",", ".").replace("\u2212", "-"))
-    return f"{float(plain) + 0:.15g}" if re.fullmatch(NUMBER, plain) else cell
+    return f"{float(plain) + 0:.15g}" if re.fullmatch(NUMBER, plain) else normalize("NFC", cell)
 
 
 def _owners(table: Table, column: int, graph: Graph, advice: str | None, may_be_unknown: bool = False) -> Array:

@@ -19,9 +19,10 @@ LARGEST = 1e140  # Squares of anything larger overflow.
 
 
 def _as_vector(given: Any) -> Any:
-    if isinstance(given, bool):
+    vector = given if isinstance(given, list) else [given]
+    if any(isinstance(number, bool) for number in vector):  # which pydantic would read as 1 or 0
         raise BadInput("true and false do not belong here")
-    return given if isinstance(given, list) else [given]
+    return vector
 
 
 Value = Annotated[Vector, BeforeValidator(_as_vector, json_schema_input_type=list[float] | float)]

@@ -35,6 +35,7 @@ def relabelled(zero, one):
         (relabelled("2", "10"), {}),
         (relabelled("FALSE", "true"), {}),
         (relabelled("no", "Yes"), {}),
+        (relabelled("gut", "\u00fcbel").replace("\u00fc", "u\u0308", 1), {}),
         (relabelled("sound", "broken"), {"positive": "broken"}),
         (ROWS + "0,,1\n1,4,NA\n2,ERR,0\n7,1,1\n", {"missing": "ERR", "unknown_sensors": "drop"}),
     ],
