@@ -29,6 +29,7 @@ OUTSIDE_THE_BAND = 0.05
 # Linearising alone lifts NEES a little, which the narrow band of many runs would show.
 OVERCONFIDENT = 1.25
 MANY_GATED = 0.25
+RUNAWAY_DIGITS = 6
 
 
 class Tracking(Problem):
@@ -97,6 +98,14 @@ class Tracking(Problem):
                 f"{name} is overconfident: its NEES is {figures['nees']:.3g}, where errors as large as its covariance "
                 f"says would give {self._known}."
             )
+        if "failure" in figures:
+            growth = np.abs(np.linalg.eigvals(self.model.transition)).max()
+            yield (
+                f"{name} may have stopped because the target itself runs away, by a factor of {growth:.3g} a step."
+                if figures["failure"]["step"] * np.log10(max(growth, 1)) > RUNAWAY_DIGITS
+                else f"{name} may have stopped because its Ω was not positive definite. Altered messages can do that, "
+                "and so can rounding, where the prior is a hundred million times as wide as the noise."
+            )
         if figures.get("gated", 0) > MANY_GATED:
             yield (
                 f"{name} gated {percent(figures['gated'])} of the readings, so it may have lost the target. "
@@ -108,7 +117,7 @@ class Tracking(Problem):
         able = int((seen.alone == seen.size).sum())
         rows = [
             ("observed together", f"{seen.together} of the state's {counted(seen.size, 'direction')}"),
-            ("observed alone", f"at most {seen.alone.max()}; all of them by {counted(able, 'sensor')}"),
+            ("observed alone", f"all, by {counted(able, 'sensor')}" if able else f"at most {seen.alone.max()}"),
         ]
         notes = ["Observability is judged as if every sensor had the target within its radius."]
         figures = {

@@ -52,7 +52,7 @@ def _estimates(result: Stored) -> Chart:
     count = shown.sizes["parameter"]
     rows = -(-count // 2)
     figure, panels = canvas(min(2, count), rows, 0.9 + 1.7 * rows)
-    names = shown["regressor"].values if "regressor" in shown.coords else shown["parameter"].values
+    names = shown["regressor"].values if "regressor" in shown.coords else [f"parameter {n}" for n in range(count)]
     for axes, name, values in zip(panels, names, shown.values.transpose(2, 1, 0), strict=False):
         lines = [axes.plot(shown["step"], line, **one.pen)[0] for one, line in zip(series, values.T, strict=True)]
         axes.set(title=short(name), xlabel="step")

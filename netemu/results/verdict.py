@@ -95,7 +95,7 @@ def verdict(summary: dict[str, Any]) -> str:
     key = "rmse" if root else f"{score}_max"
     values = {name: found[key] for name, found in ours.items() if found["problem"] == first["problem"]}
     if not (ranked := sorted((value, name) for name, value in values.items() if np.isfinite(value))):
-        return f"Finished {steps}, with no sensor left up to be scored."
+        return f"Finished {steps}, with {'no error to score' if root else 'no sensor left up to be scored'}."
     whose = "the worst sensor's" if summary["sensors"] > 1 and not root else "the"
     what = f"{whose} {root or summary['scores'][score]['label']}" + f", from {stand_in}," * bool(stand_in)
     ends = [f"{value:.3g} with {name}" for value, name in dict.fromkeys([ranked[0], ranked[-1]])]

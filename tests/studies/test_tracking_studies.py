@@ -87,6 +87,21 @@ def test_a_logs_interval_is_the_motions_by_default():
     dated = {**LOG, "path": {**LOG["path"], "time": times}}
     ours = emulate(TRACKING, steps=10, signals=target(log=dated, motion={"intensity": 0.01}))
     np.testing.assert_array_equal(ours["estimate"], emulate(TRACKING, steps=10, signals=target(log=LOG))["estimate"])
+    notes = run({**TRACKING, "signals": target(log=dated, motion={"intensity": 1, "interval": 2})}).summary["notes"]
+    assert any("step is 0.5 s, and the motion's interval is 2" in note for note in notes)
+
+
+@pytest.mark.filterwarnings("ignore:.*diverged")
+@pytest.mark.parametrize(
+    ("changes", "cause"),
+    [
+        ({"faults": [{"kind": "byzantine", "sensors": [0], "scale": -5}]}, "not positive definite"),
+        ({"signals": target(motion={**LINEAR, "transition": 3 * np.eye(4)}, measures={"std": 1})}, "runs away"),
+    ],
+)
+def test_a_filter_that_stops_says_why(changes, cause):
+    result = run({**TRACKING, **changes})
+    assert not result.ok and cause in " ".join(result.summary["notes"])
 
 
 def test_a_filter_that_gates_everything_says_so():

@@ -1,11 +1,12 @@
 """The Kalman filter at a fusion centre."""
 
+from collections.abc import Sequence
 from typing import ClassVar, Literal, Self
 
 import numpy as np
 from pydantic import PrivateAttr
 
-from netemu.algorithms.base import Facts, Needs, Neighbours
+from netemu.algorithms.base import Algorithm, Facts, Needs, Neighbours
 from netemu.algorithms.tracking.base import Tracker
 from netemu.core.arrays import Array, State
 from netemu.core.sums import total
@@ -18,6 +19,10 @@ class CentralizedKalman(Tracker):
     kind: Literal["centralized-kalman"] = "centralized-kalman"
     centralized: ClassVar[bool] = True
     _sensors: int = PrivateAttr()
+
+    @classmethod
+    def as_reference_for(cls, algorithms: Sequence[Algorithm]) -> Self:
+        return cls(initial=algorithms[0].initial)
 
     @property
     def network_needs(self) -> Needs:

@@ -47,6 +47,7 @@ def _track(result: Stored, series: list[Series]) -> Chart:
     columns = next((n for n in (1, 2) if -(-len(shown) // n) * shape / n <= TALLEST or n == len(shown)), 3)
     lines = -(-len(shown) // columns)
     figure, panels = canvas(columns, lines, 0.6 + lines * (0.5 + min(4.2, 6.2 * shape / columns)))  # in inches
+    figure.set_layout_engine("compressed")  # which allows for panels of a fixed shape
     for index, (axes, one) in enumerate(zip(panels, shown, strict=False)):
         axes.plot(*sensors.T, "^", color="#999999", markersize=4 if len(sensors) < 200 else 1)
         axes.plot(*tracks[one.name].T, color=one.colour, linewidth=1)

@@ -26,6 +26,9 @@ class Motion(Model):
         """Returns how many of the state's first numbers are the position."""
         raise NotImplementedError
 
+    def step_length(self, usual: float) -> float:
+        return usual
+
     def matrices(self, step_length: float) -> tuple[Array, Array]:
         """Returns F and Q. `step_length` is the log's, for a motion that needs one and states none."""
         raise NotImplementedError
@@ -45,8 +48,11 @@ class ConstantVelocity(Motion):
     def axes(self) -> int:
         return self.dimensions
 
+    def step_length(self, usual: float) -> float:
+        return self.interval or usual
+
     def matrices(self, step_length: float) -> tuple[Array, Array]:
-        t, each = self.interval or step_length, np.eye(self.dimensions)
+        t, each = self.step_length(step_length), np.eye(self.dimensions)
         noise = self.intensity * np.array([[t**3 / 3, t**2 / 2], [t**2 / 2, t]])
         return np.kron(np.array([[1, t], [0, 1]]), each), np.kron(noise, each)
 

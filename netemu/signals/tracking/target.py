@@ -114,8 +114,12 @@ class Target(Source):
         site.own["reads"] &= np.bincount(read.rows.sensor, minlength=len(graph)) > 0
         if not site.own["reads"].any():
             raise BadInput("lists every sensor that the log has readings of", "relays")
-        length = read.axis.length
-        model = self._model(float(length / SECOND if isinstance(length, np.timedelta64) else length), GATE_OF_A_LOG)
+        dated = isinstance(read.axis.length, np.timedelta64)
+        model = self._model(length := float(read.axis.length / (SECOND if dated else 1)), GATE_OF_A_LOG)
+        if dated and not np.isclose(stated := self.motion.step_length(length), length, atol=0):
+            read.notes.append(
+                f"The log's step is {length:g} s, and the motion's interval is {stated:g}; check its unit."
+            )
         if self.truth:
             with _reading("truth"):
                 track = read_track(self.truth, read)
