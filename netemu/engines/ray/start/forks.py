@@ -33,7 +33,7 @@ def load_actors_code() -> None:
 
     importlib.import_module("netemu.engines.ray.actor")
     for package in KINDS:
-        for module in pkgutil.iter_modules(importlib.import_module(package).__path__, f"{package}."):
+        for module in pkgutil.walk_packages(importlib.import_module(package).__path__, f"{package}."):
             importlib.import_module(module.name)
     compile_all()
 
