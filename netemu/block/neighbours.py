@@ -143,7 +143,7 @@ class BlockNeighbours(Exchanges):
 
     def _given(self, channel: int, shares: Shares, source: Array, rows: Array) -> Array:
         if channel not in self._totals:
-            self._totals[channel] = RunningTotals(*np.zeros((3, len(self._medium.every_link), *source.shape[2:])))
+            self._totals[channel] = RunningTotals(*np.zeros((2, len(self._medium.every_link), *source.shape[2:])))
         return self._totals[channel].give(shares, source, rows)
 
     def restart(self, sensors: Array, leaving: Array) -> None:
@@ -151,12 +151,12 @@ class BlockNeighbours(Exchanges):
         self.forget(sensors)
         for totals in self._totals.values():
             totals.heard[np.isin(self._medium.every_link.receiver, sensors)] = 0
-            totals.given[leaving] = totals.owed[leaving] = 0
+            totals.given[leaving] = 0
 
     def blank(self, runs: Array) -> None:
         super().blank(runs)
         for totals in self._totals.values():
-            totals.given[..., runs] = totals.owed[..., runs] = totals.heard[..., runs] = 0
+            totals.given[..., runs] = totals.heard[..., runs] = 0
 
     def save(self) -> Saved:
         saved = super().save()

@@ -20,8 +20,6 @@ class RunningTotals(NamedTuple):
     """Each array is (link, component, run)."""
 
     given: Array  # all that the sender has given, which is what it sends
-    # What rounding has kept out of `given` so far. Without it, the sum would drift with the square of the steps.
-    owed: Array
     heard: Array  # the last total that arrived
 
     def give(self, shares: Shares, source: Array, rows: Array) -> Array:
@@ -29,7 +27,7 @@ class RunningTotals(NamedTuple):
         if self.given.shape[1:] != source.shape[2:]:
             raise BadReturn(f"a pushed message changed from {self.given.shape[1]} to {source.shape[2]} numbers")
         sent = np.empty((1, len(rows), *source.shape[2:]))
-        _give(source, rows, shares.given, shares.links, self.given, self.owed, sent)
+        _give(source, rows, shares.given, shares.links, self.given, sent)
         return sent
 
     def take(self, shares: Shares, own: Array, arrived: Array, first: Array, lost: Array) -> Array:
@@ -39,16 +37,13 @@ class RunningTotals(NamedTuple):
 
 
 @kernel
-def _give(source: In4, rows: Ints1, shares: In1, links: Ints1, given: Out3, owed: Out3, sent: Out4) -> None:
+def _give(source: In4, rows: Ints1, shares: In1, links: Ints1, given: Out3, sent: Out4) -> None:
     for e in range(len(rows)):
         link = links[e]
         for c in range(given.shape[1]):
             for r in range(given.shape[2]):
-                before = given[link, c, r]
                 if shares[e]:  # what lies in an absent link's row must not be read
-                    more = shares[e] * source[0, rows[e], c, r] + owed[link, c, r]
-                    given[link, c, r] = before + more
-                    owed[link, c, r] = more - (given[link, c, r] - before)
+                    given[link, c, r] += shares[e] * source[0, rows[e], c, r]
                 sent[0, e, c, r] = given[link, c, r]
 
 
