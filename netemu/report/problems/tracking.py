@@ -47,7 +47,6 @@ def _track(result: Stored, series: list[Series]) -> Chart:
     columns = next((n for n in (1, 2) if -(-len(shown) // n) * shape / n <= TALLEST or n == len(shown)), 3)
     lines = -(-len(shown) // columns)
     figure, panels = canvas(columns, lines, 0.6 + lines * (0.5 + min(4.2, 6.2 * shape / columns)))  # in inches
-    figure.set_layout_engine("compressed")  # which allows for panels of a fixed shape
     for index, (axes, one) in enumerate(zip(panels, shown, strict=False)):
         axes.plot(*sensors.T, "^", color="#999999", markersize=4 if len(sensors) < 200 else 1)
         axes.plot(*tracks[one.name].T, color=one.colour, linewidth=1)
@@ -57,6 +56,7 @@ def _track(result: Stored, series: list[Series]) -> Chart:
         )
         axes.set(title=short(one.name), xlim=(low[0], high[0]), ylim=(low[1], high[1]))
         axes.set(xlabel=names[0] * (index + columns >= len(shown)), ylabel=names[1] * (index % columns == 0))
+        axes.locator_params(nbins=4)  # ticks that follow the size would change after the layout, and push labels out
         if to_scale:
             axes.set_aspect("equal")
     for axes in panels[len(shown) :]:
