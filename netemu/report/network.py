@@ -27,6 +27,13 @@ def sensor_errors(data: xr.Dataset) -> tuple[str, Array]:
     ).mean(axis=0)
 
 
+def places(data: xr.Dataset) -> Array:
+    """Returns where to draw each sensor."""
+    if "position" in data:
+        return data["position"].values
+    return _layout(data.sizes["sensor"], data["sender"].values, data["receiver"].values)
+
+
 def network_chart(data: xr.Dataset) -> Chart:
     """Draws the network with one algorithm's data."""
     (measure, errors), name = sensor_errors(data), data["algorithm"].item()
@@ -35,7 +42,7 @@ def network_chart(data: xr.Dataset) -> Chart:
     shown = data["present"].values.astype(bool) if "present" in data else np.ones(len(a), bool)
     if len(errors) > DRAWN_SENSORS or shown.sum() > 2 * DRAWN_LINKS:
         return _histograms(name, measure, errors[np.isfinite(errors)], loss[data["messages_sent"].values > 0])
-    points = data["position"].values if "position" in data else _layout(len(errors), a, b)
+    points = places(data)
     if not directed:
         loss, shown = np.maximum(loss, loss[np.argsort(a, kind="stable")]), shown & (a < b)  # the worse direction
     a, b, loss = a[shown], b[shown], loss[shown]

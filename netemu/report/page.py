@@ -15,6 +15,7 @@ from netemu.report.drawing import Chart, styled
 from netemu.report.extras import extra_charts
 from netemu.report.network import network_chart, sensor_errors
 from netemu.report.problems import problem_charts
+from netemu.report.replay import replay_of
 from netemu.report.sweeps import sweep_chart
 from netemu.report.tables import Rows, condition_table, heading, number, result_tables, sweep_table, write_csv
 from netemu.results.stored import Stored
@@ -41,19 +42,20 @@ def summary_html(result: Stored) -> str:
 
 
 def write_report(result: Stored, folder: Path) -> None:
-    summary, closing = result.summary, []
+    summary, closing, replay = result.summary, [], None
     if "points" in summary:
         subtitle = f"{len(summary['points']):,} points"
     else:
         subtitle, closing = f"{heading(summary)} · {summary['placement']}", [condition_table(summary["conditions"])]
         if (data := _featured(result)) is not None:
             closing.insert(0, _worst_sensors(data))
+        with styled():
+            replay = replay_of(result, None if data is None else data["algorithm"].item())
         _write_tables(result.data, folder)
     sections = [(summary["name"], summary, _tables(result))]
     scenarios = {"The scenario": result.scenario}
-    _write(
-        folder, charts(result), scenarios, title=summary["name"], subtitle=subtitle, sections=sections, closing=closing
-    )
+    content = {"subtitle": subtitle, "sections": sections, "closing": closing, "replay": replay}
+    _write(folder, charts(result), scenarios, title=summary["name"], **content)
 
 
 def write_overlay(results: dict[str, Stored], folder: Path) -> None:

@@ -13,6 +13,7 @@ from netemu.clock.clock import Clock, Snapshot
 from netemu.core.atomic import staged
 from netemu.core.errors import BadInput, suggestion
 from netemu.results.dataset import dataset
+from netemu.results.replay import replay
 from netemu.results.stored import Stored, read_stored
 from netemu.results.summary import concluded, provenance, summarise
 from netemu.scenario.plan import Plan
@@ -151,6 +152,7 @@ def assemble(plan: Plan, snapshot: Snapshot, folder: Path, extra: dict[str, Any]
             figures["fitted_rate"] = float(rate)
     summary["problems"] += disagreements(extra.get("comparison", {}))
     summary |= {**extra, **provenance(plan)}
+    data = data.assign(replay(plan, snapshot))
     return Result(data, concluded(summary), write_yaml(as_saved(plan.scenario, folder)), folder)
 
 

@@ -61,7 +61,7 @@ def test_in_a_browser_every_figure_is_drawn_with_no_error_or_request():
         page.goto(report.as_uri())
         widths = dict(page.evaluate("[...document.images].map(image => [image.id, image.naturalWidth])"))
         assert page.inner_text("h1") == HOSTILE["name"]
-        assert page.evaluate("document.scripts.length") == 0
+        assert page.evaluate("[...document.scripts].map(script => script.id)") == ["replay-frames", "replay-script"]
     assert set(widths) == {"error", "disagreement", "traffic", "delivery", "gap", "diagnostics", "network"}
     assert min(widths.values()) > 1000
     assert ([url for url in requests if not url.startswith("data:")], errors) == ([report.as_uri()], [])
@@ -89,6 +89,7 @@ def test_a_report_of_100_000_sensors_stays_small():
     changes = {"network": {"kind": "grid", "rows": 250, "columns": 400}, "steps": 5, "algorithms": ["diffusion-nlms"]}
     folder = run(overrides={**changes, "faults": [{"kind": "packet-loss", "probability": 0.2}]}, report=True).folder
     assert (folder / "report.html").stat().st_size < 5e6
+    assert "too large to replay" in (folder / "report.html").read_text()
     assert pd.read_csv(folder / "figures/network.csv").groupby("of")["count"].sum().to_dict() == {
         "mse": 100_000,
         "% of messages dropped": 398_700,
