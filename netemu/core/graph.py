@@ -15,6 +15,7 @@ from netemu.core.distances import Distances, distances, one_way_distances
 from netemu.core.errors import BadInput, counted, some, suggestion
 from netemu.core.limits import within_limit
 from netemu.core.times import TimeAxis
+from netemu.core.understood import Understood
 
 GLANCED_STEPS, GLANCED_SPAN = 8, 1_000
 EXAMINED_VALUES = 3_000_000
@@ -45,6 +46,7 @@ class Graph:
     stated_weights: Array | None = None
     loss: Levels | None = None
     notes: list[str] = field(default_factory=list)
+    files: list[Understood] = field(default_factory=list)
     # The weights that sensors mix with, for each directed link, and whether both directions always agree.
     weights: Array = field(default_factory=lambda: np.zeros(0))
     symmetric: bool = True
@@ -187,6 +189,21 @@ def natural_order(labels: Sequence[str] | Array) -> Array:
         return parts, labels[number]
 
     return np.array(sorted(range(len(labels)), key=key), int)
+
+
+def one_spelling(labels: Array) -> tuple[Array, Array]:
+    """Returns each label's index among the distinct ids, and those. ü is one id as one character and as two."""
+    if "".join(labels).isascii():
+        return np.arange(len(labels)), labels
+    spellings: dict[str, list[int]] = {}
+    for index, label in enumerate(labels):
+        spellings.setdefault(normalize("NFC", label), []).append(index)
+    codes = np.empty(len(labels), int)
+    for code, indices in enumerate(spellings.values()):
+        codes[indices] = code
+    return codes, np.array(
+        [labels[found[0]] if len(found) == 1 else usual for usual, found in spellings.items()], object
+    )
 
 
 def numbered(sensors: int, a: Array, b: Array, positions: Array | None = None) -> Graph:

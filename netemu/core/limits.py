@@ -8,6 +8,8 @@ LIMITS = {
     "levels of YAML nesting": 20,
     "values reached through YAML aliases": 100_000,
     "bytes in a table, unpacked": 2_000_000_000,
+    "bytes in a workbook, unpacked": 200_000_000,
+    "cells in a sheet": 20_000_000,
     "bytes in a graph file": 200_000_000,
     "sensors": 10_000_000,
     "moving sensors": 3_000,

@@ -1,6 +1,6 @@
 """How the times in users' files fall on steps."""
 
-from typing import Any, Literal, NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -9,13 +9,18 @@ from netemu.core.arrays import Array
 ROUNDING = 1e-6  # of a step; so 0.3 is in step 3 when a step is 0.1
 
 
+def written(time: Any) -> str:
+    """Returns a date or a counter's value as a message shows it."""
+    if isinstance(time, np.datetime64):
+        return str(time.astype("datetime64[us]")).replace("T", " ").removesuffix(".000000")
+    return f"{time:.15g}"
+
+
 class Timing(NamedTuple):
     """What a scenario says of the times in a network's file."""
 
-    spelling: str | None
     interval: float | str | None
     repeats: bool
-    decimal: Literal[".", ","] | None
 
 
 class TimeAxis(NamedTuple):

@@ -6,11 +6,12 @@ import numpy as np
 from pydantic import Field, PositiveFloat, PositiveInt, model_validator
 
 from netemu.core.errors import BadInput
-from netemu.core.graph import Graph, labelled
+from netemu.core.graph import Graph, labelled, one_spelling
 from netemu.core.model import Label, Pair, Probability
 from netemu.core.times import Timing
 from netemu.network.topology import MayBeDirected, Topology
 from netemu.readers.inputs import File
+from netemu.readers.tables.keys import TableKeys, TimeKeys
 
 
 class Edges(MayBeDirected):
@@ -26,12 +27,12 @@ class Edges(MayBeDirected):
         ends = np.array([indices.setdefault(label, len(indices)) for label in named], int)[: 2 * len(self.edges)]
         if not indices:
             raise BadInput("the network has no sensors", "edges")
-        return labelled(list(indices), ends[::2], ends[1::2], "network.edges", bool(self.directed))[0]
+        merged, labels = one_spelling(np.array(list(indices), object))
+        return labelled(labels, merged[ends[::2]], merged[ends[1::2]], "network.edges", bool(self.directed))[0]
 
 
-class FromFile(Topology):
+class FromFile(TableKeys, Topology):
     path: File
-    decimal: Literal[".", ","] | None = None
 
     def build(self, seed: int) -> Graph:
         try:
@@ -45,36 +46,46 @@ class FromFile(Topology):
 
 
 class GraphFile(MayBeDirected, FromFile):
-    """A network read from GraphML, GML, node-link JSON, or a table with a link in each row."""
+    """A network read from a graph tool's file, or from a table with a link in each row."""
 
     kind: Literal["file"] = "file"
+    format: Literal["table", "graphml", "gml", "gexf", "pajek", "json", "adjlist", "edgelist", "mtx", "mat"] | None = (
+        None
+    )
     source: Label | None = None
     target: Label | None = None
-    header: bool | None = None
+    variable: Label | None = None  # It names the matrix in a MATLAB file.
     sensors: list[Label] = Field(default_factory=list)
 
     def read(self) -> Graph:
-        from netemu.readers.graphs import edges, formats
+        from netemu.readers.graphs import edges, formats, matrix
 
-        if self.path.suffix in formats.FORMATS:
-            return formats.read_graph(self.path, self.weight_column, self.sensors, self.directed)
         if (self.source is None) != (self.target is None):
             raise BadInput("state both source and target, or neither", "source" if self.source else "target")
-        ends = (self.source, self.target) if self.source and self.target else None
-        return edges.read_edges(
-            self.path, ends, self.header, self.weight_column, self.decimal, self.sensors, bool(self.directed)
-        )
+        file, weight, directed = self.path.inside(self.member), self.weight_column, bool(self.directed)
+        if (form := self.format or formats.format_of(file)) == "table":
+            ends = (self.source, self.target) if self.source and self.target else None
+            return edges.read_edges(file, self, ends, weight, self.sensors, directed)
+        for key in ("separator", "skip", "where", "sheet"):
+            if getattr(self, key) is not None:
+                raise BadInput(
+                    f"is for a table, and {file.name} is read as {form}; remove it, or state format: table", key
+                )
+        if form in formats.PARSERS:
+            return formats.read_graph(file, form, self.encoding, weight, self.sensors, self.directed)
+        return matrix.read_adjacency(file, self, self.variable, directed, f".{form}", weight is not None, self.sensors)
 
 
 class Adjacency(MayBeDirected, FromFile):
     """A square table in which any number but 0 is a link. A directed link goes from its row to its column."""
 
     kind: Literal["adjacency"] = "adjacency"
+    variable: Label | None = None  # It names the matrix in a MATLAB file.
 
     def read(self) -> Graph:
         from netemu.readers.graphs.matrix import read_adjacency
 
-        return read_adjacency(self.path, self.decimal, bool(self.directed))
+        return read_adjacency(self.path, self, self.variable, bool(self.directed))
 
 
 class Placed(FromFile):
@@ -95,8 +106,9 @@ class Placed(FromFile):
 
     @property
     def axes(self) -> dict[str, str]:
-        flat = {"x": self.x or "x", "y": self.y or "y", **({"z": self.z} if self.z else {})}
-        return {"latitude": self.latitude, "longitude": self.longitude or ""} if self.latitude else flat
+        """The columns that the scenario names, by axis."""
+        names = {key: getattr(self, key) for key in ("x", "y", "z", "latitude", "longitude")}
+        return {key: name for key, name in names.items() if name}
 
 
 class Positions(Placed):
@@ -105,23 +117,25 @@ class Positions(Placed):
     kind: Literal["positions"] = "positions"
     radius: PositiveFloat | None = None
     nearest: PositiveInt | None = None
+    numbered: bool | None = None  # With this the file has no ids, and its rows are sensors 0, 1, 2, ...
 
     @model_validator(mode="after")
     def _one_rule(self) -> Self:
         if (self.radius is None) == (self.nearest is None):
             raise BadInput("state one of radius and nearest")
+        if self.numbered and self.sensor:
+            raise BadInput("does not go with sensor, which names a column of ids", "numbered")
         return self
 
     def read(self) -> Graph:
         from netemu.readers.graphs.positions import read_positions
 
-        return read_positions(self.path, self.sensor, self.axes, self.radius, self.nearest, self.decimal)
+        return read_positions(self.path, self, self.sensor, self.axes, self.radius, self.nearest, bool(self.numbered))
 
 
-class Timed(FromFile):
+class Timed(FromFile, TimeKeys):
     """A network whose file has times. `interval` is how long a step is, and `repeat` plays the file again."""
 
-    time_format: str | None = None
     interval: PositiveFloat | str | None = None
     repeat: bool | None = None
 
@@ -131,7 +145,7 @@ class Timed(FromFile):
 
     @property
     def timing(self) -> Timing:
-        return Timing(self.time_format, self.interval, bool(self.repeat), self.decimal)
+        return Timing(self.interval, bool(self.repeat))
 
 
 class Survey(MayBeDirected, Timed):
@@ -151,7 +165,7 @@ class Survey(MayBeDirected, Timed):
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:
-        for key in ("time_format", "interval", "repeat", "max_age"):
+        for key in ("time_format", "time_zone", "first_year", "interval", "repeat", "max_age"):
             if self.time is None and getattr(self, key) is not None:
                 raise BadInput("needs time, the name of the survey's column of times", key)
         if self.directed and self.directions != "both":
@@ -168,8 +182,8 @@ class Survey(MayBeDirected, Timed):
         columns = {"sender": self.sender, "receiver": self.receiver, "delivery": self.delivery}
         rule = survey.LinkRule(self.threshold, "own" if self.directed else self.directions)
         if self.time is None:
-            return survey.read_survey(self.path, columns, rule, self.decimal)
-        return survey.read_timed_survey(self.path, columns | {"time": self.time}, rule, self.timing, self.max_age)
+            return survey.read_survey(self.path, self, columns, rule)
+        return survey.read_timed_survey(self.path, self, columns | {"time": self.time}, rule, self.timing, self.max_age)
 
 
 class Contacts(MayBeDirected, Timed):
@@ -182,7 +196,6 @@ class Contacts(MayBeDirected, Timed):
     start: Label | None = None
     end: Label | None = None
     event: Label | None = None
-    header: bool | None = None
     sensors: list[Label] | None = None  # all of them, so that a contact with any other is refused
 
     @model_validator(mode="after")
@@ -198,4 +211,4 @@ class Contacts(MayBeDirected, Timed):
         from netemu.readers.graphs.contacts import ROLES, read_contacts
 
         named = self.model_dump(include=set(ROLES), exclude_none=True)
-        return read_contacts(self.path, named, self.header, self.sensors, self.timing, bool(self.directed))
+        return read_contacts(self.path, self, named, self.sensors, self.timing, bool(self.directed))

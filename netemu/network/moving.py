@@ -24,10 +24,11 @@ from netemu.core.motion import Tracks, near_each_other
 from netemu.core.random import Stream
 from netemu.network.given import Placed, Timed
 from netemu.readers.inputs import File
+from netemu.readers.tables.keys import TimeKeys
 
 FIRST_LEGS = 16
 OF_WAYPOINTS = ("sensors", "speed", "pause", "side", "seed")
-OF_A_LOG = ("sensor", "time", "time_format", "interval", "repeat", "decimal", "x", "y", "z", "latitude", "longitude")
+OF_A_LOG = ("sensor", "time", "interval", "repeat", "x", "y", "z", "latitude", "longitude", *TimeKeys.model_fields)
 
 
 def _as_range(given: Any) -> Any:
@@ -81,7 +82,7 @@ class Moving(Placed, Timed):
         from netemu.readers.graphs.tracks import read_tracks
 
         assert self.path is not None
-        return read_tracks(self.path, self.sensor, self.time, self.axes, self.radius, self.timing)
+        return read_tracks(self.path, self, self.sensor, self.time, self.axes, self.radius, self.timing)
 
 
 @dataclass

@@ -13,22 +13,27 @@ from netemu.core.model import Label, Matrix, Model
 from netemu.core.times import TimeAxis
 from netemu.network.sleep import Sleep
 from netemu.readers.inputs import File
+from netemu.readers.tables.keys import TableKeys
 
 RULES = ("metropolis", "uniform", "max-degree")
 SUM_TOLERANCE = 1e-6  # Weights that were rounded for a file may miss a sum of 1 by this much.
 
 
-class OwnWeights(Model):
+class OwnWeights(TableKeys):
     """Weights that the user supplies, where row i holds those that sensor i gives. State one of the three keys."""
 
     matrix: Matrix | None = None
     path: File | None = None
     column: Label | None = None
+    variable: Label | None = None  # It names the matrix in a MATLAB file.
 
     @model_validator(mode="after")
     def _one_source(self) -> "OwnWeights":
         if [self.matrix, self.path, self.column].count(None) != 2:
             raise BadInput("state one of matrix, path and column")
+        for key in () if self.path else (*TableKeys.model_fields, "variable"):
+            if getattr(self, key) is not None:
+                raise BadInput("is for a file of weights, and there is no path", key)
         return self
 
 
@@ -109,7 +114,9 @@ def _stated(own: OwnWeights, graph: Graph) -> Array:
     if own.path is not None:
         from netemu.readers.graphs.matrix import read_matrix
 
-        labels, matrix = read_matrix(own.path, None)
+        labels, sparse, understood = read_matrix(own.path, own, own.variable)
+        graph.files = [*(file for file in graph.files if file != understood), understood]
+        matrix = sparse.toarray() if sparse.shape[0] == len(graph) else sparse
     if matrix.shape != (len(graph), len(graph)):
         raise BadInput(f"the matrix is {' by '.join(map(str, matrix.shape))}, for {len(graph)} sensors")
     number = np.arange(len(graph)) if labels is None else np.array([graph.sensor(name) for name in labels])

@@ -7,14 +7,15 @@ import io
 import json
 import os
 import re
-from dataclasses import dataclass
+import zipfile
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 from typing import IO, Annotated, Any, cast
 
 from pydantic import PlainSerializer, PlainValidator, SerializationInfo, ValidationInfo
 
-from netemu.core.errors import BadInput, suggestion
+from netemu.core.errors import BadInput, some, suggestion
 
 EACH_SENSOR = "{sensor}"
 
@@ -24,11 +25,39 @@ class Input:
     path: Path
     # An object is stored as the file that it would be, so it is read, hashed and saved like any other.
     content: bytes | None = None
+    member: zipfile.ZipInfo | None = None  # It is the file that is read, if `path` is a zip archive.
 
     @property
     def name(self) -> str:
         """Returns the file's name for messages, with any bytes that are not UTF-8 replaced."""
-        return os.fsencode(self.path.name).decode(errors="replace")
+        name = os.fsencode(self.path.name).decode(errors="replace")
+        return f"{name}/{self.member.filename}" if self.member else name
+
+    def inside(self, member: str | None) -> "Input":
+        """Returns the file in a zip archive that matches `member`, or its only file. Any other file is itself."""
+        if self.member or not self.name.lower().endswith(".zip"):
+            if member and not self.member:
+                raise BadInput(f"is for a zip archive, and {self.name} is not one", "member")
+            return self
+        try:
+            with zipfile.ZipFile(self.path) as archive:
+                # macOS adds hidden files to the archives that it makes.
+                files = {
+                    each.filename: each
+                    for each in archive.infolist()
+                    if not re.search(r"(^|/)\.[^/]*$|/$", each.filename)
+                }
+                found = [name for name in files if name == member or Path(name).match(member or "*")]
+                if len(found) != 1:
+                    raise BadInput(
+                        f"must name one file of {self.name}, which has {some(list(files), 8) or 'none'}", "member"
+                    )
+                archive.open(files[found[0]]).close()  # This fails for a password or an unknown compression.
+        except BadInput:
+            raise
+        except (zipfile.BadZipFile, OSError, RuntimeError, ValueError) as error:
+            raise BadInput(f"{self.name} cannot be read: {error}") from None
+        return replace(self, member=files[found[0]])
 
     @property
     def suffix(self) -> str:
@@ -37,6 +66,9 @@ class Input:
     def open(self) -> IO[bytes]:
         if self.content is not None:
             return io.BytesIO(self.content)
+        if self.member:
+            with zipfile.ZipFile(self.path) as archive:  # The file stays open until its member is closed.
+                return archive.open(self.member)
         return cast(IO[bytes], gzip.open(self.path)) if self._packed else self.path.open("rb")
 
     @property
@@ -44,6 +76,8 @@ class Input:
         """Returns the size in bytes once unpacked, which a gzip file records in its last 4 bytes."""
         if self.content is not None:
             return len(self.content)
+        if self.member:
+            return self.member.file_size
         with self.path.open("rb") as file:
             stored = file.seek(0, os.SEEK_END)
             file.seek(max(0, stored - 4))

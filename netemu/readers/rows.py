@@ -13,20 +13,25 @@ from netemu.core.arrays import Array
 from netemu.core.errors import BadInput, counted, first_true, some, suggestion
 from netemu.core.graph import Graph
 from netemu.core.limits import within_limit
+from netemu.core.understood import Understood
 from netemu.readers.inputs import Input
 from netemu.readers.logs.format import Term
-from netemu.readers.tables.numbers import LARGEST, MISSING, NUMBER, Decimal, read_numbers
-from netemu.readers.tables.table import SIZE, Table, read_table
+from netemu.readers.logs.readings import sensors_files
+from netemu.readers.tables.keys import Marks, TableKeys
+from netemu.readers.tables.numbers import LARGEST, MISSING, NUMBER, marks_of, read_numbers
+from netemu.readers.tables.reading import read_table
+from netemu.readers.tables.sources import SIZE
+from netemu.readers.tables.table import Table
 
 
 def read_values(
-    file: Input, sensor: str, columns: Sequence[str], decimal: Decimal | None, graph: Graph
-) -> tuple[Array, list[str]]:
-    """Returns (sensor, column) from a table with one row for each sensor, and the notes on it."""
+    file: Input, keys: TableKeys, sensor: str, columns: Sequence[str], graph: Graph
+) -> tuple[Array, list[str], list[Understood]]:
+    """Returns (sensor, column) from a table with one row for each sensor, its notes, and how it was read."""
     with _blaming("path"):
         if file.by_sensor:
             raise BadInput("must be one table, with a row for each sensor")
-        table = read_table(file, [[sensor, *columns]]).with_header()
+        table = read_table(file, keys, [sensor, *columns])
         owner = _owners(table, table.column(sensor, "sensor"), graph, None)
         used = [table.column(name, "columns", index) for index, name in enumerate(columns)]
         if (row := first_true(pd.Index(owner).duplicated())) is not None:
@@ -34,7 +39,7 @@ def read_values(
             raise table.error(row, None, f"sensor {graph.labels[owner[row]]!r} has a row already ({first})")
         if len(lacking := np.setdiff1d(np.arange(len(graph)), owner)):
             raise BadInput(f"{file.name} has no row for {some(graph.labels[lacking].tolist())}")
-        return read_numbers(table, used, decimal)[np.argsort(owner)], list(table.notes)
+        return read_numbers(table, used)[np.argsort(owner)], list(table.notes), [table.understood]
 
 
 @dataclass
@@ -45,44 +50,43 @@ class RowReader:
     output: Term
     classifies: bool
     positive: str | None
-    decimal: Decimal | None
-    missing: Sequence[str]
+    keys: TableKeys
+    missing: Marks
     notes: list[str] = field(default_factory=list)
+    files: list[Understood] = field(default_factory=list)
     _classes: list[str] = field(default_factory=list)  # those of 0 and 1
 
     def pooled(self, file: Input, key: str) -> Array:
         with _blaming(key):
-            values = self._rows(list(self._tables(file, []).values()))
+            values = self._rows(list(self._tables(file, file.by_sensor or {"": file}, []).values()))
             return values[self._whole(file, values, np.ones(len(values), bool))]
 
     def by_sensor(self, file: Input, sensor: str, graph: Graph, drop_unknown: bool) -> tuple[Array, Array]:
         """Returns the rows, and the number of each row's sensor."""
         with _blaming("path"):
-            tables = self._tables(file, [] if file.by_sensor else [sensor])
+            files = sensors_files(file, graph, drop_unknown, self.notes) or {"": file}
+            tables = self._tables(file, files, [] if file.by_sensor else [sensor])
             advice = None if drop_unknown else "add it to the network, or state unknown_sensors: drop"
             if file.by_sensor:
-                if advice and (unknown := [label for label in tables if graph.find(label) < 0]):
-                    raise BadInput(f"{tables[unknown[0]].name}: {_unknown(unknown[0], graph, advice)}")
                 owner = np.concatenate([np.full(len(table), graph.find(label)) for label, table in tables.items()])
-            elif (column := tables[""].find(sensor)) is None:
+            elif not sensor.isdecimal() and tables[""].find(sensor) is None:
                 hint = suggestion(sensor, filter(None, tables[""].header or []))
                 hint = hint if hint.endswith("?") else "name the column of sensors, or state deal: evenly or by-label"
                 raise BadInput(f"{file.name} has no column {sensor!r}; {hint}", "sensor")
             else:
-                owner = _owners(tables[""], column, graph, advice, drop_unknown)
+                owner = _owners(tables[""], tables[""].column(sensor, "sensor"), graph, advice, drop_unknown)
             values = self._rows(list(tables.values()))
             kept = self._whole(file, values, owner >= 0)
             return values[kept], owner[kept]
 
-    def _tables(self, file: Input, more: list[str]) -> dict[str, Table]:
+    def _tables(self, file: Input, files: dict[str, Input], more: list[str]) -> dict[str, Table]:
         names = [*more, *(term.column for term in [*self.regressors, self.output] if term.column)]
-        files = file.by_sensor or {"": file}
-        within_limit(SIZE, sum(each.size for each in files.values()))
-        read = {label: read_table(each, [names], may_be_empty=True) for label, each in files.items()}
-        tables = {label: table.with_header() for label, table in read.items() if len(table)}
+        within_limit(SIZE, sum(each.inside(self.keys.member).size for each in files.values()))
+        tables = {label: read_table(each, self.keys, names, may_be_empty=True) for label, each in files.items()}
         if not (tables := {label: table for label, table in tables.items() if len(table)}):
-            raise BadInput(f"{file.name} has no rows")
+            raise BadInput(f"{file.name} has no rows" + " that where asks for" * bool(self.keys.where))
         self.notes += [note for table in tables.values() for note in table.notes][:5]  # Many files would repeat them.
+        self.files += [table.understood for table in tables.values()]
         return tables
 
     def _whole(self, file: Input, values: Array, known: Array) -> Array:
@@ -106,7 +110,7 @@ class RowReader:
         if not self.classifies:
             terms["output",] = self.output
         used = {term.column: table.column(term.column, *key) for key, term in terms.items() if term.column}
-        read = dict(zip(used, read_numbers(table, list(used.values()), self.decimal, self.missing).T, strict=True))
+        read = dict(zip(used, read_numbers(table, list(used.values()), self.missing).T, strict=True))
         out = np.empty((len(table), len(terms)))
         for values, (key, term) in zip(out.T, terms.items(), strict=True):
             raw = read[term.column] if term.column else np.full(len(table), term.constant)
@@ -119,7 +123,7 @@ class RowReader:
     def _labels(self, tables: list[Table]) -> Array:
         name = str(self.output.column)
         columns = [table.column(name, "output") for table in tables]
-        cells = [self._class_names(table.frame[column]) for table, column in zip(tables, columns, strict=True)]
+        cells = [self._class_names(table, column) for table, column in zip(tables, columns, strict=True)]
         every = pd.concat(cells)
         classes = self._classes or every.value_counts().index[:2].tolist()  # so that a slip is what gets the blame
         for table, column, own in zip(tables, columns, cells, strict=True):
@@ -131,10 +135,11 @@ class RowReader:
         self._classes = self._classes or self._ordered(classes, tables[0].name)
         return np.where(every.isna(), np.nan, every == self._classes[1])
 
-    def _class_names(self, cells: pd.Series) -> pd.Series:
+    def _class_names(self, table: Table, column: int) -> pd.Series:
         """Returns the cells as text, in which 1, 1.0, 1,00 and TRUE are one class."""
-        marks = {*MISSING, *(mark.strip().lower() for mark in self.missing)} - {"none"}  # which may well be a class
-        text = cells.astype("str").fillna("")
+        marks = {*MISSING, *marks_of(table, column, self.missing)} - {"none"}  # which may well be a class
+        text = table.text(column)
+        table.show(column, text.iloc[:1].tolist())
         names = {cell: None if cell.lower() in marks else _class_name(cell) for cell in text.unique()}
         return text.map(names)
 

@@ -6,10 +6,28 @@ from typing import Any
 from netemu.core.errors import some
 from netemu.report.tables import Rows, condition_table, number, size
 
-LISTED_SENSORS, LISTED_FAULTS = 200, 20
+LISTED_SENSORS, LISTED_FAULTS, LISTED_FILES = 200, 20, 6
+
+
+def _file_tables(files: list[dict[str, Any]]) -> Iterator[Rows]:
+    """Yields how each file was understood. Of many files, the first few and the last are shown."""
+    for file in files[: LISTED_FILES - 1] + files[LISTED_FILES - 1 :][-1:]:
+        rows = [["read as", file["format"]]]
+        if file["first_line"] and file["format"] != "Parquet":
+            rows.append(["header", f"line {file['header_line']:,}" if file["header_line"] else "none"])
+        if file["rows"] is not None:
+            rows.append(
+                ["rows", f"{file['rows']:,}" + (f", from line {file['first_line']:,}" if file["first_line"] else "")]
+            )
+        rows += [[f"column {name}", f"starts with {value}"] for name, value in file["first_row"].items()]
+        if file["times"]:
+            rows.append(["times", " to ".join(file["times"]) + " UTC" * bool(file["zoned"])])
+        cut = f"The last of {len(files):,} files; --json has all" * (len(files) > LISTED_FILES and file is files[-1])
+        yield Rows(cut, [file["file"], ""], rows, 2)
 
 
 def finding_tables(found: dict[str, Any]) -> Iterator[Rows]:
+    yield from _file_tables(found["files"])
     graph, degree = found["graph"], found["graph"]["degree"]
 
     def listed(names: list[Any] | None) -> str:

@@ -14,10 +14,12 @@ from netemu.core.model import Label, kinds_of, one_of
 from netemu.core.random import Stream
 from netemu.readers.custom import build_custom, spelled
 from netemu.readers.inputs import File
-from netemu.readers.logs.format import AnyTerm, Labels
+from netemu.readers.logs.format import AnyTerm
+from netemu.readers.tables.keys import Missing, TableKeys
 from netemu.signals.base import Measurements, Site, Source
+from netemu.signals.from_files import ReadMeasurements
 from netemu.signals.held import Held
-from netemu.signals.losses import Logistic, Loss, Rows, Squared
+from netemu.signals.losses import Logistic, Loss, SensorRows, Squared
 from netemu.signals.objective import Objective
 from netemu.signals.optimum import refuse_without_optimum
 
@@ -30,11 +32,11 @@ AnyLoss = Annotated[Loss, one_of(kinds_of(Squared, Logistic), partial(build_cust
 
 
 @dataclass
-class DatasetMeasurements(Measurements):
+class DatasetMeasurements(ReadMeasurements):
     held_out: Array | None = None  # rows of φ and then y, which no sensor holds
 
 
-class Dataset(Source):
+class Dataset(TableKeys, Source):
     """Each row names its sensor, or the rows are dealt out. A `path` with {sensor} stands for a file for each."""
 
     kind: Literal["dataset"] = "dataset"
@@ -48,8 +50,7 @@ class Dataset(Source):
     positive: Label | None = None  # the class that counts as 1
     held_out: Annotated[float, Field(ge=0, lt=1)] | None = None  # a share of the rows
     held_out_path: File | None = None
-    decimal: Literal[".", ","] | None = None
-    missing: Labels = Field(default_factory=list)
+    missing: Missing = Field(default_factory=list)
     unknown_sensors: Literal["error", "drop"] = "error"
 
     @model_validator(mode="after")
@@ -78,9 +79,7 @@ class Dataset(Source):
     def bind(self, graph: Graph, site: Site, steps: int | None) -> Measurements:
         from netemu.readers.rows import RowReader  # which brings pandas
 
-        reader = RowReader(
-            self.regressors, self.output, self.loss.classifies, self.positive, self.decimal, self.missing
-        )
+        reader = RowReader(self.regressors, self.output, self.loss.classifies, self.positive, self, self.missing)
         if self.deal:
             values, owner = reader.pooled(self.path, "path"), None
         else:
@@ -99,8 +98,10 @@ class Dataset(Source):
             order, counts = order[np.lexsort((order, owner[order]))], np.bincount(owner[order], minlength=len(graph))
         if len(empty := graph.labels[counts == 0]):
             reader.notes.append(f"With no rows, these sensors only relay: {some(empty.tolist())}.")
-        rows = Rows(np.concatenate([[0], np.cumsum(counts)]), values[order])
+        rows = SensorRows(np.concatenate([[0], np.cumsum(counts)]), values[order])
         site.own["objective"] = objective = Objective(rows, self.loss, self.ridge / len(graph))
         refuse_without_optimum(objective)
         names = [term.title for term in self.regressors]
-        return DatasetMeasurements(Held(kind=self.kind), site, names=names, notes=reader.notes, held_out=held_out)
+        return DatasetMeasurements(
+            Held(kind=self.kind), site, names=names, notes=reader.notes, files=reader.files, held_out=held_out
+        )

@@ -16,7 +16,7 @@ from netemu.readers.custom import origin_of
 DIFFERENCE = 1e-6  # of a parameter's size, for finite differences
 
 
-class Rows(NamedTuple):
+class SensorRows(NamedTuple):
     """Some sensors' rows. Those of sensor i are values[first[i] : first[i + 1]]."""
 
     first: Array
@@ -51,13 +51,13 @@ class Loss(Model):
     def has_value(self) -> bool:
         return type(self).value is not Loss.value
 
-    def summed_values(self, rows: Rows, theta: Array) -> Array:
+    def summed_values(self, rows: SensorRows, theta: Array) -> Array:
         return _summed(self.value, rows, theta, 1)
 
-    def summed_gradients(self, rows: Rows, theta: Array) -> Array:
+    def summed_gradients(self, rows: SensorRows, theta: Array) -> Array:
         return _summed(self.gradient, rows, theta, theta.shape[1])
 
-    def summed_hessians(self, rows: Rows, theta: Array) -> Array:
+    def summed_hessians(self, rows: SensorRows, theta: Array) -> Array:
         """Returns (sensor, row, column, run), by central differences whose sizes follow the columns' units."""
         squares = rows.total(rows.values[:, :, None] ** 2)
         squares[squares == 0] = 1
@@ -83,7 +83,7 @@ def _rebuilt(code: Code, name: str, parameters: bytes) -> Loss:
     return getattr(code.load(), name).model_construct(**pickle.loads(parameters))
 
 
-def _summed(by_row: Any, rows: Rows, theta: Array, components: int) -> Array:
+def _summed(by_row: Any, rows: SensorRows, theta: Array, components: int) -> Array:
     count, runs = len(rows.values), theta.shape[2]
     values = np.broadcast_to(rows.values[:, :, None], (*rows.values.shape, runs))
     found = by_row(theta[rows.owner], values[:, :-1], values[:, -1:]) if count else np.zeros(())
@@ -97,15 +97,15 @@ class _Compiled(Loss):
     def has_value(self) -> bool:
         return True
 
-    def summed_values(self, rows: Rows, theta: Array) -> Array:
+    def summed_values(self, rows: SensorRows, theta: Array) -> Array:
         _values(*rows, theta, self.classifies, out := np.empty((len(theta), 1, theta.shape[2])))
         return out
 
-    def summed_gradients(self, rows: Rows, theta: Array) -> Array:
+    def summed_gradients(self, rows: SensorRows, theta: Array) -> Array:
         _gradients(*rows, theta, self.classifies, out := np.zeros(theta.shape))
         return out
 
-    def summed_hessians(self, rows: Rows, theta: Array) -> Array:
+    def summed_hessians(self, rows: SensorRows, theta: Array) -> Array:
         _hessians(*rows, theta, self.classifies, out := np.empty((*theta.shape[:2], *theta.shape[1:])))
         return out
 

@@ -9,14 +9,14 @@ from netemu.core.arrays import Array, BadReturn
 from netemu.core.least_squares import least_squares
 from netemu.core.newton import minimize
 from netemu.core.sums import dot
-from netemu.signals.losses import Loss, Rows, Squared
+from netemu.signals.losses import Loss, SensorRows, Squared
 
 
 @dataclass(frozen=True)
 class Objective:
     """f_i(θ) = Σ_rows loss + ridge ‖θ‖² / 2 for each of some sensors. Every θ is (sensor, parameter, run)."""
 
-    rows: Rows
+    rows: SensorRows
     loss: Loss
     ridge: float  # one sensor's share
 
@@ -43,7 +43,7 @@ class Objective:
     @cached_property
     def pooled(self) -> "Objective":
         """Σ f_i, as the objective of one sensor that holds all these rows."""
-        return replace(self, rows=Rows(self.rows.first[[0, -1]], self.values), ridge=self.ridge * len(self))
+        return replace(self, rows=SensorRows(self.rows.first[[0, -1]], self.values), ridge=self.ridge * len(self))
 
     @cached_property
     def pooled_optimum(self) -> Array:
@@ -70,7 +70,7 @@ class Objective:
         start, counts = self.rows.first[:-1][chosen], np.diff(self.rows.first)[chosen]
         first = np.concatenate([[0], np.cumsum(counts)])
         kept = np.arange(first[-1]) + np.repeat(start - first[:-1], counts)
-        return replace(self, rows=Rows(first, self.values[kept]))
+        return replace(self, rows=SensorRows(first, self.values[kept]))
 
     @property
     def _identity(self) -> Array:

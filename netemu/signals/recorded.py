@@ -8,6 +8,7 @@ from netemu.core.least_squares import least_squares
 from netemu.core.model import Vector
 from netemu.readers.logs.format import LogFormat
 from netemu.signals.base import Measurements, Site, Source
+from netemu.signals.from_files import ReadMeasurements
 from netemu.signals.replay import Replay
 
 
@@ -28,7 +29,7 @@ class Recorded(LogFormat, Source):
         if self.theta and len(self.theta) != len(self.regressors):
             raise BadInput(f"has {len(self.theta)} values for {len(self.regressors)} regressors", "theta")
         try:
-            site.own["rows"], span, ledger, notes, axis = read_log(self, graph, steps)
+            site.own["rows"], span, ledger, notes, axis, files = read_log(self, graph, steps)
         except BadInput as error:
             error.key = error.key or ("path",)
             raise
@@ -41,4 +42,6 @@ class Recorded(LogFormat, Source):
                     f"The log fixes only {rank} of θ's {len(pooled)} directions, so errors are measured from the "
                     "shortest of its least-squares solutions."
                 )
-        return Measurements(source, site, span, [term.title for term in self.regressors], ledger, notes, axis)
+        return ReadMeasurements(
+            source, site, span, [term.title for term in self.regressors], ledger, notes, axis, files=files
+        )

@@ -10,9 +10,11 @@ from netemu.core.errors import BadInput, counted, some
 from netemu.core.graph import Graph
 from netemu.core.model import Label, Vector
 from netemu.core.random import Stream
+from netemu.core.understood import Understood
 from netemu.readers.inputs import File
-from netemu.readers.logs.format import Labels
+from netemu.readers.tables.keys import Labels, TableKeys
 from netemu.signals.base import Measurements, Site, Source
+from netemu.signals.from_files import ReadMeasurements
 from netemu.signals.held import Held
 
 LARGEST = 1e140  # Squares of anything larger overflow.
@@ -28,7 +30,7 @@ def _as_vector(given: Any) -> Any:
 Value = Annotated[Vector, BeforeValidator(_as_vector, json_schema_input_type=list[float] | float)]
 
 
-class Values(Source):
+class Values(TableKeys, Source):
     """The values are listed, given by sensor, read from a table, or else drawn once for all runs."""
 
     kind: Literal["values"] = "values"
@@ -37,7 +39,6 @@ class Values(Source):
     path: File | None = None
     sensor: Label | None = None
     columns: Annotated[Labels, Field(min_length=1)] | None = None
-    decimal: Literal[".", ","] | None = None
     mean: Value | None = None
     std: NonNegativeFloat | None = None
 
@@ -47,8 +48,8 @@ class Values(Source):
         stated += [key for key in ("mean", "std") if getattr(self, key) is not None][:1]
         if len(stated) > 1:
             raise BadInput(f"does not go with {stated[0]}; the values are stated, read or drawn", stated[1])
-        for key in ("sensor", "columns", "decimal"):
-            if self.path is None and getattr(self, key):
+        for key in ("sensor", "columns", *TableKeys.model_fields):
+            if self.path is None and getattr(self, key) is not None:
                 raise BadInput("is for a table, and there is no path", key)
         if self.path and not self.columns:
             raise BadInput("is required: the columns of the table to average", "columns")
@@ -59,10 +60,11 @@ class Values(Source):
 
     def bind(self, graph: Graph, site: Site, steps: int | None) -> Measurements:
         notes: list[str] = []
+        files: list[Understood] = []
         if self.path:
             from netemu.readers.rows import read_values  # which brings pandas
 
-            values, notes = read_values(self.path, self.sensor or "sensor", self.columns or [], self.decimal, graph)
+            values, notes, files = read_values(self.path, self, self.sensor or "sensor", self.columns or [], graph)
         elif self.values or self.by_sensor:
             values = self._stated(graph)
         else:
@@ -71,7 +73,7 @@ class Values(Source):
         if np.abs(values).max() > LARGEST:
             raise BadInput(f"the values must be within ±{LARGEST:g}")
         site.own |= {"value": values[:, :, None], "network_size": np.array([len(graph)])}
-        return Measurements(Held(kind=self.kind), site, names=self.columns, notes=notes)
+        return ReadMeasurements(Held(kind=self.kind), site, names=self.columns, notes=notes, files=files)
 
     def _stated(self, graph: Graph) -> Array:
         key = "values" if self.values else "by_sensor"

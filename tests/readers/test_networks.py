@@ -124,6 +124,7 @@ ROWS = CLEAN.partition("\n")[2]
         "Our building,\n" + ROWS,
         "# made by hand, in May\n# from to\n" + ROWS.replace(",", " ") + "# end\n",
         ROWS,
+        CLEAN + CLEAN,
         ROWS.replace(",", " ").replace("\n", " {}\n"),
         "length,target,source\n" + "".join(f"9.5,{a},{b}\n" for a, b in EDGES[::-1]),
         "source;target;length\n" + "".join(f"{a};{b};9,5\n" for a, b in EDGES),
@@ -148,11 +149,10 @@ def test_edge_tables_as_people_save_them(text):
         ("left,right\n" + ROWS, "line 1: 'left' and 'right' may be a header or a link"),
         (CLEAN + "9,\n", "line 6, column 'target': the sensor's id is empty"),
         (CLEAN + "9,8,7\n", "line 6: more cells than the header has"),
-        (CLEAN + CLEAN, "line 6: the header stands here again"),
         ("0,1,1\n1,0,0\n1,0,0\n", "state kind: adjacency"),
         ("Exported,2024\n" + ROWS, "may be a header or a link"),
         ("Main Hall 1,2\nMain Hall 2,3\n", "by commas, or by spaces with decimal commas"),
-        ("branch,u,v\n7,1,2\n8,1,3\n", "name the two ends"),
+        ("branch,one,other\n7,1,2\n8,1,3\n", "name the two ends"),
         ("source,target\n1,2.0\n2,3.0\n", "both '2.0' and '2'"),
         ("a\nb\n", "a link needs two sensors"),
         ("source,target\n", "has no rows"),
@@ -208,7 +208,7 @@ def test_ids_are_not_guessed_at():
     assert links(planned(network={"kind": "adjacency", "path": shuffled})) == pairs(["ab", "bc"])
     assert links(from_text(",station,x,y\n0,a,0,0\n1,b,0,1\n", "positions", radius=1)) == pairs(["ab"])
     for text, keys, message in [
-        ("0,1,2,3\n1,0,1,0\n2,1,0,1\n3,0,1,0\n", {"kind": "adjacency"}, "leave this corner empty"),
+        ("0,1,2,3\n1,0,1,0\n2,1,0,1\n3,0,1,0\n", {"kind": "adjacency"}, "state header: true if they are"),
         ("0.5 1 2\n3.5 1 2\n", {"kind": "positions", "radius": 1}, "look like coordinates"),
         ("id,x,y\na,1,2\nTotal,1,2\n", {"kind": "positions", "radius": 1}, "line 3, column 'id': this looks like"),
         ("floor,room,x,y\n1,a,0,0\n", {"kind": "positions", "radius": 1}, "network.sensor: is required"),
@@ -220,7 +220,9 @@ def test_ids_are_not_guessed_at():
 def test_ids_that_look_alike():
     assert "'LAB', 'lab'" in from_text("from,to\nlab,a\nLAB,a\n").notes[0]
     assert links(from_text(",A,B\na,0,1\nb,1,0\n", "adjacency")) == pairs(["ab"])
-    assert "in two ways" in refusal(network={"kind": "edges", "edges": [["\u00fc", "u\u0308"]]})
+    assert links(planned(network={"kind": "edges", "edges": [["\u00fc", "a"], ["u\u0308", "b"]]})) == pairs(
+        ["üa", "üb"]
+    )
 
 
 def test_graph_files_neither_lose_nor_invent():

@@ -10,21 +10,23 @@ from netemu.core.arrays import Array
 from netemu.core.errors import BadInput, counted, first_true, some, suggestion
 from netemu.core.graph import Graph, labelled
 from netemu.core.times import TimeAxis, Timing
-from netemu.readers.graphs.edges import TIME_NAMES, USUAL_ENDS, by_words, link_ends, shared_ids
+from netemu.readers.graphs.edges import SHORT_ENDS, USUAL_ENDS, by_short_names, by_words, link_ends
+from netemu.readers.graphs.lookalikes import TIME_NAMES, shared_ids
 from netemu.readers.graphs.timeline import TimedRows
 from netemu.readers.inputs import Input
-from netemu.readers.tables.table import INDEX_NAMES, Table, read_table
+from netemu.readers.tables.keys import TimeKeys
+from netemu.readers.tables.reading import read_cells
+from netemu.readers.tables.table import INDEX_NAMES, Table
 from netemu.readers.tables.times import read_times
 
 ROLES = ("source", "target", "time", "start", "end", "event")
 USUAL_NAMES = {"time": TIME_NAMES, "start": ("start", "start time", "begin"), "end": ("end", "end time", "stop")}
 USUAL_NAMES |= {"event": ("event", "state", "status")}
-ENDS = [*USUAL_ENDS, ("a", "b"), ("i", "j"), ("u", "v"), ("id1", "id2")]
 EVENTS = {"up": 1, "on": 1, "1": 1, "true": 1, "down": 0, "off": 0, "0": 0, "false": 0}
 
 
 @dataclass
-class Contacts(TimedRows):
+class ContactRows(TimedRows):
     """`times` has the starts and then the ends. A contact that ends where it starts is present in that one step."""
 
     a: Array
@@ -39,19 +41,19 @@ class Contacts(TimedRows):
 
 
 def read_contacts(
-    file: Input,
-    named: dict[str, str],
-    header: bool | None,
-    sensors: Sequence[str] | None,
-    timing: Timing,
-    directed: bool,
+    file: Input, keys: TimeKeys, named: dict[str, str], sensors: Sequence[str] | None, timing: Timing, directed: bool
 ) -> Graph:
     names = [name for name in named.values() if not name.isdecimal()]
-    usual = [(when, *ends) for when in (*TIME_NAMES, "start") for ends in ENDS]
-    table = read_table(file, [] if header is False else [names, *usual] if names else usual)
+    usual = [(when, *ends) for when in (*TIME_NAMES, "start") for ends in USUAL_ENDS + SHORT_ENDS]
+    table = read_cells(file, keys, [names, *usual] if names else usual)
     # A time starts with a digit, so a first row in which no cell does is a header.
-    if header or names or (header is None and not any(cell[:1].isdigit() for cell in table.first_row())):
+    if (
+        table.header is None
+        and keys.header is None
+        and (names or not any(cell[:1].isdigit() for cell in table.first_row()))
+    ):
         table = table.with_header()
+    table = table.filtered()
     columns = _columns(table, named)
     labels, a, b = link_ends(table, [columns["source"], columns["target"]], sensors or ())
     if (
@@ -62,20 +64,21 @@ def read_contacts(
         raise table.error(row, None, f"{unknown!r} is not among the network's sensors; {suggestion(unknown, sensors)}")
     graph, number = labelled(labels, a[:0], b[:0], file.name, directed)
     graph.notes += table.notes
+    graph.files = [table.understood]
     if loops := int(np.count_nonzero(a == b)):
         graph.notes.append(f"{file.name}: dropped {counted(loops, 'contact')} of a sensor with itself.")
     a, b = number[a], number[b]
-    start = end = read_times(table, [columns.get("time", columns.get("start", 0))], timing.spelling, timing.decimal)
+    start = end = read_times(table, [columns.get("time", columns.get("start", 0))], keys)
     if "event" in columns:
         graph.timeline = _from_events(start, _ups(table, columns["event"]), a, b, timing, directed)
         return graph
     if "end" in columns:
-        end = read_times(table, [columns["end"]], timing.spelling, timing.decimal)
-        if end.dtype != start.dtype:
-            raise table.error(0, columns["end"], "only one of the start and the end is a date")
+        zoned, end = table.understood.zoned, read_times(table, [columns["end"]], keys)
+        if end.dtype != start.dtype or zoned != table.understood.zoned:
+            raise table.error(0, columns["end"], "only one of the start and the end is a date, or has a time zone")
         if (row := first_true(end < start)) is not None:
             raise table.error(row, columns["end"], "the contact ends before it starts")
-    graph.timeline = Contacts(np.append(start, end), timing, a, b, np.zeros(len(a), bool))
+    graph.timeline = ContactRows(np.append(start, end), timing, a, b, np.zeros(len(a), bool))
     return graph
 
 
@@ -96,11 +99,10 @@ def _columns(table: Table, named: dict[str, str]) -> dict[str, int]:
         )
     if "source" not in columns:
         rest = [n for n, name in enumerate(table.header or []) if n not in columns.values() and name not in INDEX_NAMES]
-        pairs = ([table.find(name) for name in pair] for pair in ENDS)
-        ends = by_words(table.header or []) or next((pair for pair in pairs if None not in pair), rest)
+        ends = by_words(table.header or []) or by_short_names(table) or rest
         if len(ends) != 2:
             raise BadInput(f"is required with target, to name the two sensors' columns in {table.name}", "source")
-        columns |= dict(zip(("source", "target"), ends, strict=True))  # type: ignore[arg-type]
+        columns |= dict(zip(("source", "target"), ends, strict=True))
     if len(set(columns.values())) < len(columns):
         raise BadInput(f"two of {some(list(columns))} are the same column of {table.name}")
     return columns
@@ -126,11 +128,11 @@ def _ups(table: Table, column: int) -> Array:
     return ups.to_numpy(bool)
 
 
-def _from_events(time: Array, up: Array, a: Array, b: Array, timing: Timing, directed: bool) -> Contacts:
+def _from_events(time: Array, up: Array, a: Array, b: Array, timing: Timing, directed: bool) -> ContactRows:
     """Makes a contact of each up, until the link's next event. Events at one time go by the rows' order."""
     if not directed:
         a, b = np.minimum(a, b), np.maximum(a, b)
     time, up, a, b = (values[np.lexsort((time, b, a))] for values in (time, up, a, b))
     last = np.append((a[1:] != a[:-1]) | (b[1:] != b[:-1]), True)
     end = np.where(last, time.max(), np.roll(time, -1))
-    return Contacts(np.concatenate([time[up], end[up], time]), timing, a[up], b[up], last[up])
+    return ContactRows(np.concatenate([time[up], end[up], time]), timing, a[up], b[up], last[up])

@@ -7,11 +7,14 @@ import pandas as pd
 
 from netemu.core.arrays import Array
 from netemu.core.errors import BadInput, first_true, some
-from netemu.core.graph import Graph, labelled, on_links
+from netemu.core.graph import Graph, labelled, on_links, one_spelling
+from netemu.readers.graphs import lookalikes
 from netemu.readers.inputs import Input
+from netemu.readers.tables.keys import TableKeys
 from netemu.readers.tables.layout import folded, is_number
-from netemu.readers.tables.numbers import Decimal, read_numbers
-from netemu.readers.tables.table import INDEX_NAMES, Table, read_table
+from netemu.readers.tables.numbers import read_numbers
+from netemu.readers.tables.reading import numbers_are_names, read_cells
+from netemu.readers.tables.table import INDEX_NAMES, Table
 
 USUAL_ENDS = [
     ("source", "target"),
@@ -23,36 +26,47 @@ USUAL_ENDS = [
     ("sensor a", "sensor b"),
     ("node a", "node b"),
 ]
-TIME_NAMES = ("time", "timestamp", "datetime", "date", "step", "t")
-SHARED_IDS = 0.4  # Two columns of sensors have at least this share of their values in common.
+SHORT_ENDS = [("a", "b"), ("i", "j"), ("u", "v"), ("id1", "id2"), ("tx", "rx"), ("src", "dest"), ("fbus", "tbus")]
 
 
 def read_edges(
     file: Input,
+    keys: TableKeys,
     ends: tuple[str, str] | None,
-    header: bool | None,
     weight: str | None,
-    decimal: Decimal | None,
     more_sensors: Sequence[str],
     directed: bool,
 ) -> Graph:
-    numbered = bool(ends and header is False and all(map(str.isdecimal, ends)))
-    table = read_table(file, [] if numbered else [ends] if ends else USUAL_ENDS if header is not False else [])
+    numbered = bool(ends and all(map(str.isdecimal, ends)))
+    table = read_cells(file, keys, [] if numbered else [ends] if ends else USUAL_ENDS)
     if table.frame.shape[1] < 2:
-        raise table.error(0, None, "a link needs two sensors, parted by a comma, semicolon, tab or space")
-    if table.header is None and not numbered and (header or ends or (header is None and _starts_with_names(table))):
-        table.notes.append(f"{table.where(0)} is read as the header.")
-        table = table.with_header()
+        raise table.error(
+            0, None, "a link needs two sensors, parted by a comma, semicolon, tab or space; state any other separator"
+        )
+    if table.header is None and keys.header is None:
+        if numbered and ends:
+            named = numbers_are_names(table, ends) or _starts_with_names(table, [table.column(end) for end in ends])
+        else:
+            named = bool(ends) or _starts_with_names(table, [0, 1])
+        if named:
+            table.notes.append(f"{table.where(0)} is read as the header.")
+            table = table.with_header()
+        elif not keys.skip:
+            lookalikes.refuse_count_line(table)
+    table = table.filtered()
     columns = [table.column(ends[0], "source"), table.column(ends[1], "target")] if ends else _likely_ends(table)
-    if not ends and weight is None:
-        _refuse_contacts(table, columns)
+    if not keys.separator:
+        lookalikes.refuse_broken_ids(table, columns)
+    if not ends and weight is None and not by_words(table.header or []):
+        lookalikes.refuse_other_shapes(table)
     labels, a, b = link_ends(table, columns, more_sensors)
     graph, number = labelled(labels, a, b, file.name, directed)
     graph.notes += table.notes
+    graph.files = [table.understood]
     if weight is not None:
         if (column := table.column(weight, "weights", "column")) in columns:
             raise BadInput(f"{weight!r} holds one end of each link", "weights", "column")
-        lay_weights(graph, number[a], number[b], read_numbers(table, [column], decimal)[:, 0])
+        lay_weights(graph, number[a], number[b], read_numbers(table, [column])[:, 0])
     return graph
 
 
@@ -67,40 +81,22 @@ def lay_weights(graph: Graph, a: Array, b: Array, values: Array) -> None:
         raise BadInput(f"the link between {one!r} and {other!r} has two different weights", "weights")
 
 
-def _refuse_contacts(table: Table, ends: Sequence[int]) -> None:
-    """Refuses rows of `time, a, b`, whose times would be taken for sensors."""
-    if table.frame.shape[1] < 3 or list(ends) != [0, 1]:
-        return
-    if table.header is not None:
-        timed = folded(table.header[0]) in TIME_NAMES
-    else:
-        times = table.frame[0].astype("str")
-        timed = len(table) > 3 and shared_ids(table, 1, 2) >= max(SHARED_IDS, shared_ids(table, 0, 1))
-        timed = timed and bool(times.str.match(r"\d").all())
-    if timed:
-        named = "name its source and target" if table.header else "state header: false, source: 1 and target: 2"
-        message = f"this looks like a time and then two sensors; state kind: contacts, or if it lists links, {named}"
-        raise table.error(0, None, message)
-
-
-def shared_ids(table: Table, one: int, other: int) -> float:
-    """Returns the share of two columns' values that both have. It is 0 if a row has the same value in both."""
-    a, b = table.frame[one], table.frame[other]
-    first, second = set(a.unique()), set(b.unique())
-    return 0 if (a == b).any() else len(first & second) / len(first | second)
-
-
-def _starts_with_names(table: Table) -> bool:
+def _starts_with_names(table: Table, ends: list[int]) -> bool:
     """Tells whether the first row of an edge list is a header, though its names are not the usual ones."""
-    names, below = table.first_row()[:2], pd.concat([table.frame[0].iloc[1:], table.frame[1].iloc[1:]])
+    row = table.first_row()
+    names, below = [row[end] for end in ends], pd.concat([table.frame[end].iloc[1:] for end in ends])
     if not len(below) or all(map(is_number, names)) or below.isin(names).any():
         return False
-    if (
-        folded(names[0]) in TIME_NAMES
-        or not names[0]
-        or by_words(table.first_row())
-        or (below.str.isdigit().all() and not any(map(is_number, names)))
-    ):
+    if folded(row[0]) in lookalikes.TIME_NAMES or not row[0] or by_words(row):
+        return True
+    # Above numbers, a pair such as u and v or Bus 1 and Bus 2 is a header. Two other words may be a gateway's link.
+    paired = tuple(map(folded, names)) in SHORT_ENDS or (len(names[0]) > 1 and names[0][:-1] == names[1][:-1])
+    numeric = any(
+        not is_number(row[n]) and all(map(is_number, table.frame[n].iloc[1:100]))
+        for n in range(len(row))
+        if row[n] and n not in ends
+    )
+    if numeric or (paired and below.str.isdigit().all()):
         return True
     message = f"{names[0]!r} and {names[1]!r} may be a header or a link; state header: true or header: false"
     raise table.error(0, None, message)
@@ -116,13 +112,18 @@ def by_words(header: Sequence[str]) -> list[int] | None:
     return None
 
 
+def by_short_names(table: Table) -> list[int] | None:
+    pairs = ([column for name in pair if (column := table.find(name)) is not None] for pair in SHORT_ENDS)
+    return next((pair for pair in pairs if len(pair) == 2), None)
+
+
 def _likely_ends(table: Table) -> list[int]:
     rows, width = table.frame.shape
     if rows == width > 2 and table.frame.isin(["0", "1", "0.0", "1.0", 0, 1]).all(axis=None):
         raise table.error(0, None, "this looks like an adjacency matrix; state kind: adjacency")
     if table.header is None:
         return [0, 2] if width > 2 and table.frame[1].isin(["->", "--", "<->", "-"]).all() else [0, 1]
-    if found := by_words(table.header):
+    if found := by_words(table.header) or by_short_names(table):
         return found
     first = int(width > 2 and table.header[0] in INDEX_NAMES)
     # A column that numbers the links never repeats, and an end nearly always does.
@@ -138,6 +139,8 @@ def link_ends(table: Table, columns: Sequence[int], more: Sequence[str] = ()) ->
         raise BadInput(f"{table.name} has no rows")
     (a, sources), (b, targets) = table.labels(columns[0]), table.labels(columns[1])
     codes, labels = pd.factorize(np.concatenate([sources, targets, np.array(more, object)]))
+    merged, labels = one_spelling(np.asarray(labels, object))
+    codes = merged[codes]
     like_floats = labels[pd.Series(labels, dtype="str").str.fullmatch(r"\d+\.0").to_numpy()]
     for label in like_floats[:100]:  # Each search reads every label, so only a sample is checked.
         if label.removesuffix(".0") in labels:

@@ -1,73 +1,77 @@
-"""Reads networks from GraphML, GML and node-link JSON."""
+"""Chooses a network file's format, and reads those that are not tables."""
 
-import io
-import json
 import re
+import zipfile
+import zlib
 from collections.abc import Sequence
-from xml.etree.ElementTree import fromstring
 
-import networkx as nx
 import numpy as np
 
 from netemu.core.arrays import Array
 from netemu.core.errors import BadInput, suggestion
 from netemu.core.graph import Graph, labelled
 from netemu.core.limits import within_limit
+from netemu.core.understood import Understood
+from netemu.readers.graphs import parsers
 from netemu.readers.graphs.edges import lay_weights
 from netemu.readers.inputs import Input
+from netemu.readers.tables.sources import not_decoded
+
+PARSERS = {"gml": parsers.gml, "graphml": parsers.graphml, "gexf": parsers.gexf, "json": parsers.node_link}
+PARSERS |= {"pajek": parsers.pajek, "adjlist": parsers.adjacency_list, "edgelist": parsers.edge_list}
+SUFFIXES = {f".{name}": name for name in ("gml", "graphml", "gexf", "json", "adjlist", "mtx", "mat")}
+SUFFIXES |= {".xml": "graphml", ".pajek": "pajek", ".paj": "pajek"}
+NOT_READ = {".dot": "DOT", ".gv": "DOT", ".dl": "UCINET DL", ".graph": "METIS", ".metis": "METIS", ".tgf": "TGF"}
+NOT_READ |= {".lgl": "LGL", ".g6": "graph6", ".s6": "sparse6", ".gdf": "GDF", ".gw": "LEDA", ".gpickle": "pickle"}
+# A format that announces itself is known under any suffix, so that its words are never taken for sensors.
+OPENINGS = {
+    "mtx": r"\A%%?MatrixMarket",
+    "pajek": r"(?i)^\*(vertices|network)\b",
+    "gexf": r"<gexf\b",
+    "graphml": r"<graphml\b",
+    "gml": r"^graph\s*\[$|^graph\s*\[\s",
+    "json": r'\A\s*\{\s*"(directed|multigraph|graph|nodes|links|edges)"',
+    "DOT": r'^\s*(strict\s+)?(di)?graph\s*(\w+|".*")?\s*\{',
+    "DIMACS": r"^p (edge|sp|col) \d+ \d+",
+    "edgelist": r"^[^#%\n].*[ ,;\t]\{('.*)?\}\s*$",
+}
+OPENING_BYTES = 10_000
 
 
-def _gml(content: bytes) -> nx.Graph:
-    # networkx refuses parallel links unless the file declares them, and repeated labels always.
-    text = re.sub(r"\bmultigraph\s+[01]", "", content.decode("utf-8-sig"))
-    text = re.sub(r"(?<=\s)([+-]?\d+)([eE][+-]?\d+)(?=[\s\]])", r"\1.0\2", text)  # It would read 1e-01 as 1.
-    graph = nx.parse_gml(re.sub(r"\bgraph\s*\[", "graph [ multigraph 1 ", text, count=1), label=None)
-    labels = {node: str(label) for node, label in graph.nodes(data="label") if label is not None}
-    return nx.relabel_nodes(graph, labels) if len(set(labels.values())) == len(graph) else graph
+def format_of(file: Input) -> str:
+    """Returns the format that the suffix or the opening names, or else `table`."""
+    try:
+        with file.open() as stream:
+            opening = stream.read(OPENING_BYTES).decode(errors="replace").removeprefix("\ufeff").replace("\r", "\n")
+    except (OSError, EOFError, zlib.error, zipfile.BadZipFile) as error:
+        raise BadInput(f"{file.name} cannot be read: {error}") from None
+    announced = (name for name, pattern in OPENINGS.items() if re.search(pattern, opening, re.MULTILINE))
+    name = SUFFIXES.get(file.suffix) or next(announced, NOT_READ.get(file.suffix, "table"))
+    if name not in (*PARSERS, "mtx", "mat", "table"):
+        advice = "convert it to GraphML, or state format: table if it has a link in each row"
+        raise BadInput(f"{file.name} is in the format {name}, which is not read; {advice}")
+    return name
 
 
-def _node_link(content: bytes) -> nx.Graph:
-    data = json.loads(content)
-    key = "edges" if "edges" in data else "links"
-    links = [{name: value for name, value in link.items() if name != "key"} for link in data[key]]
-    graph = nx.node_link_graph({**data, key: links, "multigraph": True}, edges=key)
-    ids = [json.dumps(node.get("id", n)) for n, node in enumerate(data["nodes"])]
-    return _as_declared(graph, ids)
-
-
-def _graphml(content: bytes) -> nx.Graph:
-    ids = [node.get("id") for node in fromstring(content).iterfind(".//{*}node")]
-    graph = nx.read_graphml(io.BytesIO(content), force_multigraph=True)
-    for _, data in graph.nodes(data=True):
-        data.update(graph.graph.get("node_default", {}) | data)
-    for *_, data in graph.edges(data=True):
-        data.update(graph.graph.get("edge_default", {}) | data)
-    return _as_declared(graph, ids)
-
-
-def _as_declared(graph: nx.Graph, ids: Sequence[str | None]) -> nx.Graph:
-    """Returns the graph if its nodes are those listed, as networkx silently merges, invents and skips nodes."""
-    if len(set(ids)) < (listed := len(ids)):
-        raise ValueError("two nodes have the same id")
-    if len(graph) != listed:
-        raise ValueError("a link names a node that is not listed" if len(graph) > listed else "it holds several graphs")
-    return graph
-
-
-FORMATS = {".gml": _gml, ".graphml": _graphml, ".xml": _graphml, ".json": _node_link}
-
-
-def read_graph(file: Input, weight: str | None, more_sensors: Sequence[str], directed: bool | None) -> Graph:
+def read_graph(
+    file: Input, form: str, encoding: str | None, weight: str | None, more_sensors: Sequence[str], directed: bool | None
+) -> Graph:
     within_limit("bytes in a graph file", file.size)
     try:
         with file.open() as stream:
-            parsed = FORMATS[file.suffix](stream.read())
+            parsed = PARSERS[form](parsers.Content(stream.read(), encoding, bool(directed), weight is not None))
+    except UnicodeError:
+        raise not_decoded(file, encoding) from None
     except Exception as error:  # networkx may raise almost anything for a damaged file.
-        reason = f"it lacks {error}" if isinstance(error, KeyError) else error
-        raise BadInput(f"{file.name} cannot be read as a graph: {reason}") from None
+        reason = f"it lacks {error}" if isinstance(error, KeyError) else str(error) or "it ends too soon"
+        raise BadInput(f"{file.name} cannot be read as a graph ({form}): {reason}") from None
     parsed.add_nodes_from(set(more_sensors) - set(map(str, parsed)))
     labels = [str(node) for node in parsed]
-    if not labels or len(set(labels)) < len(labels) or not all(name and name.isprintable() for name in labels):
+    if (
+        not labels
+        or len(set(labels)) < len(labels)
+        or not all(name and not re.search(r"[\x00-\x1f\ud800-\udfff]", name) for name in labels)
+    ):
         raise BadInput(f"{file.name} needs at least one node, and a distinct, printable id for each")
     indices = {node: index for index, node in enumerate(parsed)}
     edges = list(parsed.edges(data=weight or "weight"))
@@ -75,6 +79,7 @@ def read_graph(file: Input, weight: str | None, more_sensors: Sequence[str], dir
     if directed and not parsed.is_directed():  # The order of a link's ends is not kept then.
         raise BadInput(f"{file.name} declares that its links go both ways", "directed")
     graph, number = labelled(labels, a, b, file.name, bool(directed))
+    graph.files = [Understood(file.name, form, rows=len(edges))]
     if parsed.is_directed() and directed is None:
         graph.notes.append(f"{file.name} is directed; its links go both ways here, unless you state directed: true.")
     if weight is not None:

@@ -1,35 +1,60 @@
 """Reads a square table of adjacency or of weights."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
 import pandas as pd
+from scipy.sparse import coo_array, triu
 
 from netemu.core.arrays import Array
 from netemu.core.errors import BadInput, counted, some
 from netemu.core.graph import Graph, labelled
+from netemu.core.understood import Understood
+from netemu.readers.graphs.edges import lay_weights
+from netemu.readers.graphs.sparse import MATRIX_FORMATS, read_sparse
 from netemu.readers.inputs import Input
+from netemu.readers.tables.keys import TableKeys
 from netemu.readers.tables.layout import folded, is_number
-from netemu.readers.tables.numbers import Decimal, read_numbers
-from netemu.readers.tables.table import read_table
+from netemu.readers.tables.numbers import read_numbers
+from netemu.readers.tables.reading import read_cells
+from netemu.readers.tables.table import Table
 
 
-def read_matrix(file: Input, decimal: Decimal | None) -> tuple[list[str] | None, Array]:
-    """Returns the sensors' ids, or None, and the numbers. Ids may stand above the table, beside it or both."""
-    table = read_table(file)
+def read_matrix(
+    file: Input, keys: TableKeys, variable: str | None, suffix: str | None = None
+) -> tuple[list[str] | None, coo_array, Understood]:
+    """Returns the sensors' ids, or None, and the numbers."""
+    if (suffix := suffix or (file := file.inside(keys.member)).suffix) in MATRIX_FORMATS:
+        matrix = read_sparse(file, suffix, variable)
+        return None, matrix, Understood(file.name, MATRIX_FORMATS[suffix], rows=matrix.shape[0])
+    table = read_cells(file, keys)
+    labels, numbers = _from_table(table)
+    return labels, coo_array(numbers), table.understood
+
+
+def _from_table(table: Table) -> tuple[list[str] | None, Array]:
+    """Ids may stand above the table, beside it or both."""
+    table = table.filtered() if table.header else table
     filled = np.flatnonzero((table.frame != "").any())
     table = replace(table, frame=table.frame.iloc[:, : filled[-1] + 1])
     rows, width = table.frame.shape
-    if table.header is None and (rows > width or (rows == width and not is_number(table.first_row()[0]))):
+    if (
+        table.header is None
+        and table.keys.header is None
+        and (rows > width or (rows == width and not is_number(table.first_row()[0])))
+    ):
         table, rows = table.with_header(), rows - 1
     if width - rows not in (0, 1):
-        raise BadInput(f"{file.name} has {counted(rows, 'row')} and {width} columns; it must be square")
-    matrix = read_numbers(table, range(width - rows, width), decimal)
+        raise BadInput(
+            f"{table.name} has {counted(rows, 'row')} and {width} columns; it must be square, so skip any other lines"
+        )
+    matrix = read_numbers(table, range(width - rows, width))
     top = matrix[0, 1:]
     # Numeric ids along the top and the side look like data. Up to 3 rows could match like this by chance.
     framed = rows == width > 3 and (top == matrix[1:, 0]).all() and len(set(top)) == len(top)
-    if framed and not table.header and np.isin(matrix[1:, 1:], [0, 1]).all():
-        raise table.error(0, 0, "this row and column may be ids; if they are, leave this corner empty")
+    if framed and not table.header and table.keys.header is None and np.isin(matrix[1:, 1:], [0, 1]).all():
+        raise table.error(0, 0, "this row and column may be ids; state header: true if they are, or header: false")
     if rows == width and not table.separator and table.header == [str(n) for n in range(rows)]:
         return None, matrix  # An array has no ids.
     above = table.header[width - rows :] if table.header else None
@@ -37,22 +62,35 @@ def read_matrix(file: Input, decimal: Decimal | None) -> tuple[list[str] | None,
     beside = None if distinct is None else list(distinct[codes])
     for names in filter(None, [above, beside]):
         if len(set(names)) < rows:
-            raise BadInput(f"{file.name} names the sensor {next(n for n in names if names.count(n) > 1)!r} twice")
+            raise BadInput(f"{table.name} names the sensor {next(n for n in names if names.count(n) > 1)!r} twice")
     if above and beside:
         if set(above) != set(beside):  # A header may differ in letter case.
             spelt = {folded(label): label for label in beside}
             above = [spelt.get(folded(label), label) for label in above]
         if odd := sorted(set(above) ^ set(beside)):
-            raise BadInput(f"{file.name} has {some(odd)} above it or beside it, but not both")
+            raise BadInput(f"{table.name} has {some(odd)} above it or beside it, but not both")
         matrix = matrix[pd.Index(beside).get_indexer(above)]
     return above or beside, matrix
 
 
-def read_adjacency(file: Input, decimal: Decimal | None, directed: bool) -> Graph:
-    labels, matrix = read_matrix(file, decimal)
-    linked = matrix != 0
-    a, b = np.nonzero(linked if directed else np.triu(linked | linked.T))
-    graph = labelled(labels or [str(n) for n in range(len(matrix))], a, b, file.name, directed)[0]
-    if not directed and (one_way := int(np.count_nonzero(linked & ~linked.T))):
+def read_adjacency(
+    file: Input,
+    keys: TableKeys,
+    variable: str | None,
+    directed: bool,
+    suffix: str | None = None,
+    weighted: bool = False,
+    more_sensors: Sequence[str] = (),
+) -> Graph:
+    labels, matrix, understood = read_matrix(file, keys, variable, suffix)
+    first = int(understood.format in MATRIX_FORMATS.values())
+    labels = labels or [str(first + n) for n in range(matrix.shape[0])]
+    linked = matrix.astype(bool).tocsr()
+    a, b = (linked if directed else triu(linked + linked.T)).nonzero()
+    graph, number = labelled(list(dict.fromkeys([*labels, *more_sensors])), a, b, file.name, directed)
+    if not directed and (one_way := (linked > linked.T).nnz):
         graph.notes.append(f"{file.name}: {counted(one_way, 'link')} stated one way only now go both ways.")
+    if weighted:
+        lay_weights(graph, number[matrix.row], number[matrix.col], matrix.data)
+    graph.files = [understood]
     return graph

@@ -9,70 +9,132 @@ import pandas as pd
 
 from netemu.core import proximity
 from netemu.core.arrays import Array
-from netemu.core.errors import BadInput, first_true
+from netemu.core.errors import BadInput, first_true, some
 from netemu.core.graph import Graph, labelled, natural_order
+from netemu.readers.graphs.degrees import read_degrees
 from netemu.readers.inputs import Input
-from netemu.readers.tables.layout import is_number
-from netemu.readers.tables.numbers import Decimal, read_numbers
-from netemu.readers.tables.table import Table, read_table
+from netemu.readers.tables.keys import TableKeys
+from netemu.readers.tables.layout import is_number, stem
+from netemu.readers.tables.numbers import read_numbers
+from netemu.readers.tables.reading import read_cells, read_table
+from netemu.readers.tables.table import Table
+
+LATITUDES, LONGITUDES = ("latitude", "lat"), ("longitude", "lon", "lng", "long")
+USUAL_AXES = [("x", "y"), *((north, east) for north in LATITUDES for east in LONGITUDES)]
+ID_NAMES = ("sensor", "sensor id", "id", "node", "station", "name", "station id", "node id", "site", "site id")
+HEIGHTS = ("z", "alt", "altitude", "elev", "elevation", "height", "depth")
 
 
 def read_positions(
     file: Input,
+    keys: TableKeys,
     sensor: str | None,
     axes: dict[str, str],
     radius: float | None,
     nearest: int | None,
-    decimal: Decimal | None,
+    numbered: bool,
 ) -> Graph:
-    table = read_table(file, [list(axes.values())])
-    bare = table.header is None and all(map(is_number, table.first_row()[1:3]))
-    if not table.separator and table.header == ["0", "1", "2"]:  # This is an array, given from Python.
-        bare = True
-    if bare and table.frame.shape[1] != 3:
-        raise table.error(0, None, "without a header, each row must hold an id, x and y")
-    if bare and (sensor is not None or axes != {"x": "x", "y": "y"}):
-        raise table.error(0, None, "the scenario names columns, but this file has no header")
-    table = replace(table, header=["id", "x", "y"]) if bare else table.with_header()
-    columns = [table.column(name, key) for key, name in axes.items()]
-    ids = id_column(table, sensor, columns)
-    codes, labels = table.labels(ids)
-    if bare and any(re.fullmatch(r"-?\d+[.,]\d+", label) for label in labels[:100]):  # A sample is enough.
-        raise table.error(0, None, "without a header, each row must start with an id, and these look like coordinates")
-    if (row := first_true(pd.Series(codes).duplicated())) is not None:
-        raise table.error(row, ids, f"sensor {labels[codes[row]]!r} is listed twice")
-    if (row := first_true(pd.Series(labels[codes]).str.fullmatch("(?i)(grand )?total:?"))) is not None:
-        raise table.error(row, ids, "this looks like a spreadsheet's total and not a sensor; remove the row")
+    """`axes` has the columns that the scenario names. If the sensors are `numbered`, the file has no ids."""
+    table = read_places(file, keys, axes)
+    if table.header is None and not axes and table.frame.shape[1] != 3 - numbered:
+        advice = "or else give the columns' numbers, as in sensor: 1, x: 2 and y: 3, or state numbered: true"
+        raise table.error(0, None, f"without a header, each row must hold an id, x and y; {advice}")
+    columns = axis_columns(table, axes, first=1 - numbered)
+    labels = (
+        np.arange(len(table)).astype(str).astype(object) if numbered else _ids(table, sensor, list(columns.values()))
+    )
     order = natural_order(labels)  # Ties in distance must not follow the file's order.
-    points, flat, radius = in_space(table, columns, "latitude" in axes, radius or 0, decimal, order)
+    points, flat, radius = in_space(table, columns, bool(axes), radius or 0, order)
     a, b = proximity.within_radius(points, radius) if radius else proximity.nearest(points, nearest or 0)
     graph = labelled(labels[order], a, b, file.name)[0]
-    graph.positions, graph.notes = flat[:, :2], table.notes
-    graph.coordinates = None if "latitude" in axes else points
-    graph.attribute = lambda name: read_numbers(table, [table.column(name)], decimal, ())[order, 0]
+    graph.positions, graph.notes, graph.files = flat[:, :2], table.notes, [table.understood]
+    graph.coordinates = None if "latitude" in columns else points
+    named = {"x": columns.get("x", 0), "y": columns.get("y", 0)} if table.header is None and "x" in columns else {}
+    graph.attribute = lambda name: read_numbers(table, [named[name] if name in named else table.column(name)], [])[
+        order, 0
+    ]
     return graph
 
 
+def read_places(file: Input, keys: TableKeys, axes: dict[str, str]) -> Table:
+    """Reads a table of places. It has no header if its first row has numbers where x and y would be."""
+    if axes:
+        return read_table(file, keys, list(axes.values()))
+    table = read_cells(file, keys, USUAL_AXES)
+    if not table.separator and all(map(str.isdecimal, table.header or [])):  # This is an array, given from Python.
+        table = replace(table, header=None)
+    elif keys.header is None and not all(map(is_number, table.first_row()[1:3])):
+        table = table.with_header()
+    return table.filtered()
+
+
+def axis_columns(table: Table, stated: dict[str, str], first: int = 1) -> dict[str, int]:
+    """Returns the column of each axis. With no header, x is in the column `first` and y follows it."""
+    if table.header is None and not stated:
+        return {"x": first, "y": first + 1}
+    if not stated and table.find("x", "y") is None:
+        north, east = table.find(*LATITUDES), table.find(*LONGITUDES)
+        if north is None or east is None:
+            advice = "name the columns of x and y in metres, or of latitude and longitude"
+            raise BadInput(f"{table.name} has the columns {some(table.header or [], 8)}; {advice}", "x")
+        return {"latitude": north, "longitude": east}
+    names = stated if "latitude" in stated else {"x": "x", "y": "y"} | stated
+    return {key: table.column(name, key) for key, name in names.items()}
+
+
 def in_space(
-    table: Table, columns: Sequence[int], degrees: bool, radius: float, decimal: Decimal | None, order: Array
+    table: Table, columns: dict[str, int], stated: bool, radius: float, order: Array
 ) -> tuple[Array, Array, float]:
     """Returns the rows in `order` as points to measure and as points to draw, and the radius among the first."""
-    points = read_numbers(table, columns, decimal)[order]
-    if not degrees:
+    if "latitude" not in columns:
+        points = read_numbers(table, list(columns.values()))[order]
+        _refuse_degrees(table, [columns["x"], columns["y"]], points[:, :2], stated, radius)
         return points, points, radius
-    if len(outside := np.argwhere(np.abs(points) > [90, 360])):  # Longitude may run from 0 to 360.
-        row, axis = outside[0]
-        raise table.error(order[row], columns[axis], f"{points[row, axis]:g} is not in degrees")
+    points = read_degrees(table, list(columns.values()))[order]
     flat = points[:, ::-1] * [np.cos(np.radians(points[:, 0].mean())), 1]
     return proximity.on_the_globe(*points.T), flat, proximity.chord(radius)
 
 
-def id_column(table: Table, stated: str | None, axes: Sequence[int]) -> int:
+def _refuse_degrees(table: Table, columns: list[int], points: Array, stated: bool, radius: float) -> None:
+    """Refuses an x and a y that are named as degrees, or that could be degrees and make little sense as metres."""
+    reach, extent = np.abs(points).max(axis=0), np.hypot(*np.ptp(points, axis=0))
+    if reach.max() > 360 or reach.min() > 90:
+        return
+    x, y = map(table.title, columns)
+    named = {stem(x), stem(y)} & {*LATITUDES, *LONGITUDES}
+    odd = (points % 1).any() and extent and (radius > 10 * extent or reach.max() > 10 * extent)
+    if named or (odd and not stated):
+        # Tables put the latitude first, and maps the longitude, as x.
+        north, east = (x, y) if stem(x) in LATITUDES or (table.header is None and reach[0] <= 90) else (y, x)
+        advice = f"state latitude: {north} and longitude: {east}"
+        advice += "" if named else f" (or the other way round), or x: {x} and y: {y} if they are metres"
+        raise table.error(0, None, f"x and y look like degrees; {advice}")
+
+
+def _ids(table: Table, sensor: str | None, axes: Sequence[int]) -> Array:
+    codes, labels = table.labels(ids := id_column(table, sensor, axes))
+    if (row := first_true(pd.Series(codes).duplicated())) is not None:
+        raise table.error(row, ids, f"sensor {labels[codes[row]]!r} is listed twice")
+    if (row := first_true(pd.Series(labels).str.fullmatch("(?i)(grand )?total:?"))) is not None:
+        raise table.error(row, ids, "this looks like a spreadsheet's total and not a sensor")
+    return labels
+
+
+def id_column(table: Table, stated: str | None, used: Sequence[int]) -> int:
     if stated:
         return table.column(stated, "sensor")
-    if (found := table.find("sensor", "sensor id", "id", "node", "station", "name")) is not None:
+    if (found := table.find(*ID_NAMES)) is not None:
         return found
-    others = [column for column in range(table.frame.shape[1]) if column not in axes]
-    if len(others) != 1:
-        raise BadInput(f"is required, to name the column of {table.name} that holds the ids", "sensor")
-    return others[0]
+    others = [column for column in range(table.frame.shape[1]) if column not in used]
+    if len(others) == 1 or (table.header is None and others[:1] == [0]):
+        cells, name = table.text(only := others[0]).iloc[:100], stem(table.title(others[0]))  # A sample is enough.
+        if any(re.fullmatch(r"-?\d+[.,]\d*[1-9]\d*", cell) for cell in cells):
+            doubt = f"the values in column {table.title(only)!r} look like coordinates"
+        elif name in HEIGHTS or (only > 0 and all(map(is_number, cells)) and not re.search(r"id$|^(no|nr|num)", name)):
+            doubt = f"its column {table.title(only)!r} may be a measurement"
+        else:
+            return only
+    else:
+        doubt = f"its other columns are {some([table.title(n) for n in others], 8) or 'none'}"
+    advice = "name one, or for fixed positions state numbered: true to number the rows"
+    raise BadInput(f"is required, as {table.name} has no column that is plainly of ids: {doubt}; {advice}", "sensor")

@@ -1,5 +1,6 @@
 """Reads a network from a table of measured delivery ratios, taken once or over time."""
 
+import re
 from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
@@ -11,13 +12,19 @@ from netemu.core.changes import Levels
 from netemu.core.errors import BadInput, counted, first_true
 from netemu.core.graph import Graph, labelled, on_links
 from netemu.core.times import TimeAxis, Timing
-from netemu.readers.graphs.edges import TIME_NAMES, link_ends
+from netemu.readers.graphs.edges import USUAL_ENDS, by_short_names, by_words, link_ends
+from netemu.readers.graphs.lookalikes import TIME_NAMES
 from netemu.readers.graphs.timeline import TimedRows
 from netemu.readers.inputs import Input
 from netemu.readers.logs.steps import duration
-from netemu.readers.tables.numbers import Decimal, read_numbers
-from netemu.readers.tables.table import Table, read_table
+from netemu.readers.tables.keys import TableKeys, TimeKeys
+from netemu.readers.tables.numbers import read_numbers
+from netemu.readers.tables.reading import read_table
+from netemu.readers.tables.table import Table
 from netemu.readers.tables.times import read_times
+
+DEFAULTS = {key: key for key in ("sender", "receiver", "delivery")}
+RATIO_NAMES = ("delivery", "delivery ratio", "pdr", "prr")
 
 
 class LinkRule(NamedTuple):
@@ -31,8 +38,8 @@ class LinkRule(NamedTuple):
         return (quality >= self.threshold) & (quality > 0)
 
 
-def read_survey(file: Input, names: dict[str, str], rule: LinkRule, decimal: Decimal | None) -> Graph:
-    table, labels, a, b, ratio = _measurements(file, names, decimal)
+def read_survey(file: Input, keys: TableKeys, names: dict[str, str], rule: LinkRule) -> Graph:
+    table, labels, a, b, ratio = _measurements(file, keys, names)
     pairs, directed = pd.Index(a * len(labels) + b), rule.directions == "own"
     if (row := first_true(pairs.duplicated())) is not None:
         timed = table.find(*TIME_NAMES)
@@ -45,36 +52,42 @@ def read_survey(file: Input, names: dict[str, str], rule: LinkRule, decimal: Dec
     kept = once & rule.links(ratio, np.where(back < 0, 0, ratio[back]))  # An omitted direction delivered nothing.
     graph, number = labelled(labels, a[kept], b[kept], file.name, directed)
     graph.loss = Levels.constant(1 - np.nan_to_num(on_links(graph, number[a], number[b], ratio)))
+    graph.files = [table.understood]
     left = counted(int(np.count_nonzero(once & ~kept)), "pair")
     graph.notes += [*table.notes, f"{file.name}: left out {left} below the threshold of {rule.threshold:g}."]
     return graph
 
 
 def read_timed_survey(
-    file: Input, names: dict[str, str], rule: LinkRule, timing: Timing, max_age: float | str | None
+    file: Input, keys: TimeKeys, names: dict[str, str], rule: LinkRule, timing: Timing, max_age: float | str | None
 ) -> Graph:
-    table, labels, a, b, ratio = _measurements(file, names, timing.decimal)
-    times = read_times(table, [table.column(names["time"], "time")], timing.spelling, timing.decimal)
+    table, labels, a, b, ratio = _measurements(file, keys, names)
+    times = read_times(table, [table.column(names["time"], "time")], keys)
     if max_age is not None and isinstance(max_age, str) != (times.dtype.kind == "M"):
         raise BadInput("needs a unit, such as 15min, exactly if the times are dates", "max_age")
     ends = None if max_age is None else times + (duration(max_age, "max_age") if isinstance(max_age, str) else max_age)
     graph, number = labelled(labels, a[:0], b[:0], file.name, rule.directions == "own")
     graph.notes += table.notes
+    graph.files = [table.understood]
     graph.timeline = Ratios(times, timing, number[a], number[b], ratio, ends, rule)
     return graph
 
 
-def _measurements(
-    file: Input, names: dict[str, str], decimal: Decimal | None
-) -> tuple[Table, Array, Array, Array, Array]:
-    table = read_table(file, [list(names.values())]).with_header()
-    *ends, column = (table.column(names[key], key) for key in ("sender", "receiver", "delivery"))
+def _measurements(file: Input, keys: TableKeys, names: dict[str, str]) -> tuple[Table, Array, Array, Array, Array]:
+    usual = [[*ends, name] for ends in USUAL_ENDS for name in RATIO_NAMES] if names.items() >= DEFAULTS.items() else []
+    table = read_table(file, keys, list(names.values()), otherwise=usual)
+    found: dict[str, int | None] = {"delivery": table.find(*RATIO_NAMES)} if names["delivery"] == "delivery" else {}
+    if (names["sender"], names["receiver"]) == ("sender", "receiver") and table.find("sender", "receiver") is None:
+        found |= dict(zip(DEFAULTS, by_words(table.header or []) or by_short_names(table) or (), strict=False))
+    *ends, column = (table.column(names[key], key) if (at := found.get(key)) is None else at for key in DEFAULTS)
     labels, a, b = link_ends(table, ends)
     cells = table.frame[column]
     percent = cells.astype("str").str.endswith("%").to_numpy()
     if percent.any():
         table.frame[column] = cells.str.removesuffix("%").str.strip()
-    ratio = read_numbers(table, [column], decimal)[:, 0] / np.where(percent, 100, 1)
+    elif re.search(r"[(\[]%[)\]]$", table.title(column)) and names["delivery"] != table.title(column):
+        percent = ~percent  # The header has the unit, as in PDR (%).
+    ratio = read_numbers(table, [column])[:, 0] / np.where(percent, 100, 1)
     if (row := first_true((ratio < 0) | (ratio > 1))) is not None:
         raise table.error(row, column, f"{ratio[row]:g} is not a ratio from 0 to 1; write 95% or 0.95")
     return table, labels, a, b, ratio

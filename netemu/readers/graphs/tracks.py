@@ -10,41 +10,52 @@ from netemu.core.graph import Graph, labelled
 from netemu.core.limits import within_limit
 from netemu.core.motion import Tracks, near_each_other
 from netemu.core.times import ROUNDING, TimeAxis, Timing
-from netemu.readers.graphs.edges import TIME_NAMES
-from netemu.readers.graphs.positions import id_column, in_space
+from netemu.readers.graphs.lookalikes import TIME_NAMES
+from netemu.readers.graphs.positions import axis_columns, id_column, in_space, read_places
 from netemu.readers.graphs.timeline import TimedRows
 from netemu.readers.inputs import Input
-from netemu.readers.tables.table import read_table
+from netemu.readers.tables.keys import TimeKeys
 from netemu.readers.tables.times import read_times
 
 PAIRS_AT_A_TIME = 4_000_000
 
 
 def read_tracks(
-    file: Input, sensor: str | None, time: str | None, axes: dict[str, str], radius: float, timing: Timing
+    file: Input,
+    keys: TimeKeys,
+    sensor: str | None,
+    time: str | None,
+    axes: dict[str, str],
+    radius: float,
+    timing: Timing,
 ) -> Graph:
-    table = read_table(file, [list(axes.values())]).with_header()
-    columns = [table.column(name, key) for key, name in axes.items()]
+    table = read_places(file, keys, axes)
+    if table.header is None and not (axes and sensor and time):
+        raise table.error(0, None, "with no header, give the columns' numbers, as in time: 1, sensor: 2, x: 3 and y: 4")
+    columns = axis_columns(table, axes)
     if (clock := table.column(time, "time") if time else table.find(*TIME_NAMES)) is None:
         raise BadInput(f"is required, as {file.name} has the columns {some(table.header or [], 8)}", "time")
-    codes, labels = table.labels(id_column(table, sensor, [*columns, clock]))
+    codes, labels = table.labels(id_column(table, sensor, [*columns.values(), clock]))
     within_limit("moving sensors", len(labels))
     graph, number = labelled(labels, codes[:0], codes[:0], file.name)
-    times = read_times(table, [clock], timing.spelling, timing.decimal)
+    times = read_times(table, [clock], keys)
     order = np.lexsort((times, number[codes]))
-    points, flat, radius = in_space(table, columns, "latitude" in axes, radius, timing.decimal, order)
+    points, flat, radius = in_space(table, columns, bool(axes), radius, order)
     sensors, times = number[codes][order], times[order]
     again = (np.diff(sensors) == 0) & (times[1:] == times[:-1]) & np.diff(points, axis=0).any(axis=1)
     if (row := first_true(again)) is not None:
         message = f"sensor {graph.labels[sensors[row]]!r} is somewhere else at this time ({table.where(order[row])})"
         raise table.error(order[row + 1], None, message)
     graph.notes += table.notes
-    graph.timeline = Positions(times, timing, np.searchsorted(sensors, np.arange(len(graph) + 1)), points, flat, radius)
+    graph.files = [table.understood]
+    graph.timeline = PositionRows(
+        times, timing, np.searchsorted(sensors, np.arange(len(graph) + 1)), points, flat, radius
+    )
     return graph
 
 
 @dataclass
-class Positions(TimedRows):
+class PositionRows(TimedRows):
     first: Array  # each sensor's first row
     points: Array
     flat: Array  # the same, as they are drawn

@@ -10,7 +10,9 @@ from netemu.core.arrays import Array
 from netemu.core.errors import BadInput
 from netemu.core.model import Label, Model
 from netemu.core.times import TimeAxis
+from netemu.core.understood import Understood
 from netemu.readers.inputs import File
+from netemu.readers.tables.keys import Labels, Missing, TimeKeys
 
 
 class Term(Model):
@@ -42,30 +44,34 @@ def _column_by_name(given: Any) -> Any:
     return {"column": given} if isinstance(given, str | int | float) else given
 
 
-def _listed(given: Any) -> Any:
-    return given if isinstance(given, list) else [given]
-
-
 AnyTerm = Annotated[Term, BeforeValidator(_column_by_name, json_schema_input_type=Term | str)]
-Labels = Annotated[list[Label], BeforeValidator(_listed, json_schema_input_type=list[str | float] | str | float)]
 
 
-class LogLayout(Model):
+class LogLayout(TimeKeys):
     """A long log has a row for each sensor and time. A wide one has a column for each sensor, read as `value`.
 
-    A `path` with {sensor} in it stands for a file for each sensor.
+    A `path` with {sensor} in it stands for a file for each sensor. With `quantity`, a row holds one quantity, which
+    that column names, and the column `value` has its reading.
     """
 
     path: File
     layout: Literal["long", "wide"] = "long"
     sensor: Label = "sensor"
     time: Annotated[Labels, Field(min_length=1)] = ["time"]  # noqa: RUF012
-    time_format: str | None = None
     interval: PositiveFloat | str | None = None
-    decimal: Literal[".", ","] | None = None
-    missing: Labels = Field(default_factory=list)
+    quantity: Label | None = None
+    value: Label | None = None
+    missing: Missing = Field(default_factory=list)
     repeated: Literal["error", "mean", "drop"] = "error"
     unknown_sensors: Literal["error", "drop"] = "error"
+
+    @model_validator(mode="after")
+    def _one_layout(self) -> Self:
+        if self.value and not self.quantity:
+            raise BadInput("needs quantity, the column that says what each row's value is", "value")
+        if self.quantity and self.layout == "wide":
+            raise BadInput("is for a long log; choose one quantity of a wide log with where", "quantity")
+        return self
 
     @property
     def terms(self) -> dict[tuple[str | int, ...], Term]:
@@ -121,3 +127,4 @@ class Log(NamedTuple):
     ledger: dict[str, dict[str, int]]  # for each sensor, how many of its readings met each fate
     notes: list[str]
     axis: TimeAxis
+    files: list[Understood]

@@ -11,7 +11,7 @@ from netemu.core.arrays import Array
 from netemu.core.errors import BadInput, counted
 from netemu.core.graph import Timeline
 from netemu.core.limits import within_limit
-from netemu.core.times import ROUNDING, TimeAxis
+from netemu.core.times import ROUNDING, TimeAxis, written
 
 # Up to this number or share of the times at one end of a log may be strays. docs/own-data.md states the whole rule.
 FEW_TIMES, FEW_SHARE = 3, 0.05
@@ -46,7 +46,7 @@ def time_axis(times: Array, interval: float | str | None, notes: list[str], orig
     if dated:
         length: Any = duration(interval) if interval is not None else _regular(distinct, notes)
     elif isinstance(interval, str):
-        hint = "state time_format (unix for seconds since 1970), or an interval without a unit"
+        hint = "state time_format (unix, unix-ms, unix-us or unix-ns count from 1970), or an interval with no unit"
         raise BadInput(f"the times are plain numbers, so {interval!r} does not apply; {hint}", "interval")
     elif interval is None and (distinct % 1).any():
         raise BadInput("is required, as the times are not whole numbers", "interval")
@@ -69,7 +69,7 @@ def _shared_interval(times: Array, interval: float | str | None, network: Timeli
         raise BadInput("the log and the network share one clock, but only one has dates; state time_format", "time")
     first, last = network.times.min(), network.times.max()
     if times[0] > last or times[-1] < first:
-        own, other = (f"{_written(low)} to {_written(high)}" for low, high in (times[[0, -1]], (first, last)))
+        own, other = (f"{written(low)} to {written(high)}" for low, high in (times[[0, -1]], (first, last)))
         raise BadInput(f"the log and the network share one clock, but run from {own} and from {other}", "time")
     stated = [each for each in (interval, network.interval) if each is not None]
     if len({duration(each) if times.dtype.kind == "M" else each for each in stated}) > 1:
@@ -93,9 +93,9 @@ def _refuse_strays(time: Array, times: Array, interval: Any, where: Callable[[in
     first, last = times[early], times[-late - 1]
     rows = np.flatnonzero((time < first) | (time > last))
     lines = list({where(int(row)): time[row] for row in rows}.items())
-    shown = "; ".join(f"{line} ({_written(when)})" for line, when in lines[:LINES_SHOWN])
+    shown = "; ".join(f"{line} ({written(when)})" for line, when in lines[:LINES_SHOWN])
     more = f"; and {len(lines) - LINES_SHOWN:,} more" if len(lines) > LINES_SHOWN else ""
-    others = f"the others, which run from {_written(first)} to {_written(last)}"
+    others = f"the others, which run from {written(first)} to {written(last)}"
     raise BadInput(f"{shown}{more}: far in time from {others}; correct or remove each stray time")
 
 
@@ -109,10 +109,6 @@ def _usual(gaps: Array) -> Any:
     return np.sort(gaps)[(len(gaps) - 1) // 2]
 
 
-def _written(time: Any) -> str:
-    return str(pd.Timestamp(time)) if isinstance(time, np.datetime64) else f"{time:.15g}"
-
-
 def duration(interval: float | str, key: str = "interval") -> np.timedelta64:
     try:
         # A capital M may mean months, which have no one length.
@@ -123,6 +119,15 @@ def duration(interval: float | str, key: str = "interval") -> np.timedelta64:
     except ValueError:
         pass
     raise BadInput("the times are dates, so it needs a length with a unit, such as 30s, 10min, 1h or 1d", key)
+
+
+def off_the_grid(time: Array, valued: Array) -> Array:
+    """Returns which rows have no reading and fall between evenly spaced readings, as a logger's events do."""
+    times = np.unique(time[valued])
+    if len(times) < 2 or (np.diff(times) % (step := np.diff(times).min())).any():
+        return np.zeros(len(time), bool)
+    between = ((time - times[0]) % step).astype(bool)
+    return between & (2 * len(np.unique(time[between])) < len(times))  # Many such rows are the log's own finer steps.
 
 
 def _regular(distinct: Array, notes: list[str]) -> np.timedelta64:

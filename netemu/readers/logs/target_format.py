@@ -1,12 +1,12 @@
 """How a scenario describes a log of a target's readings, and the target's true track."""
 
-from typing import Annotated, Literal
+from typing import Annotated
 
 from pydantic import Field
 
-from netemu.core.model import Model
 from netemu.readers.inputs import File
-from netemu.readers.logs.format import AnyTerm, Labels, LogLayout, Term
+from netemu.readers.logs.format import AnyTerm, LogLayout, Term
+from netemu.readers.tables.keys import Labels, Missing, TimeKeys
 
 
 class ReadingLog(LogLayout):
@@ -21,12 +21,10 @@ class ReadingLog(LogLayout):
         return len(self.outputs)
 
 
-class TrueTrack(Model):
+class TrueTrack(TimeKeys):
     """A table with a row for each time, on the log's clock. `columns` has the state's first numbers."""
 
     path: File
     time: Annotated[Labels, Field(min_length=1)] = ["time"]  # noqa: RUF012
-    time_format: str | None = None
-    decimal: Literal[".", ","] | None = None
-    missing: Labels = Field(default_factory=list)
+    missing: Missing = Field(default_factory=list)
     columns: Annotated[Labels, Field(min_length=1)]

@@ -8,20 +8,23 @@ from netemu.core.times import ROUNDING
 from netemu.readers.logs.format import Log
 from netemu.readers.logs.target_format import TrueTrack
 from netemu.readers.tables.numbers import read_numbers
-from netemu.readers.tables.table import read_table
+from netemu.readers.tables.reading import read_table
 from netemu.readers.tables.times import read_times
+from netemu.readers.tables.zones import refuse_mixed_zones
 
 
 def read_track(track: TrueTrack, log: Log) -> Array:
     """Returns the track at each of the log's steps, interpolated linearly, and NaN outside its span."""
-    table = read_table(track.path, [[*track.time, *track.columns]]).with_header()
+    table = read_table(track.path, track, [*track.time, *track.columns])
     clock = [table.column(name, "time") for name in track.time]
     columns = [table.column(name, "columns", index) for index, name in enumerate(track.columns)]
-    values = read_numbers(table, columns, track.decimal, track.missing)
+    values = read_numbers(table, columns, track.missing)
     rows = np.flatnonzero(~np.isnan(values).any(axis=1))
     if not len(rows):
         raise BadInput(f"{table.name} has no row with all of its values")
-    time = read_times(table, clock, track.time_format, track.decimal)
+    time = read_times(table, clock, track)
+    log.files.append(table.understood)
+    refuse_mixed_zones(log.files)
     if (time.dtype.kind == "M") != isinstance(log.axis.origin, np.datetime64):
         raise BadInput("the log and the true track share one clock, but only one has dates; state time_format", "time")
     rows = rows[np.argsort(time[rows], kind="stable")]

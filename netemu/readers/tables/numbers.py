@@ -9,6 +9,7 @@ import pandas as pd
 
 from netemu.core.arrays import Array
 from netemu.core.errors import BadInput, first_true
+from netemu.readers.tables.keys import Marks
 from netemu.readers.tables.table import Table
 
 Decimal = Literal[".", ","]
@@ -18,30 +19,61 @@ NUMBER = r"[+-]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][+-]?[0-9]+)?"
 LARGEST = 1e140
 
 
-def read_numbers(
-    table: Table, columns: Sequence[int], decimal: Decimal | None, missing: Sequence[str] | None = None
-) -> Array:
-    """Returns the numbers, as (row, column). Marks of a missing value are NaN if `missing` is given, else errors."""
-    out = np.empty((len(table), len(columns)))
-    marks = [] if missing is None else [*MISSING, *(mark.strip().lower() for mark in missing)]
+def read_numbers(table: Table, columns: Sequence[int], missing: Marks | None = None, alike: bool = False) -> Array:
+    """Returns the numbers, as (row, column). Marks of a missing value are NaN if `missing` is given, else errors.
+
+    The columns are `alike` if they all hold one quantity.
+    """
+    out, marks = np.empty((len(table), len(columns))), [marks_of(table, column, missing) for column in columns]
     texts: dict[int, pd.Series] = {}
     for index, column in enumerate(columns):
         if table.frame[column].dtype.kind in "fiub":
             out[:, index] = table.frame[column].to_numpy(float, na_value=np.nan)
         else:
-            cells = table.frame[column].astype("str").fillna("")
-            texts[index] = cells.mask(cells.str.lower().isin(marks))
-    decimal = decimal or _decimal_mark(table, {columns[index]: cells for index, cells in texts.items()})
+            cells, words = table.text(column), [] if missing is None else [*MISSING, *marks[index]]
+            texts[index] = cells.mask(
+                cells.str.lower().isin([word for word in words if not re.fullmatch(NUMBER, word)])
+            )
+    decimal = table.keys.decimal or _decimal_mark(
+        table, {columns[n]: cells.mask(cells.isin(marks[n])) if marks[n] else cells for n, cells in texts.items()}
+    )
     for index, cells in texts.items():
+        cells = (
+            cells.replace({mark: mark.replace(".", ",") for mark in marks[index]})
+            if decimal == "," and marks[index]
+            else cells
+        )
         out[:, index] = _parse(table, columns[index], cells, decimal, missing is not None)
-    for mark in (mark.replace(",", ".") if decimal == "," else mark for mark in missing or ()):
-        if re.fullmatch(NUMBER, mark):
-            out[(out == float(mark)) | (out == float(np.float32(float(mark))))] = np.nan
+    shared = isinstance(missing, list) and len(columns) > 1 and not alike
+    for column, values, own in zip(columns, out.T, marks, strict=True):
+        numbers = [mark.replace(",", ".") if decimal == "," else mark for mark in own]
+        _blank(table, column, values, [float(mark) for mark in numbers if re.fullmatch(NUMBER, mark)], shared)
+        table.show(column, values)
     wrong = np.abs(out) > LARGEST if missing is not None else ~(np.abs(out) <= LARGEST)
     if wrong.any():
         row, index = np.argwhere(wrong)[0]
         raise table.error(row, columns[index], f"{out[row, index]} is not a number within ±{LARGEST:g}")
     return out
+
+
+def marks_of(table: Table, column: int, missing: Marks | None) -> list[str]:
+    """Returns the stated marks of a missing value in this column, in lower case."""
+    if isinstance(missing, dict):
+        missing = [mark for name in missing if table.column(name, "missing", name) == column for mark in missing[name]]
+    return [mark.strip().lower() for mark in missing or ()]
+
+
+def _blank(table: Table, column: int, values: Array, marks: list[float], shared: bool) -> None:
+    """Sets the marked values to NaN. A mark that columns share is refused where it could as well be a reading."""
+    with np.errstate(over="ignore"):
+        marked = np.isin(values, [*marks, *np.array(marks, np.float32).tolist()])
+    if shared and marked.any() and len(real := values[~marked & np.isfinite(values)]):
+        near = marked & (np.abs(values - (real.min() + real.max()) / 2) <= np.ptp(real))
+        if (row := first_true(near)) is not None:
+            doubt = f"{values[row]:g} is listed under missing, but is close to this column's readings"
+            advice = "state each column's own marks, as in missing: {one: [999], other: [99]}"
+            raise BadInput(f"{table.where(row)}, column {table.title(column)!r}: {doubt}; {advice}", "missing")
+    values[marked] = np.nan
 
 
 def _grouped(mark: str) -> str:

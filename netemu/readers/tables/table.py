@@ -1,24 +1,24 @@
-"""Reads a CSV or Parquet table with every cell as it was typed, and knows each row's line."""
+"""A table with every cell as it was typed, which knows each row's line."""
 
-import csv
-import io
-import zlib
-from collections.abc import Sequence
+import re
 from dataclasses import dataclass, field, replace
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from netemu.core.arrays import Array
 from netemu.core.errors import BadInput, counted, first_true, suggestion
-from netemu.core.limits import within_limit
-from netemu.readers.inputs import Input
-from netemu.readers.tables.layout import find_layout, folded
-from netemu.readers.tables.text_rows import TOO_MANY, split_rows
+from netemu.core.graph import one_spelling
+from netemu.core.understood import Understood
+from netemu.readers.tables.keys import TableKeys
+from netemu.readers.tables.layout import folded, stem
 
 # pandas gives these names to the column that it writes for a frame's index.
 INDEX_NAMES = ("", "index", "Unnamed: 0")
-SIZE = "bytes in a table, unpacked"
+TOO_MANY = "more cells than the header has; a value with the separator in it needs quotes"
+EDGE_ROWS = 4  # Rows of units and of totals are among this many at the top and at the bottom.
+COLUMNS_SHOWN = 12
 
 
 @dataclass(frozen=True)
@@ -26,6 +26,8 @@ class Table:
     name: str
     frame: pd.DataFrame  # Its columns are numbered from 0.
     lines: Array
+    keys: TableKeys
+    understood: Understood
     header: list[str] | None = None
     separator: str = ""  # It is empty for Parquet.
     notes: list[str] = field(default_factory=list)
@@ -33,43 +35,77 @@ class Table:
     def __len__(self) -> int:
         return len(self.frame)
 
+    def only(self, rows: Array | slice) -> "Table":
+        return replace(self, frame=self.frame.iloc[rows], lines=self.lines[rows])
+
     def with_header(self) -> "Table":
         """Takes the first row as the header, unless there is one already."""
         if self.header is not None:
             return self
-        header = self.first_row()
-        table = replace(self, frame=self.frame.iloc[1:], lines=self.lines[1:], header=header)
-        for column in range(max(n for n, name in enumerate(header) if name) + 1, len(header)):
+        header, self.understood.header_line = self.first_row(), int(self.lines[0])
+        table = replace(self.only(slice(1, None)), header=header)
+        for column in range(max((n for n, name in enumerate(header) if name), default=0) + 1, len(header)):
             if (row := first_true((table.frame[column] != "").to_numpy())) is not None:
                 raise table.error(row, None, TOO_MANY)
-        if (again := (table.frame[0] == header[0]).to_numpy()).any() and header[0]:
-            rows = np.flatnonzero(again)
-            if (same := (table.frame.iloc[rows] == header).all(axis=1).to_numpy()).any():
-                raise table.error(rows[same][0], None, "the header stands here again; remove it")
+        if (table.frame[0] == header[0]).any() and (again := (table.frame == header).all(axis=1).to_numpy()).any():
+            table.notes.append(f"{self.name}: passed over {counted(int(again.sum()), 'line')} with the header again.")
+            return table.only(~again)
+        return table
+
+    def filtered(self, may_be_empty: bool = False) -> "Table":
+        """Returns the rows that `where` asks for, and refuses a last row that is a total."""
+        table = self
+        for name, wanted in (self.keys.where or {}).items():
+            cells = table.text(table.column(name, "where", name))
+            for value in (value for value in wanted if not may_be_empty and not (cells == value).any()):
+                hint = suggestion(value, cells.unique()[:5000])
+                raise BadInput(f"no row of {self.name} has {value!r} there; {hint}", "where", name)
+            table = table.only(cells.isin(wanted).to_numpy())
+        if not len(table) and not may_be_empty:
+            raise BadInput(f"{self.name} has no rows")
+        for column, cell in enumerate(table.frame.iloc[-1] if len(table) > 1 and self.keys.skip is None else ()):
+            if (
+                re.fullmatch(r"(?i)(grand )?total:?|sum|average", str(cell))
+                and (table.frame[column] == cell).sum() == 1
+            ):
+                raise table.error(
+                    len(table) - 1, column, "this looks like a spreadsheet's total (if not, state skip: [])"
+                )
         return table
 
     def first_row(self) -> list[str]:
         return [str(cell) for cell in self.frame.iloc[0]]
 
+    def text(self, column: int) -> pd.Series:
+        return self.frame[column].astype("str").fillna("")
+
     def find(self, *names: str) -> int | None:
         """Returns the column of the first of these names that the header has, or None."""
         for name in names:
-            found = [n for n, cell in enumerate(self.header or []) if cell == name]
-            found = found or [n for n, cell in enumerate(self.header or []) if folded(cell) == folded(name)]
-            if len(found) > 1:
-                raise BadInput(f"{self.name} has {len(found)} columns named {name!r}")
-            if found:
-                return found[0]
+            for form, wanted in (str, name), (folded, folded(name)), (stem, folded(name)):
+                if len(found := [n for n, cell in enumerate(self.header or []) if form(cell) == wanted]) > 1:
+                    raise BadInput(
+                        f"{self.name} has {len(found)} columns named {name!r}; give one's full name or its number"
+                    )
+                if found:
+                    return found[0]
         return None
 
     def column(self, name: str, *key: str | int) -> int:
-        """Finds a column by its name, or in a table with no header by its number, from 1."""
-        if self.header is None and name.isdecimal() and 1 <= int(name) <= self.frame.shape[1]:
+        """Finds a column by its name, or by its number from 1 if no column has a number for a name."""
+        if (found := self.find(name)) is not None:
+            return found
+        if name.isdecimal() and not any(map(str.isdecimal, self.header or [])):
+            if not 1 <= int(name) <= self.frame.shape[1]:
+                raise BadInput(f"{self.name} has no column {name}; they are numbered 1 to {self.frame.shape[1]}", *key)
             return int(name) - 1
-        if (found := self.find(name)) is None:
-            hint = suggestion(name, filter(None, self.header or self.first_row()))
-            raise BadInput(f"{self.name} has no column {name!r}; {hint}", *key)
-        return found
+        hint = suggestion(name, filter(None, self.header or []))
+        if self.header is None:
+            hint = "it is read with no header, so give the column's number, from 1"
+        elif not hint.endswith("?") and self.separator:
+            other = "state header: with its line, or header: false and give each column's number"
+            hint += f". If line {self.understood.header_line} is not the header, {other}"
+        raise BadInput(f"{self.name} has no column {name!r}; {hint}", *key)
 
     def labels(self, column: int) -> tuple[Array, Array]:
         """Returns each row's index into the column's distinct ids, and those ids."""
@@ -82,7 +118,19 @@ class Table:
             raise self.error(np.argmax(blank[codes]), column, "the sensor's id is empty")
         if (broken := labels.str.contains(r"[\x00-\x1f]").to_numpy()).any():
             raise self.error(np.argmax(broken[codes]), column, "the id holds a control character")
-        return codes, labels.to_numpy(object)
+        merged, ids = one_spelling(labels.to_numpy(object))
+        self.show(column, ids[:1])
+        return merged[codes] if len(ids) < len(labels) else codes, ids
+
+    def show(self, column: int, values: Any) -> None:
+        """Records that a column is used, and how its first value was read."""
+        seen, name = self.understood, self.title(column)
+        seen.rows, seen.first_line = len(self), int(self.lines[0]) if len(self) else None
+        if len(values) and (len(seen.first_row) < COLUMNS_SHOWN or name in seen.first_row):
+            seen.first_row[name] = f"{values[0]:.15g}" if isinstance(values[0], float) else str(values[0])
+
+    def title(self, column: int) -> str:
+        return (self.header and self.header[column]) or str(column + 1)
 
     def where(self, row: int | np.integer) -> str:
         return f"{self.name}, {'line' if self.separator else 'row'} {self.lines[row]}"
@@ -91,46 +139,19 @@ class Table:
         if column is None:
             return BadInput(f"{self.where(row)}: {message}")
         name = repr(self.header[column]) if self.header else column + 1
-        return BadInput(f"{self.where(row)}, column {name}: {message}")
+        return BadInput(f"{self.where(row)}, column {name}: {message}{self.skip_advice(int(row))}")
 
-
-def read_table(file: Input, headers: Sequence[Sequence[str]] = (), may_be_empty: bool = False) -> Table:
-    """Reads a table. It has a header if a line near the top holds most of the names in one of `headers`."""
-    try:
-        within_limit(SIZE, file.size)
-        table = _read_parquet(file) if file.suffix in (".parquet", ".pq") else _read_text(file, headers)
-    except BadInput:
-        raise
-    except UnicodeDecodeError:
-        raise BadInput(f"{file.name} is not UTF-8 text; save it as CSV UTF-8") from None
-    except (OSError, EOFError, ValueError, zlib.error, csv.Error) as error:
-        raise BadInput(f"{file.name} cannot be read: {str(error).strip()}") from None
-    if not len(table) and not may_be_empty:
-        raise BadInput(f"{file.name} has no rows")
-    return table
-
-
-def _read_parquet(file: Input) -> Table:
-    from pyarrow.parquet import read_metadata
-
-    with file.open() as stream:
-        metadata = read_metadata(stream)
-        within_limit(SIZE, 8 * metadata.num_rows * metadata.num_columns)  # A cell counts as one 8-byte float.
-        frame = pd.read_parquet(stream)
-    frame = frame.reset_index(drop=not any(frame.index.names))
-    header = [str(name) for name in frame.columns]
-    frame.columns = range(len(header))
-    return Table(file.name, frame, np.arange(1, len(frame) + 1), header)
-
-
-def _read_text(file: Input, headers: Sequence[Sequence[str]]) -> Table:
-    with io.TextIOWrapper(file.open(), encoding="utf-8-sig") as text:
-        layout, pieces = find_layout(file.name, text, headers), []
-        text.seek(0)
-        for piece in split_rows(file.name, text, layout):
-            within_limit(SIZE, text.buffer.tell())
-            pieces.append(piece)
-    frames, lines, passed = zip(*pieces, strict=True)
-    notes = [f"{file.name}: passed over {counted(sum(passed), 'line')} of title or comment."] if any(passed) else []
-    table = Table(file.name, pd.concat(frames, ignore_index=True), np.concatenate(lines), None, layout.separator, notes)
-    return table.with_header() if layout.named else table
+    def skip_advice(self, row: int) -> str:
+        """Returns the end of a message about a row that may hold units, a total or a closing word."""
+        if not self.separator:
+            return ""
+        wordy = [
+            not any(re.match(r"[+-]?\.?\d", cell) for cell in cells) for cells in self.frame[:EDGE_ROWS].to_numpy()
+        ]
+        if row < (units := [*wordy, False].index(False)) < len(wordy):
+            return f"; {self.keys.skip_advice(*self.lines[:units].tolist())}"
+        if row >= max(1, len(self) - EDGE_ROWS):
+            word = self.frame[0].iloc[row]
+            alone = word[:1].isalpha() and self.frame[0].str.startswith(word).sum() == 1
+            return f"; {self.keys.skip_advice(word if alone else int(self.lines[row]))}"
+        return ""

@@ -10,13 +10,16 @@ import pandas as pd
 
 from netemu.core.arrays import Array
 from netemu.core.errors import BadInput
-from netemu.readers.tables.layout import SPACES, Layout, is_blank, is_comment
+from netemu.readers.tables.keys import SPACES, TableKeys
+from netemu.readers.tables.layout import Layout, is_blank, is_comment, split
+from netemu.readers.tables.table import TOO_MANY
 
-TOO_MANY = "more cells than the header has; a value with the separator in it needs quotes"
 CELLS_A_PIECE = 1_000_000
 
 
-def split_rows(name: str, text: Iterator[str], layout: Layout) -> Iterator[tuple[pd.DataFrame, Array, int]]:
+def split_rows(
+    name: str, text: Iterator[str], layout: Layout, keys: TableKeys
+) -> Iterator[tuple[pd.DataFrame, Array, int]]:
     """Yields cells, their lines' numbers, and how many lines of title or comment were passed over."""
     first = 1
     while piece := list(itertools.islice(text, 1 + CELLS_A_PIECE // layout.width)):
@@ -29,18 +32,21 @@ def split_rows(name: str, text: Iterator[str], layout: Layout) -> Iterator[tuple
             elif is_blank(line) or number <= layout.skipped or is_comment(line, layout.separator):
                 kept[row], passed = False, passed + (not is_blank(line))
         first += len(piece)
-        yield _cells(name, list(itertools.compress(piece, kept)), numbers[kept], layout), numbers[kept], passed
+        yield _cells(name, list(itertools.compress(piece, kept)), numbers[kept], layout, keys), numbers[kept], passed
 
 
-def _cells(name: str, lines: list[str], numbers: Array, layout: Layout) -> pd.DataFrame:
+def _cells(name: str, lines: list[str], numbers: Array, layout: Layout, keys: TableKeys) -> pd.DataFrame:
     def refusal(row: int, message: str) -> BadInput:
-        return BadInput(f"{name}, line {numbers[row]}: {message}")
+        word = split(lines[row], layout.separator)[0]
+        alone = word[:1].isalpha() and sum(line.lstrip('" ').startswith(word) for line in lines) == 1
+        return BadInput(
+            f"{name}, line {numbers[row]}: {message}; {keys.skip_advice(word if alone else int(numbers[row]))}"
+        )
 
     spaces = layout.separator == SPACES
-    text = re.sub(r"(?m) \{.*\}$", "", "".join(lines)) if spaces else "".join(lines)  # networkx adds {attributes}.
     try:  # A blank row goes first, as pandas would read an overlong first row as having an index.
         frame = pd.read_csv(
-            io.StringIO('""\n' + text),
+            io.StringIO('""\n' + "".join(lines)),
             sep=r"\s+" if spaces else layout.separator,
             header=None,
             names=range(layout.width),
@@ -57,7 +63,13 @@ def _cells(name: str, lines: list[str], numbers: Array, layout: Layout) -> pd.Da
         row = next((n for n, line in enumerate(lines) if line.count('"') % 2), 0)
         raise refusal(row, "a quote opens here and does not close on this line; keep each row on one line")
     # In a row that is short, there is no telling which cell was left out.
-    for row in np.flatnonzero(frame[layout.named - 1] == "").tolist() if layout.named else ():
-        if (len(lines[row].split()) if spaces else lines[row].count(layout.separator) + 1) < layout.named:
-            raise refusal(row, f"fewer cells than the header's {layout.named}; mark a missing value, as NA")
+    empty = np.flatnonzero(frame[layout.named - 1] == "").tolist() if layout.named else []
+    short = [
+        n for n in empty if (len(lines[n].split()) if spaces else lines[n].count(layout.separator) + 1) < layout.named
+    ]
+    if len(short) >= max(2, len(lines) - 1):
+        advice = f"state skip: {layout.skipped + 1} and give each column's number, from 1"
+        raise BadInput(f"{name}, line {layout.skipped + 1}: the header has more cells than any row; {advice}")
+    if short:
+        raise refusal(short[0], f"fewer cells than the header's {layout.named}; mark a missing value, as NA")
     return frame.apply(lambda cells: cells.str.strip())

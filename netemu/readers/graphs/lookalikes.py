@@ -1,0 +1,77 @@
+"""Refuses a table that only looks like a list of links, as its other cells would become sensors."""
+
+import numpy as np
+import pandas as pd
+
+from netemu.core.errors import first_true
+from netemu.readers.tables.layout import folded
+from netemu.readers.tables.table import Table
+
+TIME_NAMES = ("time", "timestamp", "datetime", "date", "step", "t")
+SHARED_IDS = 0.4  # Two columns of sensors have at least this share of their values in common.
+BY_NUMBER = "if it lists links, state source: 1 and target: 2"
+
+
+def refuse_count_line(table: Table) -> None:
+    """Refuses a first row that counts the sensors and the links, as `4 5` or Matrix Market's `4 4 5` does."""
+    counts = [cell for cell in table.first_row() if cell]
+    if len(counts) in (2, 3) and all(cell.isdecimal() and len(cell) < 19 for cell in counts):
+        sensors, links, rows = int(counts[0]), int(counts[-1]), len(table) - 1
+        if rows > 1 and rows in (links, 2 * links) and len(set(counts[:-1])) == 1:
+            ids = pd.concat([table.frame[0].iloc[1:], table.frame[1].iloc[1:]]).nunique()
+            if ids <= sensors <= 2 * ids:
+                settle = f"state skip: {table.lines[0]} if it does, or header: false if it is a link"
+                raise table.error(0, None, f"this row may count the sensors and the links; {settle}")
+
+
+def refuse_other_shapes(table: Table) -> None:
+    """Refuses a table of another kind, whose first two columns would be taken for the links' ends."""
+    if table.frame.shape[1] < 3:
+        return
+    if table.header is None:
+        early, late = shared_ids(table, 0, 1), shared_ids(table, 1, 2)
+        apart = late > 0 and not table.frame[0].isin(table.frame[1].unique()).any()
+        timed = apart or (len(table) > 3 and late >= max(SHARED_IDS, early))
+        timed = timed and bool(table.text(0).str.match(r"\d").all())
+        _refuse_lists(table)
+    else:
+        timed = folded(table.header[0]) in TIME_NAMES
+    if timed:
+        named = "if it lists links, name its source and target" if table.header else BY_NUMBER
+        raise table.error(0, None, f"this looks like a time and then two sensors; state kind: contacts, or {named}")
+
+
+def shared_ids(table: Table, one: int, other: int) -> float:
+    """Returns the share of two columns' values that both have. It is 0 if a row has the same value in both."""
+    a, b = table.frame[one], table.frame[other]
+    first, second = set(a.unique()), set(b.unique())
+    return 0 if (a == b).any() else len(first & second) / len(first | second)
+
+
+def _refuse_lists(table: Table) -> None:
+    """Refuses rows that list a sensor and all of its neighbours, and rows that start with a tag, as DIMACS's do."""
+    first, second, third = (table.frame[column] for column in range(3))
+    if (
+        first.isin(["e", "a", "n", "c", "p"]).all()
+        and not second.isin(first.unique()).any()
+        and third.str.isdigit().all()
+    ):
+        message = f"each row starts with a tag; state source: 2 and target: 3, or {BY_NUMBER}"
+        raise table.error(0, None, message)
+    listed = third[third != ""]
+    uneven = 0 < len(listed) < len(third) and not listed.str.fullmatch(r"[+-]?\d*[.,]\d+([eE][+-]?\d+)?").any()
+    neighbours = first.is_unique and listed.nunique() > 1 and listed.isin(first.str.removesuffix(":")).all()
+    if uneven or (neighbours and not ((third == first) | (third == second)).any()):
+        message = f"this row may list a sensor and its neighbours; state format: adjlist, or {BY_NUMBER}"
+        raise table.error(np.argmax(third != ""), None, message)
+
+
+def refuse_broken_ids(table: Table, columns: list[int]) -> None:
+    """Refuses ids that were cut at the separator, as networkx's (0, 1) is at its comma."""
+    for column in columns if table.separator else ():
+        ids = pd.Series(table.frame[column].unique())
+        broken = ids.str.contains(r"^[(\[{<][^)\]}>]*$|^[^(\[{<]*[)\]}]$|^[^:]+:$")
+        if (found := first_true(broken)) is not None:
+            row = np.argmax(table.frame[column] == ids[found])
+            advice = "quote each id that holds the separator, or state separator or format"
+            raise table.error(row, None, f"{ids[found]!r} is only part of an id; {advice}")

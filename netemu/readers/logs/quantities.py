@@ -1,0 +1,68 @@
+"""Logs with a row for each quantity, as time-series databases and agencies write them."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+
+from netemu.core.arrays import Array
+from netemu.core.errors import BadInput, Key, some, suggestion
+from netemu.readers.tables.layout import folded, is_number
+from netemu.readers.tables.table import Table
+
+USUAL_NAMES = {"quantity", "field", "variable", "parameter", "measurement", "metric", "element", "measurand", "unit"}
+ROWS_SAMPLED = 10_000
+
+
+def spread(table: Table, quantity: str, value: str, wanted: Mapping[str, Key], may_lack: bool) -> Table:
+    """Returns the rows of the wanted quantities, with a column for each that is empty in the others' rows."""
+    codes, found = pd.factorize(table.text(named := table.column(quantity, "quantity")))
+    cells, frame = table.frame[table.column(value, "value")], table.frame.copy(deep=False)
+    header, kept = [table.title(n) if table.header else "" for n in frame], np.zeros(len(table), bool)
+    for name, key in wanted.items():
+        rows = (found == name if name in found else found.map(folded) == folded(name))[codes]
+        if not rows.any() and not may_lack:
+            raise BadInput(f"no row of {table.name} has the quantity {name!r}; {suggestion(name, found[:5000])}", *key)
+        frame[frame.shape[1]], kept = cells.where(rows, "" if table.separator else None), kept | rows
+        header = [*("" if old == name else old for old in header), name]
+    table = replace(table, frame=frame, header=header).only(kept)
+    table.show(named, table.frame[named].iloc[:1].tolist())
+    return table
+
+
+def column(table: Table, name: str, key: Key) -> int:
+    """Finds a quantity's column, and says what to state if its name is in the rows instead."""
+    try:
+        return table.column(name, *key)
+    except BadInput:
+        for n in table.frame if table.header and table.find(name) is None and not is_number(name) else ():
+            if (table.text(n).str.casefold() == name.casefold()).any():
+                problem = f"{table.name} has no column {name!r}, but has it in the rows of {table.title(n)!r}"
+                raise BadInput(f"{problem}; {_advice(table, n)}", *key) from None
+        raise
+
+
+def refuse_mixture(table: Table, used: Sequence[int], sensor: Array, time: Array) -> None:
+    """Refuses a log in which an unused column parts a sensor's rows into quantities, which must not be averaged."""
+    settled = {*used, *map(table.column, table.keys.where or ())}
+    if not (others := [n for n in table.frame if n not in settled]):
+        return
+    rows = np.flatnonzero(sensor == np.bincount(sensor).argmax())
+    rows = rows[np.argsort(time[rows], kind="stable")[:ROWS_SAMPLED]]
+    repeats, sample = pd.Index(time[rows]).duplicated().sum(), table.only(rows)
+    for n in sorted(others, key=lambda n: folded(table.title(n)) not in USUAL_NAMES):
+        cells, usual = sample.text(n), folded(table.title(n)) in USUAL_NAMES
+        kinds = sorted(set(cells) - {""})
+        if not 1 < len(kinds) <= len(rows) / 2 or (any(map(is_number, kinds)) and not (usual and repeats)):
+            continue
+        left = pd.MultiIndex.from_arrays([time[rows], cells]).duplicated().sum()
+        if usual or (3 * repeats > len(rows) and 10 * left < repeats):
+            problem = f"a sensor has rows for {some(kinds)} in the column {table.title(n)!r}"
+            choice = f"or choose the rows that belong together, as in where: {{{table.title(n)}: [{kinds[0]}]}}"
+            raise table.error(rows[0], None, f"{problem}; {_advice(table, n)}, {choice}")
+
+
+def _advice(table: Table, named: int) -> str:
+    value = "" if table.find("value") is not None else " and value: with the column of readings"
+    return f"state quantity: {table.title(named)}{value}, and name the quantities in place of columns"
