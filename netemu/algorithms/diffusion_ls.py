@@ -1,5 +1,6 @@
 """Diffusion least squares: sensors average their normal equations."""
 
+from collections.abc import Iterator
 from typing import Annotated, Literal, Self
 
 import numpy as np
@@ -9,6 +10,7 @@ from netemu.algorithms.base import Algorithm, Facts, Neighbours
 from netemu.algorithms.conditioning import refuse_lost_digits, usual_pivots
 from netemu.core.arrays import Array, Sample, State
 from netemu.core.compiled import In1, In3, Out3, OutInts3, inline, kernel
+from netemu.core.conditions import Condition
 from netemu.core.model import Forgetting
 from netemu.core.scaled import EPSILON, FLOOR, TRUSTED
 from netemu.signals.moments import Moments
@@ -43,6 +45,13 @@ class DiffusionLS(Algorithm):
         if not self.ridge:
             settled._firm = tuple((FIRM * usual_pivots(Moments.of(facts.signals))).tolist())
         return settled
+
+    def theory_conditions(self, facts: Facts) -> Iterator[Condition]:
+        if self.combine_rule:
+            otherwise = f"{self.name}: combine treats each entry of H and b apart, which leaves a bias that stays."
+            yield Condition(
+                f"{self.name}: H and b are mixed alike", False, self.combine_rule.kind, otherwise, warns=True
+            )
 
     def start(self, estimate: Array) -> State:
         sensors, parameters, runs = estimate.shape

@@ -1,6 +1,7 @@
 """Some sensors and runs, stepping in time with their peers. It knows nothing of Ray.
 
-For each batch of a window: draw the samples, settle the faults, and then for each algorithm in turn prepare,
+A window is the steps between two of the clock's barriers, and a batch is those of them that are drawn and scored as
+one array. For each batch: draw the samples, settle the faults, and then for each algorithm in turn prepare,
 step and score. Every block does this in the same order, which is what pairs up their exchanges.
 """
 
@@ -86,8 +87,9 @@ class Block:
         }
         self._samples += drawn[0][0].taken.sum(axis=0)
         self._medium.begin(steps)
-        halted, unscored = self._samplers[0].halted, self._schedule.halted(steps, len(self._samples), or_lying=True)
+        sampler, unscored = self._samplers[0], self._schedule.halted(steps, len(self._samples), or_lying=True)
         for index, learner in self._running.items():
+            halted = sampler.down if self._spec.problems[index].answer_moves else sampler.down_or_asleep
             self._nets[index].begin_batch()
             learner.advance(*drawn.get(index, drawn[0]), self._nets[index], halted, unscored)
             self._nets[index].end_batch()

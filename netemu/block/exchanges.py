@@ -41,7 +41,7 @@ class Exchanges:
         self._hold_steps = max(
             spec.hold_steps * (spec.on_loss == "hold"), self._send_rule.at_least_every - 1 if self._send_rule else 0
         )
-        self._mailed = bool(self._hold_steps) or spec.delays
+        self._mailed = bool(self._hold_steps) or spec.delays  # whether messages go through a Mailbox
         self._mailboxes: dict[int, Mailbox] = {}
         self._last_sent: dict[int, Saved] = {}  # by channel, for the send rule
         self._seen: dict[int, tuple[Array, Array]] = {}  # the last step's values and who heard them, by channel
@@ -50,6 +50,7 @@ class Exchanges:
     def begin_batch(self) -> None:
         """Starts the medium's batch. Until the first step, an exchange carries all of the batch's steps at once."""
         self._steps, self._links = self._medium.steps, self._medium.links
+        # Messages may still be lost on this quick path, but nothing else befalls them.
         self._untouched = not (self._medium.alters or self._mailed or self._spec.keep_messages or self._send_rule)
         self._channels: dict[int, _Channel] = {}
         self._uncounted: tuple[LinkMasks, list[list[int]]] | None = None
@@ -132,7 +133,8 @@ class Exchanges:
                 raise BadReturn(f"send must be True or False for each row and run, with the shape {flags.shape[1:]}")
             flags &= send
         if self._send_rule:
-            self._send_rule.decide(own, self._steps[rows].start, self._last_sent.setdefault(channel, {}), flags)
+            met = np.zeros(own.shape[:2], bool) if self._links.gained is None else self._links.gained[rows]
+            self._send_rule.decide(own, self._steps[rows].start, self._last_sent.setdefault(channel, {}), met, flags)
         return flags
 
     def _swapped(

@@ -10,7 +10,10 @@ from netemu.core.changes import rule_weights
 
 
 class BatchLinks:
-    """These are a fixed network's links, which serve every batch. Arrays by step have an axis of one for it."""
+    """These are a fixed network's links, which serve every batch. Arrays by step have an axis of one for it.
+
+    Sensor i's links are those from first[i] to first[i + 1]. Link e's message is row rows[e] of what the wire returns.
+    """
 
     index: Array | slice = slice(None)  # which of the block's links these are
     present: Array | None = None  # (step, link), where not all are
@@ -32,6 +35,11 @@ class BatchLinks:
         return self._spec.links.receiver.astype(np.int64) << 32 | self._spec.links.sender
 
     @property
+    def gained(self) -> Array | None:
+        """Which own sensors send on a link that was absent a step ago, as (step, sensor)."""
+        return None
+
+    @property
     def out_degrees(self) -> tuple[Array, Array] | None:
         """How many links leave each link's sender, and each own sensor. Symmetric weights need neither."""
         return (
@@ -42,12 +50,13 @@ class BatchLinks:
 
 
 class ChangingLinks(BatchLinks):
-    """Where nothing is kept for a link, only those that are present in the batch are listed. Absent ones weigh 0."""
+    """An absent link weighs 0. With `spec.sparse`, one that is absent throughout the batch is not listed at all."""
 
     def __init__(self, every: BatchLinks, steps: range) -> None:
         self._spec = spec = every._spec
         assert spec.changes is not None
-        self._near, self._shape = spec.changes.present(steps), (len(steps), spec.changes.sensors)
+        # These include the neighbours' other links, as a weight needs the degree at both ends.
+        self._near, self._steps, self._shape = spec.changes.present(steps), steps, (len(steps), spec.changes.sensors)
         own = self._near
         if len(spec.site.sensors) < spec.changes.sensors:
             own = own.only(np.isin(own.receiver, spec.site.sensors))
@@ -77,6 +86,16 @@ class ChangingLinks(BatchLinks):
             return None
         leaving = self._counted(self._near.sender)
         return leaving[:, self._spec.links.sender[self.index]], leaving[:, self._spec.site.sensors]
+
+    @cached_property
+    def gained(self) -> Array:
+        assert self._spec.changes is not None
+        (steps, sensors), start = self._shape, self._steps.start
+        row, sender, receiver = self._spec.changes.present(range(max(0, start - 1), start + steps))
+        keys, gained = (sender * sensors + receiver) * (steps + 2) + row, np.zeros((steps + 1, sensors), bool)
+        new = ~np.isin(keys - 1, keys)
+        gained[row[new] + (not start), sender[new]] = True
+        return np.ascontiguousarray(gained[1:, self._spec.site.sensors])
 
     def _counted(self, ends: Array) -> Array:
         """Returns how many present links have each sensor as this end, as (step, sensor)."""

@@ -26,11 +26,11 @@ class Sampler:
             state, samples, truth = self._source.draw(self._state, self._site, steps, estimate)
             self._state = self._checked(state)
         # Crashes come first, so that a sample which was never taken is not one to stick at.
-        self.halted = self._schedule.halted(steps, len(self._site.sensors))  # who is down or asleep in this batch
+        self.down = self.down_or_asleep = self._schedule.halted(steps, len(self._site.sensors))  # (step, sensor)
         if self._changes and (asleep := self._changes.asleep(steps, self._site.sensors)) is not None:
-            self.halted = asleep if self.halted is None else asleep | self.halted
-        if self.halted is not None:
-            samples = samples.without(self.halted)
+            self.down_or_asleep = asleep if self.down is None else asleep | self.down
+        if self.down_or_asleep is not None:
+            samples = samples.without(self.down_or_asleep)
         for name, values in samples.fields.items():
             setattr(samples, name, np.ascontiguousarray(values))
         for period in self._schedule.during(steps):

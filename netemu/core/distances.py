@@ -54,6 +54,15 @@ def _search(first: Ints1, neighbour: Ints1, exact: bool, found: OutInts1) -> Non
             done += 1
 
 
+def strong_parts(sender: Array, receiver: Array, sensors: int) -> tuple[int, Array]:
+    """Returns how many parts there are in which all can reach each other, and each sensor's part."""
+    from scipy.sparse import coo_array
+    from scipy.sparse.csgraph import connected_components
+
+    links = coo_array((np.ones(len(sender), bool), (sender, receiver)), (sensors, sensors))
+    return connected_components(links, connection="strong")
+
+
 def one_way_distances(first_link: Array, sender: Array) -> Distances:
     """Returns the strongly connected components, and the longest of the shortest paths that there are."""
     from scipy.sparse import csr_array

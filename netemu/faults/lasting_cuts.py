@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from netemu.core.distances import strong_parts
 from netemu.core.graph import Graph
 from netemu.faults.base import Fault, Targets
 
@@ -28,12 +29,8 @@ def lasting_split(graph: Graph, faults: Sequence[tuple[Fault, Targets]], steps: 
             silent_from[links] = np.minimum(silent_from[links], held.start)
     if (silent_from == steps).all():
         return None
-    from scipy.sparse import csr_array
-    from scipy.sparse.csgraph import connected_components
-
     working, cut = graph.links[silent_from == steps], graph.links[silent_from < steps]
-    matrix = csr_array((np.ones(len(working), bool), (working.sender, working.receiver)), (len(graph), len(graph)))
-    part = connected_components(matrix, connection="strong")[1]
+    part = strong_parts(working.sender, working.receiver, len(graph))[1]
     if (parts := len(np.unique(part[~down]))) < 2:
         return None
     between = silent_from[silent_from < steps][part[cut.sender] != part[cut.receiver]]

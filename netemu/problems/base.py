@@ -56,6 +56,7 @@ class Problem:
     # A field that is named after an entry of `Site.own` gets that entry, and so does `states` in `score`.
     sample: ClassVar[type[tuple]] = Sample
     watched_state: ClassVar[tuple[str, ...]] = ()  # arrays of every algorithm's state that `score` needs
+    answer_moves: ClassVar[bool] = False  # by a known law, so that an estimate must not stand still in its sleep
     references: ClassVar[tuple[str, ...]] = ()  # the kinds of algorithm that `compare` adds
     shows_first_run: ClassVar[bool] = False  # whether that run's mean estimate is recorded, as runs differ in truth
 

@@ -36,6 +36,7 @@ class Tracking(Problem):
     name: ClassVar[str] = "tracking"
     sample: ClassVar[type[tuple]] = Reading
     watched_state: ClassVar[tuple[str, ...]] = ("covariance", "gated")
+    answer_moves: ClassVar[bool] = True
     references: ClassVar[tuple[str, ...]] = ("centralized-kalman",)
     shows_first_run: ClassVar[bool] = True
 

@@ -8,6 +8,7 @@ import numpy as np
 
 from netemu.core.errors import counted
 from netemu.core.shares import percent
+from netemu.faults.schedule import Schedule
 from netemu.results.closeness import FAR
 from netemu.scenario.plan import Plan
 
@@ -22,7 +23,9 @@ def problems(plan: Plan, done: int, figures: dict[str, Figures]) -> Iterator[str
         if "failure" in found:
             yield _failure(plan, name, found)
         elif not found.get("expectation", {"met": True})["met"]:
-            yield _miss(plan, name, found["expectation"])
+            nobody = not Schedule(plan.faults).scored(np.array([done]), len(plan.graph)).any()
+            unscored = f"{name} missed the expectation, as every sensor is down or lying, and none is scored."
+            yield unscored if nobody else _miss(plan, name, found["expectation"])
 
 
 def _failure(plan: Plan, name: str, found: Figures) -> str:

@@ -1,11 +1,13 @@
 """Plain statements on a network or on faults that may not act as their author thinks."""
 
+import itertools
 from collections.abc import Iterator
 
 import numpy as np
 
 from netemu.algorithms.base import Algorithm
 from netemu.core.conditions import Condition
+from netemu.core.distances import strong_parts
 from netemu.core.errors import counted, some
 from netemu.core.graph import Graph
 from netemu.faults.base import Fault, Targets
@@ -21,6 +23,9 @@ def connected(graph: Graph, faults: list[tuple[Fault, Targets]], steps: int) -> 
     otherwise = (
         f"The network is not {strongly}connected: it has {parts:,} parts" + f", with {some(alone)} alone" * bool(alone)
     )
+    if parts == 1 and graph.changes and (met := _parts_left(graph, seen := graph.affordable(range(steps)))) > 1:
+        parts, detail = met, f"the links that are present in its first {counted(len(seen), 'step')} leave {met:,} parts"
+        otherwise = f"The network is not {strongly}connected: {detail}"
     split = lasting_split(graph, faults, steps) if faults else None
     if split and split.parts > parts:
         parts, detail = split.parts, f"faults leave {split.parts:,} parts from step {split.since:,} on"
@@ -28,6 +33,17 @@ def connected(graph: Graph, faults: list[tuple[Fault, Targets]], steps: int) -> 
     return Condition(
         f"The graph is {strongly}connected", parts == 1, detail, f"{otherwise}. {NO_AGREEMENT}", warns=True
     )
+
+
+def _parts_left(graph: Graph, seen: range) -> int:
+    """Counts the parts that the links of all these steps leave."""
+    used = np.zeros(len(graph.links), bool)
+    # Most networks are connected within their first few steps.
+    for start, stop in itertools.pairwise(sorted({0, *(len(seen) >> shift for shift in (6, 3, 0))})):
+        used |= graph.steps_present(range(start, stop)) > 0
+        if (parts := strong_parts(graph.links.sender[used], graph.links.receiver[used], len(graph))[0]) == 1:
+            break
+    return parts
 
 
 def few_liars(algorithm: Algorithm, graph: Graph, faults: list[tuple[Fault, Targets]], steps: int) -> list[Condition]:

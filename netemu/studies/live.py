@@ -147,6 +147,9 @@ class Live:
     def _advance(self, steps: int, stop: Stop) -> None:
         if not isinstance(steps, int | np.integer) or steps < 0:
             raise BadInput(f"should be a whole number from 0 up, not {steps!r}", "steps")
+        changes = self._clock.plan.graph.changes
+        if changes and changes.length and self.step + steps > changes.length:
+            raise BadInput(f"the network's file ends at step {changes.length:,}; state repeat: true to go on", "steps")
         clock, began, stop.patient = self._clock, time.perf_counter(), True
         try:
             clock.run_to(clock.step + int(steps), stop)

@@ -32,7 +32,10 @@ def diagnose(plan: Plan, data: xr.Dataset) -> tuple[xr.Dataset, list[str]]:
     probes = sorted({*np.geomspace(1, steps, 20).astype(int), *np.linspace(1, steps, 20).astype(int), *psi_steps})
     room = DIAGNOSED_VALUES // (sensors * (parameters + 4) + 4 * len(plan.graph.links) * bool(plan.faults) + 100)
     if not covered or any(fault.resets_at for fault, _ in plan.faults):
-        notes.append("‖Ψ(k,0)‖ is left out: it needs sg or distributed-sg, with no resets and no faults but losses.")
+        notes.append(
+            "‖Ψ(k,0)‖ is left out: it needs sg or distributed-sg, without combine or send, with no resets and no "
+            "faults but losses."
+        )
         room = 0
     elif room < steps:
         notes.append(f"‖Ψ(k,0)‖ is left out past step {room:,}, as its factors would not fit in memory.")

@@ -2,10 +2,9 @@
 
 import bisect
 
-import numpy as np
-
 from netemu.core.changes import Present
 from netemu.core.conditions import Condition
+from netemu.core.distances import strong_parts
 from netemu.core.errors import counted
 from netemu.core.graph import Graph
 
@@ -26,16 +25,13 @@ def jointly_connected(graph: Graph, steps: int) -> list[Condition]:
 
 def shortest_span(links: Present, sensors: int, steps: int) -> int | None:
     """Returns a B such that the first B steps connect the network, and the next B, and so on, but B − 1 do not."""
-    from scipy.sparse import coo_array
-    from scipy.sparse.csgraph import connected_components
 
     def connects(span: int) -> bool:
         # Each whole stretch of steps gets its own copy of the sensors, so that one search serves them all.
         stretches = steps // span
         row, sender, receiver = links.only(links.row < stretches * span)
-        ends = row // span * sensors + sender, row // span * sensors + receiver
-        matrix = coo_array((np.ones(len(row), bool), ends), (stretches * sensors,) * 2)
-        return connected_components(matrix, connection="strong")[0] == stretches
+        first = row // span * sensors
+        return strong_parts(first + sender, first + receiver, stretches * sensors)[0] == stretches
 
     if not connects(steps):
         return None

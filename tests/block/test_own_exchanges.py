@@ -66,7 +66,11 @@ def test_a_message_for_each_link_reaches_that_neighbour():
     for phi, y in zip(samples.phi[..., 0], samples.y[..., 0], strict=True):
         theta = theta + 0.1 * (y - (phi * theta).sum(axis=1, keepdims=True)) * phi
         theta = theta + 0.5 * (np.roll(theta, 1, axis=0) + np.roll(theta, -1, axis=0) - 2 * theta) / 3
-    np.testing.assert_allclose(emulate(algorithms=[own("Changes")])["estimate"][0, 0], theta, atol=1e-12)
+    np.testing.assert_allclose(emulate(algorithms=[own("Changes", least=0)])["estimate"][0, 0], theta, atol=1e-12)
+
+
+def test_the_example_with_state_for_each_link_recovers_from_a_reset_and_delays():
+    assert emulate({**SMALL, **STATEFUL}, steps=400, algorithms=[own("Changes")])["mse"][0, -1].max() < 0.01
 
 
 def test_a_channel_of_ones_own_loses_what_it_says():

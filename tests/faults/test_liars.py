@@ -68,3 +68,17 @@ def test_rules_that_would_not_act_are_refused():
     assert "as it is centralized" in refusal(algorithms=[{"kind": "centralized-ls", "combine": "median"}])
     combine_first = {"kind": "diffusion-lms", "adaptive_weights": 0.1, "order": "combine-then-adapt"}
     assert "adaptive_weights" in refusal(algorithms=[combine_first])
+
+
+def test_an_algorithm_that_a_rule_biases_says_so():
+    assert "leaves a bias" in planned(algorithms=[{"kind": "diffusion-ls", "combine": "median"}]).warnings[0]
+    values, median = (
+        {"kind": "values", "values": [[n] for n in range(5)]},
+        {"kind": "average-consensus", "combine": "median"},
+    )
+    assert "not the mean" in planned(signals=values, algorithms=[median]).warnings[0]
+
+
+def test_an_expectation_is_missed_where_nobody_is_honest():
+    faults = [{"kind": "byzantine", "sensors": list(range(5)), "std": 1e-6}]
+    assert "none is scored" in run({**SMALL, "faults": faults, "expect": {"tolerance": 9}}).summary["verdict"]

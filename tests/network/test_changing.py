@@ -271,3 +271,36 @@ def test_real_traces_run_over_their_whole_span(public_data):
     grenoble = {"kind": "survey", "path": str(public_data / "k7/grenoble.k7.gz"), **columns}
     data = emulate(UNTIMED, network=grenoble, algorithms=["diffusion-lms"])
     assert (data.sizes["sensor"], round(int(data["step"][-1]) / 60)) == (50, 48)
+
+
+def test_a_run_says_when_sleepers_never_meet():
+    plan = planned(network={"kind": "ring", "sensors": 6, "sleep": {"awake": 0.25, "period": 8}})
+    parts = nx.number_connected_components(
+        nx.Graph([*map(tuple, set().union(*links_by_step(plan))), *zip("012345", "012345", strict=True)])
+    )
+    assert f"not connected: the links that are present in its first 30 steps leave {parts} parts" in plan.warnings[0]
+    assert not planned(network={"kind": "ring", "sensors": 6, "sleep": {"awake": 0.7}}).warnings
+
+
+def test_a_live_network_ends_with_its_trace():
+    with netemu.Live(contacts(CONTACTS), engine="local") as live:
+        live.advance(3)
+        with pytest.raises(netemu.BadInput, match="ends at step 4"):
+            live.advance(2)
+        live.advance(1)
+        assert live.save(report=False).summary["steps"] == 4
+
+
+def test_a_quiet_sensor_speaks_to_each_neighbour_that_it_meets():
+    quiet = {"kind": "average-consensus", "send": {"threshold": 0, "at_least_every": 10}}
+    scenario = {**contacts("0,x,y\n1,y,z\n", repeat=True), "signals": {"kind": "values", "values": [[0], [0], [9]]}}
+    np.testing.assert_allclose(emulate(scenario, steps=99, algorithms=[quiet])["estimate"], 3)
+
+
+def test_a_sleeping_kalman_filter_goes_on_predicting():
+    target = {"kind": "target", "motion": {"intensity": 1e-4}, "measures": {"kind": "linear", "std": 1}}
+    target["prior"] = {"mean": [0, 0, 5, 5], "covariance": 0.01}
+    scenario = {**SMALL, "steps": 100, "runs": 100, "signals": target, "algorithms": ["kalman"]}
+    assert emulate(scenario, **{"network.sleep": {"awake": 0.6}})["nees"].mean() == pytest.approx(4, rel=0.1)
+    crash = {"kind": "crash", "sensors": [0], "start": 5, "stop": 9}
+    assert "takes its old estimate for a current one" in planned(scenario, faults=[crash]).warnings[0]

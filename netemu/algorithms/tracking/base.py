@@ -9,6 +9,7 @@ from pydantic import PrivateAttr
 from netemu.algorithms.base import Algorithm, Facts, Needs
 from netemu.core.arrays import Array, State
 from netemu.core.conditions import Condition
+from netemu.core.errors import some
 from netemu.problems.base import Problem
 from netemu.problems.tracking import Tracking, observable_together
 from netemu.signals.tracking.measures import Reading
@@ -51,6 +52,13 @@ class Tracker(Algorithm):
 
     def theory_conditions(self, facts: Facts) -> Iterable[Condition]:
         yield observable_together(facts.signals)
+        yield from self._stays_current(facts)
+
+    def _stays_current(self, facts: Facts) -> Iterable[Condition]:
+        ended = [f.name for f, _ in facts.faults if f.halts and f.start < (f.stop or 0) < facts.steps]
+        if ended and not self.centralized:
+            otherwise = f"After {some(ended)}, a filter takes its old estimate for a current one, and is overconfident."
+            yield Condition("No filter returns from a crash", False, some(ended), otherwise, warns=True)
 
     def start(self, estimate: Array) -> State:
         sensors, size, runs = estimate.shape

@@ -22,6 +22,7 @@ class Kalman(Tracker):
 
     def theory_conditions(self, facts: Facts) -> Iterable[Condition]:
         yield observable_alone(facts.signals, facts.graph.labels)
+        yield from self._stays_current(facts)
 
     def step(self, state: State, sample: Reading, net: Neighbours) -> State:
         own = self.predict(state, sample)
