@@ -5,7 +5,7 @@ batch of steps the runtime calls `prepare` once, and then `step` for each step.
 """
 
 from collections.abc import Iterable, Sequence
-from typing import Any, ClassVar, NamedTuple, Protocol, Self
+from typing import Any, ClassVar, Literal, NamedTuple, Protocol, Self
 
 import numpy as np
 from pydantic import Field
@@ -158,6 +158,13 @@ class PaperRule(NamedTuple):
     diffusion_rounds: int | None = None  # None for x = 1
 
 
+class LMSForm(NamedTuple):
+    """An LMS rule as the mean-square theory sees it: its step size, and when it mixes in relation to adapting."""
+
+    mu: Any
+    mixes: Literal["before", "beside", "after"] | None = None
+
+
 class Algorithm(Model):
     kind: str = "custom"
     name: Label | None = None
@@ -189,6 +196,11 @@ class Algorithm(Model):
     @property
     def paper_rule(self) -> PaperRule | None:
         """Its parameters in the matrix form, if it is a case of that."""
+        return None
+
+    @property
+    def lms_form(self) -> LMSForm | None:
+        """Its place in the mean-square theory. A subclass may have changed the update, so it has none."""
         return None
 
     def settle(self, facts: Facts) -> Self:

@@ -27,17 +27,17 @@ class CentralizedSG(Gradient):
         if samples.exponent is not None:
             common = samples.exponent.max(axis=1, keepdims=True)
             share = np.ldexp(1.0, 2 * (samples.exponent - common))
-        energy = _over_sensors(share * dot(samples.phi, samples.phi))
+        energy = over_sensors(share * dot(samples.phi, samples.phi))
         memory, r = self.divisor(memory, energy, common)
         return memory, (self.mu * share / r,)
 
     def step(self, state: State, sample: Sample, net: Neighbours) -> State:
         (rate,) = sample.prepared
         error = sample.y - dot(sample.phi, state.estimate)
-        return State(estimate=state.estimate + _over_sensors(rate * error * sample.phi))
+        return State(estimate=state.estimate + over_sensors(rate * error * sample.phi))
 
 
-def _over_sensors(values: Array) -> Array:
+def over_sensors(values: Array) -> Array:
     *steps, sensors, components, runs = values.shape
     flat = values.reshape(-1, sensors, components * runs)
     return dot(flat, np.ones_like(flat)).reshape(*steps, 1, components, runs)

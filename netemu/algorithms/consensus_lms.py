@@ -4,7 +4,7 @@ from typing import Literal
 
 from pydantic import PositiveFloat
 
-from netemu.algorithms.base import Algorithm, Neighbours
+from netemu.algorithms.base import Algorithm, LMSForm, Neighbours
 from netemu.algorithms.lms import innovation
 from netemu.core.arrays import Sample, State
 
@@ -14,6 +14,10 @@ class ConsensusLMS(Algorithm):
 
     kind: Literal["consensus-lms"] = "consensus-lms"
     mu: PositiveFloat = 0.01
+
+    @property
+    def lms_form(self) -> LMSForm | None:
+        return LMSForm(self.mu, "beside") if type(self) is ConsensusLMS else None
 
     def step(self, state: State, sample: Sample, net: Neighbours) -> State:
         return State(estimate=net.mix(state.estimate) + innovation(sample, state.estimate, self.mu))

@@ -5,7 +5,7 @@ from typing import Annotated, Literal, Self
 import numpy as np
 from pydantic import Field, PositiveFloat, model_validator
 
-from netemu.algorithms.base import Algorithm, Needs, Neighbours
+from netemu.algorithms.base import Algorithm, LMSForm, Needs, Neighbours
 from netemu.algorithms.lms import innovation
 from netemu.core.arrays import Array, Sample, State
 from netemu.core.errors import BadInput
@@ -67,6 +67,11 @@ class DiffusionLMS(Diffusion):
 
     kind: Literal["diffusion-lms"] = "diffusion-lms"
     mu: PositiveFloat = 0.01
+
+    @property
+    def lms_form(self) -> LMSForm | None:
+        form = LMSForm(self.mu, "after" if self.order == "adapt-then-combine" else "before")
+        return form if type(self) is DiffusionLMS and not self.adaptive_weights else None
 
     def gain(self, sample: Sample) -> float:
         return self.mu

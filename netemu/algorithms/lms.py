@@ -4,7 +4,7 @@ from typing import Literal
 
 from pydantic import PositiveFloat
 
-from netemu.algorithms.base import Algorithm, Neighbours
+from netemu.algorithms.base import Algorithm, LMSForm, Neighbours
 from netemu.core.arrays import Array, Sample, State
 from netemu.core.sums import dot
 
@@ -19,6 +19,10 @@ class LMS(Algorithm):
 
     kind: Literal["lms"] = "lms"
     mu: PositiveFloat = 0.01
+
+    @property
+    def lms_form(self) -> LMSForm | None:
+        return LMSForm(self.mu) if type(self) is LMS else None
 
     def step(self, state: State, sample: Sample, net: Neighbours) -> State:
         return State(estimate=state.estimate + innovation(sample, state.estimate, self.mu))

@@ -11,6 +11,12 @@ from netemu.core.arrays import Array
 
 # Up to step 2**14 each step is a stretch of its own. After that, a stretch is at most 2**-13 of the steps before it.
 STRETCH_BITS = 14
+# Each run's own sums are kept over wider stretches, under these names among the sums by score.
+LATE_BITS, LATE_SUMS, LATE_STRETCHES = 9, "late/sums", "late/stretches"
+
+
+def last_tenth(done: int) -> range:
+    return range(done + 1 - max(1, (done + 1) // 10), done + 1)
 
 
 def stride_after(done: int, width: int, most_values: int) -> int:
@@ -54,9 +60,9 @@ def _concatenated(chunks: list[Saved]) -> Saved:
     return {name: np.concatenate([rows(chunk, name) for chunk in chunks]) for name in chunks[-1]}
 
 
-def stretch_of(steps: Array) -> Array:
-    shift = np.maximum(0, np.frexp(steps - 1)[1] - STRETCH_BITS).astype(np.int64)
-    return (shift << STRETCH_BITS - 1) - (-steps >> shift)
+def stretch_of(steps: Array, bits: int = STRETCH_BITS) -> Array:
+    shift = np.maximum(0, np.frexp(steps - 1)[1] - bits).astype(np.int64)
+    return (shift << bits - 1) - (-steps >> shift)
 
 
 def stretch_ends(done: int) -> Array:
@@ -70,7 +76,7 @@ class Stretches:
     """Sums over stretches of steps. Their bounds depend on the step alone, and not on the run's length or size."""
 
     def __init__(self, sums: Saved) -> None:
-        self._sums = {name: values.copy() for name, values in sums.items()}
+        self._sums = {name: values.copy() for name, values in sums.items() if "/" not in name}
 
     def add(self, steps: Array, rows: Saved) -> None:
         stretch = stretch_of(steps)
@@ -83,3 +89,22 @@ class Stretches:
 
     def all(self) -> Saved:
         return {name: values[: self._used].copy() for name, values in self._sums.items()}
+
+
+class LateSums:
+    """Each run's sums over the stretches of the last tenth so far. A run only grows, so earlier ones are let go."""
+
+    def __init__(self, saved: Saved) -> None:
+        self._stretches, self._sums = saved.get(LATE_STRETCHES, np.zeros(0, np.int64)), saved.get(LATE_SUMS)
+
+    def add(self, steps: Array, rows: Array) -> None:
+        first, stretch = stretch_of(np.array(last_tenth(int(steps[-1])).start), LATE_BITS), stretch_of(steps, LATE_BITS)
+        stretches, kept, late = np.arange(int(first), stretch[-1] + 1), self._stretches >= first, stretch >= first
+        sums = np.zeros((len(stretches), *rows.shape[1:]))
+        if self._sums is not None:
+            sums[self._stretches[kept] - first] = self._sums[kept]
+        np.add.at(sums, stretch[late] - first, rows[late])
+        self._stretches, self._sums = stretches, sums
+
+    def all(self) -> Saved:
+        return {} if self._sums is None else {LATE_STRETCHES: self._stretches, LATE_SUMS: self._sums}

@@ -50,8 +50,11 @@ def data_bytes(plan: Plan) -> int:
 
 def _recorded(plan: Plan) -> int:
     (sensors, parameters, runs), algorithms = plan.shape, len(plan.algorithms)
-    steps = min(plan.steps + 1, max(2, plan.recorded_values // (algorithms * max(sensors, parameters, runs))))
-    return steps * algorithms * (len(plan.scores) * sensors + 2 * runs + parameters + 2 * (2 + len(plan.causes)))
+    traced = sensors * len(plan.coordinates)
+    steps = min(plan.steps + 1, max(2, plan.recorded_values // (algorithms * max(sensors, parameters, runs, traced))))
+    return (
+        steps * algorithms * (len(plan.scores) * sensors + traced + 2 * runs + parameters + 2 * (2 + len(plan.causes)))
+    )
 
 
 def _links(plan: Plan, widths: list[int], listed: int) -> int:

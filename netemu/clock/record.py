@@ -10,7 +10,7 @@ from netemu.block.block import Handover, Report
 from netemu.block.scoring import CAUSE, CAUSES, SENSOR, STEP, Details, no_failures
 from netemu.block.spec import BlockSpec, Saved, prefixed, within
 from netemu.block.traffic import IN_FLIGHT, SENT, UNSENT
-from netemu.clock.curves import Curves, Stretches, stride_after
+from netemu.clock.curves import Curves, LateSums, Stretches, stride_after
 from netemu.clock.milestones import MilestoneKeeper, Milestones
 from netemu.core.arrays import Array
 from netemu.faults.schedule import FOR_EVER
@@ -32,7 +32,8 @@ class Record:
     curves: Saved  # by the dataset's names, as (step, algorithm, sensor or run or parameter)
     traffic: Saved  # running totals by entry, as (step, algorithm, 2): messages and bits over all links and runs
     link_traffic: dict[int, Saved]  # the totals by algorithm and entry, as (link, 2)
-    stretch_sums: Saved  # by score, as (stretch, algorithm, 2): its sum over sensors and runs, and how many terms
+    # By score, as (stretch, algorithm, 2): its sum over sensors and runs, and how many terms. `LateSums` adds its own.
+    stretch_sums: Saved
     samples: Array  # (sensor,)
     failures: Array  # (algorithm, run, 3)
     milestones: Milestones
@@ -79,13 +80,14 @@ class Recorder:
         rows = {"step": before.steps, **before.curves, **prefixed("traffic/", before.traffic)}
         self._curves = Curves(rows if len(before.steps) else {})
         self._last = {name: values[-1:] for name, values in rows.items() if len(values)}
-        self._stretches = Stretches(before.stretch_sums)
+        self._stretches, self._late = Stretches(before.stretch_sums), LateSums(before.stretch_sums)
         self._milestones = MilestoneKeeper(plan, before.milestones)
         self._before, self.failures = before, before.failures
 
     def stride(self, done: int) -> int:
-        width = len(self._plan.scenario.algorithms) * max(*self._plan.shape, len(self._plan.causes))
-        return stride_after(done, width, self._plan.recorded_values)
+        plan = self._plan
+        widest = max(*plan.shape, len(plan.causes), len(plan.graph) * len(plan.coordinates))
+        return stride_after(done, len(plan.scenario.algorithms) * widest, plan.recorded_values)
 
     def failures_with(self, reports: Sequence[Report]) -> Array:
         """Returns each run's first failure, in these reports or before them."""
@@ -115,13 +117,14 @@ class Recorder:
         for part, report in zip(self._parts, reports, strict=True):
             for index, totals in report.totals.items():
                 np.maximum(worst[:, index, part.runs], totals.worst, out=worst[:, index, part.runs])
-                for name, values in totals.sums.items():
-                    sums[name][:, index, :, part.runs] += values
+                for name in totals.sums.keys() & sums.keys():
+                    sums[name][:, index, :, part.runs] += totals.sums[name]
             for index, entries in report.traffic.items():
                 for entry, amounts in entries.items():
                     traffic[entry][-len(amounts) :, index] += amounts
         worst[~going | (worst < 0)] = np.nan
         self._milestones.add(steps, worst)
+        self._late.add(steps, sums["mse"])
         self._stretches.add(steps, {name: each.sum(axis=3, where=going[:, :, None]) for name, each in sums.items()})
 
         rows = {"step": steps, "worst_error": worst}
@@ -148,7 +151,7 @@ class Recorder:
                 for entry, amounts in entries.items():
                     by_link[index][entry][spec.link_ids] += amounts
         last = self._last | self._detailed(self._last["step"], [handover.last for handover in handovers])
-        rows, sums = self._curves.with_last(last), self._stretches.all()
+        rows, sums = self._curves.with_last(last), self._stretches.all() | self._late.all()
         curves = {name: values for name, values in rows.items() if name != "step" and "/" not in name}
         past = rows["step"], curves, within(rows, "traffic/"), by_link, sums
         self._before = Record(*past, samples, self.failures, self._milestones.all())
@@ -158,6 +161,7 @@ class Recorder:
         """Returns the curves that need more than the totals, at these steps."""
         plan, (sensors, parameters, runs) = self._plan, self._plan.shape
         widths = {**dict.fromkeys(plan.scores, sensors), "disagreement": runs, "mean_estimate": parameters}
+        widths |= dict.fromkeys(plan.coordinates, sensors)
         if any(problem.shows_first_run for problem in plan.problems):
             widths["first_run"] = parameters
         rows = {name: np.full((len(steps), len(plan.algorithms), width), np.nan) for name, width in widths.items()}

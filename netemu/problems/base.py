@@ -1,7 +1,7 @@
 """The one interface of all problems. The clock, the blocks, the engines and the transport know no other."""
 
 from collections.abc import Iterable, Sequence
-from typing import Any, ClassVar, Literal, NamedTuple
+from typing import Any, ClassVar, Literal, NamedTuple, Self
 
 import numpy as np
 
@@ -43,6 +43,7 @@ class Findings(NamedTuple):
 
 
 MSE = Score("mse", "Error", "‖θᵢ − θ‖², averaged over runs.", figure="error")
+COORDINATE = "coordinate {}"  # the curve of one parameter's estimates, where those are recorded
 
 
 class Problem:
@@ -68,6 +69,10 @@ class Problem:
 
     def __init__(self, signals: Measurements) -> None:
         """Raises BadInput if the signals do not fit. Its message goes on from the algorithm's name."""
+
+    def with_emse(self) -> Self:
+        """Returns the same problem with the score `emse`. If it has none, it is returned as it is."""
+        return self
 
     def first_estimate(self, site: Site, initial: list[float] | None, centralized: bool) -> Array:
         """Returns what the site's estimates start from, as (sensor or 1, parameter, run or 1)."""

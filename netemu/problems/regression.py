@@ -1,13 +1,15 @@
 """Linear regression: sensor i sees y = θ·φ + noise, and all sensors seek θ."""
 
 import math
-from typing import Any, ClassVar
+from copy import copy
+from typing import Any, ClassVar, Self
 
 import numpy as np
 
 from netemu.core.arrays import Array, Samples
 from netemu.core.compiled import Flags2, In3, In4, Out3, OutFlags3, kernel
 from netemu.core.errors import BadInput
+from netemu.core.sums import dot
 from netemu.problems.base import MSE, Findings, Problem, Score, Scores
 from netemu.problems.excitation import excitation
 from netemu.signals.base import Measurements
@@ -21,6 +23,12 @@ PREDICTION_ERROR = Score(
     "Each sample against the estimate before it, squared, and averaged over sensors and stretches of steps.",
     headline="last tenth",
     figure="prediction",
+)
+EMSE = Score(
+    "EMSE",
+    "Excess mean-square error",
+    "(φᵀ(θ − θᵢ))², with the estimate before each sample, averaged over runs.",
+    headline="last tenth",
 )
 _NOT_SCALED = np.zeros((0, 0, 0, 0))
 
@@ -36,11 +44,19 @@ class Regression(Problem):
         # For an exploding signal, prediction errors are relative to 1 + ‖φ‖².
         label = "relative " * source.explodes + PREDICTION_ERROR.label
         self.scores = {"mse": MSE, "prediction_error": PREDICTION_ERROR._replace(label=label)}
+        self._has_emse = bool(source.true_theta) and not source.explodes
         if source.pooled_theta:
             self.drawn, self.stand_in = ("mse", "prediction_error"), "the pooled least squares of the whole log"
             self.advice = (
                 "Least squares, as in diffusion-ls, does not mind regressors that move together or differ in size."
             )
+
+    def with_emse(self) -> Self:
+        if not self._has_emse:
+            return self
+        scoring = copy(self)
+        scoring.scores, scoring.drawn = {**self.scores, "emse": EMSE}, (*self.drawn, "emse")
+        return scoring
 
     def score(self, history: Array, samples: Samples, truth: Array | None, states: dict[str, Array]) -> Scores:
         steps, sensors, parameters, runs = samples.phi.shape
@@ -51,7 +67,11 @@ class Regression(Problem):
         _score(
             history, samples.phi, samples.y, np.ascontiguousarray(samples.taken), theta, one, error, miss, overflowed
         )
-        return Scores({"mse": error, "prediction_error": miss}, overflowed)
+        values = {"mse": error, "prediction_error": miss}
+        if "emse" in self.scores:
+            excess = dot(samples.phi, theta[:, None] - history[:-1])[:, :, 0]
+            values["emse"] = np.where(samples.taken[:, :, None], excess * excess, np.nan)
+        return Scores(values, overflowed)
 
     def answer(self, signals: Measurements, step: int) -> Array:
         return Moments.of(signals).source.theta_at(signals.site, step)

@@ -14,6 +14,7 @@ if TYPE_CHECKING:
 
 Summary = dict[str, Any]
 LISTED_FAULTS = 4
+STEADY = "the network's mean mse (MSD) over the last tenth of the steps"
 
 
 class Rows(NamedTuple):
@@ -29,6 +30,10 @@ def number(value: float | None) -> str:
     return f"{value:,.0f}" if 1000 <= abs(value) < 1e12 else f"{value:.3g}"
 
 
+def decibels(value: float) -> str:
+    return f"{10 * math.log10(value):.2f}" if value > 0 else "–"
+
+
 def size(value: float | None) -> str:
     for unit in ("B", "kB", "MB", "GB"):
         if value is None or value < 999.5:
@@ -38,7 +43,11 @@ def size(value: float | None) -> str:
 
 
 def heading(summary: Summary) -> str:
-    counts = ", ".join(counted(summary[f"{noun}s"], noun) for noun in ("sensor", "link", "step", "run"))
+    sensors, steps, runs = (counted(summary[f"{noun}s"], noun) for noun in ("sensor", "step", "run"))
+    links = counted(summary["links"], "one-way link" if summary.get("directed") else "link")
+    if summary.get("changing"):
+        links += " that comes and goes" if summary["links"] == 1 else " that come and go"
+    counts = f"{sensors}, {links}, {steps}, {runs}"
     down = summary["sensors"] - summary.get("sensors_scored", summary["sensors"])
     state = "down or lying" if summary.get("liars") else "down"
     return counts + f"; {counted(down, 'sensor')} {state} at the end, and not scored" * bool(down)
@@ -79,15 +88,24 @@ def result_tables(summary: Summary) -> list[Rows]:
         prefix = {"max": "largest " * several, "mean": "mean "}.get(score["headline"], "")
         if root := score.get("root"):
             figures[root], prefix = plain("rmse"), f"{prefix}last "
-        figures[prefix + score["label"]] = plain(headline_key(name, score))
+        if name != "emse":  # It is with the steady state.
+            figures[prefix + score["label"]] = plain(headline_key(name, score))
         if name == "mse" and several and not root:
-            figures["smallest mse"] = plain("mse_min")
+            figures |= {"mean mse": plain("mse_mean"), "smallest mse": plain("mse_min")}
     figures |= {
         "disagreement": plain("disagreement" if several else "none"),
         "sent": sending(plain("bytes_sent", show=size)),
         "rate δ": plain("fitted_rate"),
         "stopped at step": plain("failure", "step"),
         "runs stopped": plain("failure", "share_of_runs", show=percent) if summary["runs"] > 1 else plain("none"),
+    }
+    steady = {
+        "MSD": plain("steady_mse"),
+        "standard error": plain("steady_mse_se"),
+        "theory": plain("theory_steady_mse"),
+        "MSD in dB": plain("steady_mse", show=decibels),
+        "theory in dB": plain("theory_steady_mse", show=decibels),
+        "EMSE in dB": plain("emse", show=decibels),
     }
     slowest, faults = _slowest_to_regain(algorithms)
     listed = f"; the {len(slowest)} slowest of {faults:,} faults" if faults > len(slowest) else ""
@@ -100,6 +118,7 @@ def result_tables(summary: Summary) -> list[Rows]:
     }
     tables = [
         table("", figures),
+        table(f"Steady state: {STEADY}", steady),
         table(f"Steps to a tolerance of {number(summary['tolerance'])}, median over runs{listed}", milestones),
         table("Cost of decentralisation: the worst sensor's mse less the centre's", each("cost", "{}", _cost)),
         table("Distance from the centre: ‖θᵢ − θ_centre‖² at the worst sensor", each("gap", "{}")),
@@ -145,6 +164,25 @@ def sweep_table(summary: Summary, most: int) -> Rows:
         + (f"; the first {most} of {len(points):,} points" if len(points) > most else "")
     )
     return Rows(title, [*summary["keys"], *names], rows, len(summary["keys"]))
+
+
+def sweep_tables(summary: Summary, most: int) -> list[Rows]:
+    return [table for table in (sweep_table(summary, most), _steady_sweep_table(summary, most)) if table.rows]
+
+
+def _steady_sweep_table(summary: Summary, most: int) -> Rows:
+    points, names = summary["points"], list(dict.fromkeys(n for p in summary["points"] for n in p["algorithms"]))
+
+    def cell(found: Summary) -> str:
+        spread = found.get("steady_mse_se")
+        return number(found.get("steady_mse")) + (f" ± {spread:.2g}" if spread else "")
+
+    cells = [[cell(p["algorithms"].get(name, {})) for name in names] for p in points[:most]]
+    rows = [[*map(str, p["values"].values()), *row] for p, row in zip(points, cells, strict=False)]
+    known = any(text != "–" for row in cells for text in row)
+    return Rows(
+        f"Steady state: {STEADY}, ± its standard error", [*summary["keys"], *names], rows * known, len(summary["keys"])
+    )
 
 
 def condition_table(conditions: list[Summary]) -> Rows:

@@ -14,7 +14,9 @@ from netemu.core.arrays import Array
 from netemu.core.graph import Graph
 from netemu.faults.schedule import Schedule
 from netemu.results.closeness import closeness
+from netemu.results.steady import sampled_steps, steady
 from netemu.scenario.plan import Plan
+from netemu.theory.mean_square import theory_mse
 
 FORMAT_VERSION = 2
 # The last axis of each curve that is not by sensor.
@@ -44,7 +46,11 @@ def dataset(plan: Plan, snapshot: Snapshot) -> xr.Dataset:
     variables: Variables = {
         name: (("algorithm", "step", AXES.get(name, "sensor")), values.transpose(1, 0, 2))
         for name, values in record.curves.items()
+        if name not in plan.coordinates
     }
+    if plan.coordinates:
+        by_step = np.stack([record.curves[name] for name in plan.coordinates], axis=-1).swapaxes(0, 1)
+        variables["estimate_by_step"] = ("algorithm", "step", "sensor", "parameter"), by_step
     for name in plan.scores:
         total, terms = record.stretch_sums[name].T
         variables[f"network_{name}"] = ("algorithm", "stretch"), total / np.where(terms > 0, terms, np.nan)
@@ -54,7 +60,7 @@ def dataset(plan: Plan, snapshot: Snapshot) -> xr.Dataset:
         variables["lies"] = "sensor", np.isin(np.arange(len(graph)), np.concatenate(liars))
     if any(fault.unscored for fault, _ in plan.faults):
         variables["scored"] = ("step", "sensor"), Schedule(plan.faults).scored(record.steps, len(graph))
-    variables |= _last_layout(graph, snapshot.step)
+    variables |= _last_layout(graph, snapshot.step) | _steady_and_theory(plan, record, variables)
     for problem in plan.posed.values():
         variables |= problem.variables(plan.signals) | problem.variables_by_step(plan.signals, record.steps)
     coords: dict[str, Any] = {
@@ -78,6 +84,20 @@ def dataset(plan: Plan, snapshot: Snapshot) -> xr.Dataset:
     relative, learned = map(np.array, zip(*close, strict=True))
     judged = {"relative_error": (("algorithm", "sensor"), relative), **_milestones(plan, snapshot, learned)}
     return data.assign(judged | _gaps(plan, data["estimate"].values))
+
+
+def _steady_and_theory(plan: Plan, record: Record, known: Variables) -> Variables:
+    if "mse" not in known:  # a live network that has not started
+        return {}
+    central, scored = np.array([one.centralized for one in plan.scenario.algorithms]), None
+    if "scored" in known:
+        scored = known["scored"][1].astype(bool) | central[:, None, None]
+    variables: Variables = {"steady_mse": (("algorithm", "sensor"), steady(known["mse"][1], record.steps, scored))}
+    steps = np.union1d(record.steps, late := sampled_steps(int(record.steps[-1])))
+    if (theory := theory_mse(plan, steps)) is not None:
+        variables["theory_mse"] = ("algorithm", "step", "sensor"), theory[:, np.searchsorted(steps, record.steps)]
+        variables["theory_steady_mse"] = ("algorithm", "sensor"), theory[:, np.searchsorted(steps, late)].mean(axis=1)
+    return variables
 
 
 def _last_layout(graph: Graph, steps: int) -> Variables:

@@ -40,6 +40,12 @@ class FiguresShape(Shape):
     rmse: Number = None
     mse_min: Number = None
     mse_max: Number = None
+    mse_mean: Number = None
+    steady_mse: Number = None
+    steady_mse_se: Number = None
+    theory_steady_mse: Number = None
+    emse: Number = None
+    holdout_mse: Number = None
     angle_max: Number = None
     norm_mean: Number = None
     fitted_rate: Number = None
@@ -108,6 +114,11 @@ class RunShape(StudyShape):
 class OutcomeShape(Shape):
     error: Number
     status: str
+    mse_mean: Number = None
+    steady_mse: Number = None
+    steady_mse_se: Number = None
+    theory_steady_mse: Number = None
+    holdout_mse: Number = None
 
 
 class PointShape(Shape):

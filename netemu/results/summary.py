@@ -10,8 +10,10 @@ import numpy as np
 import xarray as xr
 
 from netemu.clock.clock import Snapshot
+from netemu.clock.curves import last_tenth
 from netemu.core.arrays import Array
 from netemu.results.dataset import FORMAT_VERSION, scored_at_the_end
+from netemu.results.steady import standard_error
 from netemu.results.verdict import far_from_the_answer, problems, remarks, verdict
 from netemu.scenario.plan import Plan
 from netemu.scenario.spelling import inputs
@@ -88,8 +90,10 @@ def _figures(plan: Plan, snapshot: Snapshot, index: int, data: xr.Dataset) -> Su
     def over_sensors(values: Array) -> Array:
         return values[..., scored] if scored.any() else np.full((*values.shape[:-1], 1), np.nan)
 
-    last_tenth = data["stretch"].values > snapshot.step - max(1, (snapshot.step + 1) // 10)
-    spans = {"last tenth": last_tenth, "all steps": data["stretch"].values > 0}
+    spans = {
+        "last tenth": data["stretch"].values >= last_tenth(snapshot.step).start,
+        "all steps": data["stretch"].values > 0,
+    }
 
     def over_steps(name: str, span: str) -> float:
         total, terms = snapshot.record.stretch_sums[name][spans[span], index].sum(axis=0)
@@ -103,6 +107,10 @@ def _figures(plan: Plan, snapshot: Snapshot, index: int, data: xr.Dataset) -> Su
         else:
             last = over_sensors(data[name].values[-1])
             figures |= {f"{name}_min": last.min(), f"{name}_mean": last.mean(), f"{name}_max": last.max()}
+    figures["steady_mse"] = over_steps("mse", "last tenth")
+    figures["steady_mse_se"] = standard_error(snapshot.record, index)
+    if "theory_steady_mse" in data:
+        figures["theory_steady_mse"] = data["theory_steady_mse"].values.mean()
     figures["relative_error"] = over_sensors(data["relative_error"].values).max()
     figures["disagreement"] = np.nanmean(data["disagreement"].values[-1])
     if first := snapshot.record.first_failure(index):

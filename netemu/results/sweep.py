@@ -17,6 +17,8 @@ from netemu.scenario.plan import Plan
 from netemu.theory.diagnostics import diagnose
 
 NO_FAILURE = "(none)"
+# The figures of a run that each point keeps beside its error.
+CARRIED = ("mse_mean", "steady_mse", "steady_mse_se", "theory_steady_mse", "emse", "holdout_mse", "bytes_sent")
 
 
 class Point(NamedTuple):
@@ -135,6 +137,7 @@ def _figures(found: Summary) -> Summary:
         "error": found.get("rmse", found["mse_max"]),
         "status": "diverged" if diverged else met,
         "diverged": diverged,
+        **{key: found[key] for key in CARRIED if key in found},
     }
 
 

@@ -9,7 +9,7 @@ from netemu.algorithms.base import Algorithm
 from netemu.core.model import Label, Model, one_of
 from netemu.faults.base import Fault
 from netemu.network.topology import Topology
-from netemu.scenario.custom import build_custom
+from netemu.readers.custom import build_custom
 from netemu.scenario.kinds import ALGORITHMS, FAULTS, NETWORKS, SIGNALS
 from netemu.signals.base import Source
 from netemu.signals.linear import Signal
@@ -59,6 +59,7 @@ class Scenario(Model):
     diverge_above: Annotated[float, Field(gt=0, le=LARGEST_NORM)] | None = (
         None  # by default it follows the data's units
     )
+    record: list[Literal["emse", "estimates", "theory"]] | None = None  # what costs too much to give unasked
     diagnostics: bool = False
     clock: ClockSettings = ClockSettings()
     recovery: Recovery = Recovery()

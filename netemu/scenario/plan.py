@@ -10,10 +10,10 @@ from netemu.core.conditions import Condition
 from netemu.core.errors import some
 from netemu.core.graph import Graph
 from netemu.faults.base import Fault, Targets
-from netemu.problems.base import Problem, Score
+from netemu.problems.base import COORDINATE, Problem, Score
 from netemu.readers.code import Code
+from netemu.readers.custom import origin_of
 from netemu.scenario.cautions import connected, few_liars, idle_faults
-from netemu.scenario.custom import origin_of
 from netemu.scenario.mismatches import conditions_of_needs
 from netemu.scenario.model import LARGEST_NORM, Scenario
 from netemu.scenario.reading import ScenarioFile
@@ -73,6 +73,11 @@ class Plan:
         own = (name for algorithm in self.scenario.algorithms for name in algorithm.recorded_state)
         scores = {name: score for problem in self.problems for name, score in problem.scores.items()}
         return scores | {name: Score(name, name, "Averaged over sensors and runs.", "mean", False) for name in own}
+
+    @property
+    def coordinates(self) -> list[str]:
+        """The curves that hold each sensor's estimates, where those are recorded."""
+        return [COORDINATE.format(c) for c in range(self.parameters) if "estimates" in (self.scenario.record or ())]
 
     def try_out(self, algorithm: Algorithm, steps: int = 1) -> Footprint:
         return try_out(algorithm, self.posed[algorithm.problem], self.signals, steps)

@@ -15,8 +15,10 @@ from netemu.core.graph import Graph
 from netemu.core.limits import within_limit
 from netemu.faults.base import Fault, Targets
 from netemu.faults.loss import PacketLoss
+from netemu.problems.base import Problem
+from netemu.problems.recording import with_estimates
 from netemu.readers.code import blaming_input
-from netemu.scenario.custom import origin_of
+from netemu.readers.custom import origin_of
 from netemu.scenario.kinds import ALGORITHMS
 from netemu.scenario.mismatches import refuse_mismatch
 from netemu.scenario.model import Scenario
@@ -27,7 +29,7 @@ from netemu.signals.base import Measurements, Site
 
 SIZE = "sensors × runs × parameters"
 # An algorithm's own figure becomes a variable of the dataset and a file of the report, so it needs a name of its own.
-OWN_FIGURE = r"(?!network_|messages_|bytes_|steps_to_|.*_expectation$)[A-Za-z]\w*"
+OWN_FIGURE = r"(?!network_|replay_|messages_|bytes_|steps_to_|.*_expectation$)[A-Za-z]\w*"
 RESERVED_NAMES = (
     *("algorithm", "step", "stretch", "sensor", "run", "parameter", "link", "sender", "receiver", "cause", "fault"),
     *("reference", "probe", "axis", "regressor", "estimate", "worst_error", "disagreement", "mean_estimate", "gap"),
@@ -43,6 +45,17 @@ RESERVED_NAMES = (
         "relative_error",
         "failed_at",
     ),
+    *(
+        "jump",
+        "jump_step",
+        "steady_mse",
+        "theory_mse",
+        "theory_steady_mse",
+        "estimate_by_step",
+        "weight",
+        "self_weight",
+    ),
+    *("holdout_mse", "naive_holdout_mse", "centre_holdout_mse", "holdout_samples"),
     *("first_run", "track", "nees_band", "bound", "sensor_position", "rmse"),
     *("final_error", "passed", "error", "prediction", "traffic", "delivery", "network", "estimates", "diagnostics"),
 )
@@ -117,6 +130,8 @@ def _settle(file: ScenarioFile, stated: Scenario, graph: Graph, signals: Measure
     _check_expectation(plan)
     _check_algorithms(plan)
     _check_faults(plan)
+    if "emse" in (stated.record or ()) and "emse" not in plan.scores:
+        raise BadInput("emse needs a regression whose signals state theta, and do not explode", "record")
     _ = plan.warnings, plan.diverge_above  # whatever they find wrong with the input is to be said now
     return plan
 
@@ -130,7 +145,7 @@ def _settled_algorithms(draft: Plan) -> list[Algorithm]:
             if name in settled:
                 raise BadInput(f"two algorithms are called {name!r}; give each its own name", "name")
             try:
-                draft.posed[algorithm.problem] = draft.signals.derived(algorithm.problem)
+                draft.posed[algorithm.problem] = _recording(draft.signals.derived(algorithm.problem), draft.stated)
             except BadInput as error:
                 raise BadInput(f"{name} {error.message}{_those_that_fit(draft.signals, algorithm)}") from None
             if draft.signals.source.closed_loop and algorithm.centralized and not index:
@@ -138,6 +153,12 @@ def _settled_algorithms(draft: Plan) -> list[Algorithm]:
             with blaming_input(f"{name} fails with these parameters"):
                 settled[name] = algorithm.settle(draft).model_copy(update={"name": name})
     return list(settled.values())
+
+
+def _recording(problem: Problem, stated: Scenario) -> Problem:
+    """Returns the problem with the further scores that the scenario asks for."""
+    problem = problem.with_emse() if "emse" in (stated.record or ()) else problem
+    return with_estimates(problem) if "estimates" in (stated.record or ()) else problem
 
 
 def _those_that_fit(signals: Measurements, algorithm: Algorithm) -> str:

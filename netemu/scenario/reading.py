@@ -11,19 +11,21 @@ from typing import Any
 import numpy as np
 from pydantic import ValidationError
 
-from netemu.core.errors import BadInput, Key
+from netemu.core.errors import BadInput, Key, suggestion
 from netemu.core.limits import within_limit
 from netemu.core.model import Model
 from netemu.readers.code import Code
+from netemu.readers.custom import origin_of
 from netemu.readers.inputs import locate
 from netemu.scenario.complaints import explained
-from netemu.scenario.custom import origin_of
+from netemu.scenario.kinds import ALGORITHMS, FAULTS
 from netemu.scenario.model import Scenario
 from netemu.scenario.yaml_text import Reader
 
 ScenarioLike = str | os.PathLike[str] | Mapping[str, Any]
 # UTF-8 cannot hold half of a surrogate pair, nor netCDF a NUL.
 UNSTORABLE = re.compile(r"[\x00\ud800-\udfff]")
+LISTS: dict[str, Mapping[str, type[Model]]] = {"algorithms": ALGORITHMS, "faults": FAULTS}
 
 
 @dataclass(frozen=True)
@@ -44,10 +46,12 @@ class ScenarioFile:
         for dotted, value in values.items():
             # A part such as 007 is a sensor's label, and not a position in a list.
             parts = _storable(dotted, ()).split(".")
-            keys.append(key := tuple(int(part) if re.fullmatch("0|[1-9][0-9]*", part) else part for part in parts))
+            key = tuple(int(part) if re.fullmatch("0|[1-9][0-9]*", part) else part for part in parts)
             if isinstance(value, str):  # even a path, which a sweep stores as a coordinate
                 _storable(value, key)
-            data = _with(data, key, 0, _plain(value, key))
+            for each in _meant(data, key):
+                data = _with(data, each, 0, _plain(value, each))
+                keys.append(each)
         file = replace(self, overridden=tuple(dict.fromkeys([*self.overridden, *keys])))
         with file.locating():
             try:
@@ -118,6 +122,30 @@ def _storable(text: str, key: Key) -> str:
     if found := UNSTORABLE.search(text):
         raise BadInput(f"{text[:60]!r} holds {found[0]!r}, which is not a character that can be stored", *key)
     return text
+
+
+def _meant(data: dict[str, Any], key: Key) -> list[Key]:
+    """Returns the keys that one with a star stands for: algorithms.*.mu is the mu of each algorithm that has one."""
+    if key[1:2] != ("*",) or key[0] not in LISTS:
+        return [key]
+    if len(key) < 3:
+        raise BadInput(
+            f"needs a key after the star, as in {key[0]}.*.{'mu' if key[0] == 'algorithms' else 'start'}", *key
+        )
+    entries, kinds = data.get(str(key[0])), LISTS[str(key[0])]
+
+    def keys_of(entry: Any) -> list[str]:
+        stated = {"kind": entry} if isinstance(entry, str) else _opened(entry)
+        if not isinstance(stated, dict):
+            return []
+        model = kinds.get(str(stated.get("kind")))  # The user's own kind is known by the keys that it is given.
+        return list(model.stated_keys().values() if model else stated)
+
+    known = [keys_of(entry) for entry in (entries if isinstance(entries, list) else [])]
+    if not (meant := [(key[0], index, *key[2:]) for index, keys in enumerate(known) if key[2] in keys]):
+        hint = f"; {suggestion(str(key[2]), dict.fromkeys(name for keys in known for name in keys))}" if known else ""
+        raise BadInput(f"none of the {key[0]} has this key{hint}", *key[:3])
+    return meant
 
 
 def _with(data: Any, key: Key, depth: int, value: Any) -> Any:

@@ -6,8 +6,8 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
+from netemu.readers.custom import origin_of
 from netemu.readers.inputs import Input
-from netemu.scenario.custom import origin_of
 from netemu.scenario.model import Scenario
 
 # These keys change no result, so a run may be resumed with other values for them.

@@ -3,15 +3,17 @@
 from typing import Annotated, Any, Literal
 
 import numpy as np
-from pydantic import Field, NonNegativeInt
+from pydantic import Field, NonNegativeFloat, NonNegativeInt
 
 from netemu.core.arrays import Array, State
 from netemu.core.errors import BadInput
 from netemu.core.graph import Graph
-from netemu.core.model import Matrix
+from netemu.core.model import Label, Matrix
+from netemu.core.per_sensor import in_order
 from netemu.core.sums import transform
 from netemu.signals.base import Site
 from netemu.signals.linear import Regressors, Signal
+from netemu.signals.moments import GaussianModel
 from netemu.signals.noise import Correlation, correlated
 
 # Sensor i sees every coordinate, coordinate i mod m, or the (i mod length)th list of coordinates.
@@ -47,6 +49,8 @@ class Gaussian(Signal):
     kind: Literal["gaussian"] = "gaussian"
     covariance: Matrix | None = None
     observes: Observes = "all"
+    # It scales the covariance: one factor, a list in the sensors' order, or a factor by label.
+    power: NonNegativeFloat | list[NonNegativeFloat] | dict[Label, NonNegativeFloat] | None = None
 
     def dimension(self) -> int:
         return len(self.covariance) if self.covariance and not self.theta else super().dimension()
@@ -59,6 +63,9 @@ class Gaussian(Signal):
                 raise BadInput(message, "covariance")
             values, vectors = np.linalg.eigh(checked_covariance(self.covariance, "covariance"))
             own["root"] = ((vectors * np.sqrt(values.clip(0))) @ vectors.T)[None, :, :, None]
+        if self.power is not None:
+            power = in_order(self.power, graph, "power") if isinstance(self.power, list | dict) else self.power
+            own["power"] = np.array(power, float).reshape(-1, 1, 1)
         return own
 
     def regressors(self, state: State, site: Site, steps: range, estimate: Array | None) -> Regressors:
@@ -67,6 +74,8 @@ class Gaussian(Signal):
             phi = transform(site.own["root"], phi)
         if "observes" in site.own:
             phi *= site.own["observes"]
+        if "power" in site.own:
+            phi *= np.sqrt(site.own["power"])
         return Regressors(state, phi)
 
     def in_time(self, state: State, white: Array, steps: range) -> tuple[State, Array]:
@@ -74,7 +83,18 @@ class Gaussian(Signal):
 
     def second_moment(self, site: Site) -> Array:
         masks = site.own.get("observes", np.ones((1, site.parameters, 1)))[:, :, 0] * ~site.own["relays"][:, None]
+        masks = masks * np.sqrt(site.own["power"][:, 0]) if "power" in site.own else masks
         return np.array(self.covariance or np.eye(site.parameters)) * (masks.T @ masks) / len(masks) + self.blur(site)
+
+    def gaussian_model(self, site: Site) -> GaussianModel | None:
+        if type(self) is not Gaussian or not self.theta or any(each.is_broken for each in self.conditions()):
+            return None
+        own, covariance = site.own, np.array(self.covariance or np.eye(site.parameters))
+        power, noise = (
+            np.ravel(own.get(key, plain)) * ~own["relays"] for key, plain in [("power", 1.0), ("noise", 0.0)]
+        )
+        seen = own.get("observes", np.ones((1, site.parameters, 1)))[:, :, 0]
+        return GaussianModel(np.array(self.theta), covariance, power, seen, noise**2)
 
 
 class Autoregressive(Gaussian):

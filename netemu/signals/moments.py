@@ -20,6 +20,16 @@ GLANCED_STEPS, GLANCED_SENSORS = 32, 64
 USABLE = 1e100  # the squares of larger samples could not be added up
 
 
+class GaussianModel(NamedTuple):
+    """Regressors that are new at every step. Sensor i has power_i × covariance, on the axes that it sees."""
+
+    theta: Array
+    covariance: Array
+    power: Array  # (sensor,)
+    seen: Array  # (sensor or 1, parameter)
+    noise: Array  # (sensor,): the variance of y's white noise
+
+
 class RegressorSource(Source):
     """Its samples have the fields `phi` and `y`."""
 
@@ -52,6 +62,10 @@ class RegressorSource(Source):
     def second_moment(self, site: Site) -> Array | None:
         """Returns E[φφᵀ] averaged over the sensors, where it has a closed form."""
         return self.given_matrix
+
+    def gaussian_model(self, site: Site) -> GaussianModel | None:
+        """Returns its statistics, if it is what the mean-square theory assumes."""
+        return None
 
     def equally_noisy(self, site: Site) -> bool | None:
         """Says whether φ and y have one level of noise, where that is known."""

@@ -7,9 +7,9 @@ import numpy as np
 from pydantic import Field, NonNegativeFloat, SerializeAsAny
 
 from netemu.core.arrays import Array
-from netemu.core.errors import BadInput, some
 from netemu.core.graph import Graph
 from netemu.core.model import Label, Model, kinds_of, one_of
+from netemu.core.per_sensor import in_order
 from netemu.core.random import Stream
 from netemu.core.sums import dot
 
@@ -25,13 +25,7 @@ class Noise(Model):
 
     def levels(self, graph: Graph) -> Array:
         """Returns the standard deviations, as (sensor or 1, 1, 1)."""
-        levels = self.std
-        if isinstance(levels, dict):
-            if len(absent := np.delete(graph.labels, graph.chosen(list(levels), "std"))):
-                raise BadInput(f"has no level for {some(absent.tolist())}", "std")
-            levels = [levels[label] for label in sorted(levels, key=graph.find)]
-        if isinstance(levels, list) and len(levels) != len(graph):
-            raise BadInput(f"lists {len(levels)} levels for {len(graph)} sensors", "std")
+        levels = in_order(self.std, graph, "std", "level") if isinstance(self.std, list | dict) else self.std
         return np.array(levels, float).reshape(-1, 1, 1)
 
     def unit(self, stream: Stream, steps: range, last: Array) -> Array:

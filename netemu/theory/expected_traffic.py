@@ -8,7 +8,7 @@ import numpy as np
 from netemu.algorithms.base import Algorithm
 from netemu.core.arrays import Array
 from netemu.faults.base import FULL_PRECISION
-from netemu.scenario.custom import origin_of
+from netemu.readers.custom import origin_of
 from netemu.scenario.plan import Plan
 
 # The user's own algorithm may send more at some steps than at others. This many hold whole periods of 1 to 8 steps.

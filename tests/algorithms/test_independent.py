@@ -80,6 +80,7 @@ ANSWERS = {
     "moller": lambda: iterated(moller(PHI)),
     "total-least-squares": total_least_squares,
     "centralized-sg": lambda: iterated(lambda k, t: t + 0.25 * pull(k, t).sum(axis=0) / (1 + ENERGY[: k + 1].sum())),
+    "centralized-lms": lambda: iterated(lambda k, t: t + 0.01 * pull(k, t).mean(axis=0)),
     "centralized-ls": lambda: np.linalg.lstsq(PHI.reshape(-1, M), Y.ravel())[0],
     "centralized-eigenvector": lambda: np.linalg.svd(PHI.reshape(-1, M))[2][-1],
 }

@@ -182,7 +182,7 @@ def test_a_diverged_run_is_one_run():
     assert (outcome.exit_code, failure["share_of_runs"]) == (1, (~going).mean())
     assert f"{(~going).sum()} of 50 runs ({2 * (~going).sum()}%)" in outcome.stderr
     (point,) = netemu.sweep(MARGINAL, {"seed": [0]}, engine="local").summary["points"]
-    assert point["algorithms"]["lms"] == {
+    assert {key: point["algorithms"]["lms"][key] for key in ("error", "status", "diverged")} == {
         "error": pytest.approx(mse[-1].max()),
         "status": "diverged",
         "diverged": (~going).mean(),

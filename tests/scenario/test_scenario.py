@@ -106,7 +106,7 @@ def test_bad_options(arguments):
     ("key", "value", "hint"),
     [
         ("signals.holdout", 1, "choose from"),
-        ("signals.timezone", 1, "choose from"),
+        ("signals.timeline", 1, "choose from"),
         ("signals.lay_out", 1, "did you mean 'layout'?"),
         ("signals.regresors", 1, "did you mean 'regressors'?"),
         ("signals.timeFormat", 1, "did you mean 'time_format'?"),
@@ -114,7 +114,7 @@ def test_bad_options(arguments):
         ("algortims", 1, "did you mean 'algorithms'?"),
         ("speed", 1, "did you mean 'seed'?"),
         ("stop", 1, "choose from"),
-        ("algorithms.0", "centralized-lms", "choose from"),
+        ("algorithms.0", "centralized-admm", "choose from"),
         ("algorithms.0", "distributed-ls", "choose from"),
         ("algorithms.0", "nlms", "choose from"),
         ("algorithms.0", "diffusion", "choose from"),
