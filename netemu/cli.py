@@ -98,13 +98,13 @@ def sweep(
 ) -> None:
     """Run a scenario at many settings, with the same draws."""
     with _ray_first(engine, address), _reporting(as_json) as terminal:
-        from netemu.report.tables import sweep_table
+        from netemu.report.tables import sweep_tables
         from netemu.studies import sweeping
         from netemu.studies.options import Options
 
         options = Options(out, engine, "auto", address, _pairs(changes), resume, report, terminal)
         result = _stoppable(sweeping.carry_out, scenario, _pairs(vary, "--vary", "[{}]"), each, options)
-        _conclude(terminal, result.summary, [sweep_table(result.summary, 10 if each else 100)], as_json, result.folder)
+        _conclude(terminal, result.summary, sweep_tables(result.summary, 10 if each else 100), as_json, result.folder)
 
 
 @app.command("report")

@@ -17,7 +17,7 @@ from netemu.report.network import network_chart, sensor_errors
 from netemu.report.problems import problem_charts
 from netemu.report.replay import replay_of
 from netemu.report.sweeps import sweep_chart
-from netemu.report.tables import Rows, condition_table, heading, number, result_tables, sweep_table, write_csv
+from netemu.report.tables import Rows, condition_table, heading, number, result_tables, sweep_tables, write_csv
 from netemu.results.stored import Stored
 
 CSV_ROWS = 50_000  # beyond that, results.nc serves better
@@ -84,7 +84,7 @@ def _write(folder: Path, drawn: Iterable[Chart], scenarios: dict[str, str], **co
 
 
 def _tables(result: Stored) -> list[Rows]:
-    return [sweep_table(result.summary, 200)] if "points" in result.summary else result_tables(result.summary)
+    return sweep_tables(result.summary, 200) if "points" in result.summary else result_tables(result.summary)
 
 
 def _featured(result: Stored) -> xr.Dataset | None:

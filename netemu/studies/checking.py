@@ -19,6 +19,7 @@ from netemu.signals.from_files import ReadMeasurements
 from netemu.theory.crosscheck import Crosscheck, disagreements
 from netemu.theory.expected_traffic import expected_traffic
 from netemu.theory.joint_connectivity import jointly_connected
+from netemu.theory.mean_square import stable_steps
 from netemu.theory.structure import structure
 
 REHEARSED_STEPS, REHEARSED_RUNS, REHEARSED_BLOCKS = 20, 2, 64
@@ -33,7 +34,7 @@ def check(scenario: ScenarioLike, *, overrides: Mapping[str, Any] | None = None)
         found = (
             [] if problems else [problem.findings(plan.signals, plan.graph.labels) for problem in plan.posed.values()]
         )
-    conditions = [*plan.conditions, *jointly_connected(plan.graph, plan.steps)]
+    conditions = [*plan.conditions, *jointly_connected(plan.graph, plan.steps), *stable_steps(plan)]
     conditions += [condition for each in found for condition in each.conditions]
     data = data_bytes(plan)
     memory = DRIVER_BYTES + data

@@ -97,6 +97,13 @@ def test_there_is_no_theory_where_it_would_be_wrong(change):
     assert "theory_mse" not in emulate({**SMALL, "algorithms": ["diffusion-lms"]}, **change)
 
 
+def test_check_gives_the_largest_stable_step_size():
+    # Alone, with white regressors of m parameters, the limit is 2 / (m + 2).
+    found = netemu.check({**SMALL, "algorithms": [{"kind": "lms", "mu": 0.6}, {"kind": "diffusion-lms", "mu": 0.6}]})
+    assert "lms: μ is 0.6, and the largest stable one is 0.5," in found["verdict"]
+    assert [each["holds"] for each in found["conditions"] if "mean square" in each["assumption"]] == [False, True]
+
+
 def test_a_costly_theory_waits_to_be_asked_for():
     large = {**SMALL, "steps": 100, "network": {"kind": "ring", "sensors": 400}, "algorithms": ["diffusion-lms", "sg"]}
     assert "theory_mse" not in emulate(large)
