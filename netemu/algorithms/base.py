@@ -5,23 +5,33 @@ batch of steps the runtime calls `prepare` once, and then `step` for each step.
 """
 
 from collections.abc import Iterable, Sequence
-from typing import Any, ClassVar, Literal, NamedTuple, Protocol, Self
+from typing import TYPE_CHECKING, Any, ClassVar, Literal, NamedTuple, Protocol, Self
 
 import numpy as np
-from pydantic import Field
+from pydantic import Field, PositiveFloat
 from pydantic.fields import FieldInfo
 
 from netemu.algorithms.combining import AnyCombineRule
 from netemu.algorithms.sending import SendRule
 from netemu.core.arrays import Array, Samples, State
+from netemu.core.changes import WeightRule
 from netemu.core.conditions import Condition
 from netemu.core.errors import BadInput
 from netemu.core.graph import Graph
 from netemu.core.model import Label, Model, Vector
+from netemu.core.per_sensor import in_order
 from netemu.core.sums import total
 from netemu.problems.base import Problem
 from netemu.problems.regression import Regression
 from netemu.signals.base import Measurements
+
+# These are one value for all sensors, a list in their order, or a value by label. `at` turns them into arrays.
+if TYPE_CHECKING:
+    StepSize = Any
+    Start = Any
+else:
+    StepSize = PositiveFloat | list[PositiveFloat] | dict[Label, PositiveFloat]
+    Start = Vector | list[Vector] | dict[Label, Vector]
 
 
 class Inbox(NamedTuple):
@@ -168,20 +178,22 @@ class LMSForm(NamedTuple):
 class Algorithm(Model):
     kind: str = "custom"
     name: Label | None = None
-    initial: Vector | None = None
-    # These two are told to `net`. Their names leave `combine` and `send` free for a subclass's own methods.
+    initial: Start | None = None
+    # These are told to `net`. Their names leave `combine`, `send` and `weights` free for a subclass's own use.
     combine_rule: AnyCombineRule | None = Field(default=None, alias="combine")
     send_rule: SendRule | None = Field(default=None, alias="send")
+    weights_rule: WeightRule | None = Field(default=None, alias="weights")  # by default the network's
 
     problem: ClassVar[type[Problem]] = Regression
     takes_exponents: ClassVar[bool] = False  # others get true values, and are stopped at overflow
     centralized: ClassVar[bool] = False  # has one estimate, and sees every sensor's sample
+    per_sensor: ClassVar[tuple[str, ...]] = ()  # its numbers that may be stated for each sensor
     recorded_state: ClassVar[tuple[str, ...]] = ()  # arrays of (sensor, 1, run) that go into the dataset at each step
 
     @classmethod
     def __pydantic_init_subclass__(cls, **_: Any) -> None:
-        """Leaves the keys `combine` and `send` to a subclass that has parameters of these names."""
-        for key in {"combine", "send"} & cls.model_fields.keys():
+        """Leaves the keys `combine`, `send` and `weights` to a subclass that has parameters of these names."""
+        for key in {"combine", "send", "weights"} & cls.model_fields.keys():
             cls.model_fields[f"{key}_rule"] = FieldInfo(annotation=type(None), default=None)
 
     @property
@@ -205,9 +217,37 @@ class Algorithm(Model):
 
     def settle(self, facts: Facts) -> Self:
         """Fills in the defaults that depend on the scenario."""
-        if self.initial is not None and len(self.initial) != facts.parameters:
-            raise BadInput(f"has {len(self.initial)} values for {facts.parameters} parameters", "initial")
-        return self.model_copy(update={"initial": self.initial or [0.0] * facts.parameters})
+        if self.starts_apart and (self.centralized or not self.problem.may_start_apart):
+            raise BadInput("must be one list of numbers, as this algorithm has one start for all sensors", "initial")
+        settled = {key: in_order(getattr(self, key), facts.graph, key) for key in self._stated_for_each}
+        initial = settled.get("initial", self.initial) or [0.0] * facts.parameters
+        for label, start in zip(facts.graph.labels, initial if self.starts_apart else [initial], strict=False):
+            if len(start) != facts.parameters:
+                where = f" at sensor {label!r}" * self.starts_apart
+                raise BadInput(f"has {len(start)} values for {facts.parameters} parameters{where}", "initial")
+        return self.model_copy(update=settled | {"initial": initial})
+
+    @property
+    def starts_apart(self) -> bool:
+        """Whether each sensor has an `initial` of its own."""
+        return isinstance(self.initial, dict) or self.initial == [] or np.ndim((self.initial or [0])[0]) > 0
+
+    @property
+    def _stated_for_each(self) -> list[str]:
+        keys = [key for key in self.per_sensor if isinstance(getattr(self, key), list | dict)]
+        return keys + ["initial"] * self.starts_apart
+
+    def at(self, sensors: Sequence[int] | Array, link_weights: Array | None = None) -> Self:
+        """Returns the settled algorithm as a block gets it, with these sensors' own values and no other's."""
+        own: dict[str, Any] = {key: [getattr(self, key)[n] for n in sensors] for key in self._stated_for_each}
+        own |= {key: np.array(own[key])[:, None, None] for key in own.keys() & self.per_sensor}
+        return self.model_copy(update=own | {"weights_rule": link_weights}) if own or self.weights_rule else self
+
+    @property
+    def link_weights(self) -> Array | None:
+        """In a block, the weight of each link, if the algorithm does not use the network's."""
+        weights: object = self.weights_rule
+        return weights if isinstance(weights, np.ndarray) else None
 
     def theory_conditions(self, facts: Facts) -> Iterable[Condition]:
         """Yields what its theory assumes, each held against the scenario."""

@@ -20,7 +20,9 @@ class CentralizedSG(Gradient):
     @classmethod
     def as_reference_for(cls, algorithms: Sequence[Algorithm]) -> Self:
         gradients = (algorithm for algorithm in algorithms if isinstance(algorithm, Gradient))
-        return cls(**next((each.model_dump(include={"mu", "forgetting", "gain", "initial"}) for each in gradients), {}))
+        if (first := next(gradients, None)) is None:
+            return cls()
+        return cls(**first.model_dump(include={"mu", "forgetting", "gain", *["initial"] * (not first.starts_apart)}))
 
     def prepare(self, memory: State, samples: Samples, net: Neighbours) -> tuple[State, tuple[Array, ...]]:
         common, share = None, np.ones_like(samples.y)

@@ -1,10 +1,8 @@
 """Consensus LMS."""
 
-from typing import Literal
+from typing import ClassVar, Literal
 
-from pydantic import PositiveFloat
-
-from netemu.algorithms.base import Algorithm, LMSForm, Neighbours
+from netemu.algorithms.base import Algorithm, LMSForm, Neighbours, StepSize
 from netemu.algorithms.lms import innovation
 from netemu.core.arrays import Sample, State
 
@@ -13,7 +11,9 @@ class ConsensusLMS(Algorithm):
     """θ = mix(θ) + μ φ e, with e at the old θ."""
 
     kind: Literal["consensus-lms"] = "consensus-lms"
-    mu: PositiveFloat = 0.01
+    mu: StepSize = 0.01
+
+    per_sensor: ClassVar[tuple[str, ...]] = ("mu",)
 
     @property
     def lms_form(self) -> LMSForm | None:

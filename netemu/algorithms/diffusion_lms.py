@@ -1,11 +1,11 @@
 """Diffusion LMS, plain and normalised: an LMS step and an average with the neighbours, in either order."""
 
-from typing import Annotated, Literal, Self
+from typing import Annotated, ClassVar, Literal, Self
 
 import numpy as np
-from pydantic import Field, PositiveFloat, model_validator
+from pydantic import Field, model_validator
 
-from netemu.algorithms.base import Algorithm, LMSForm, Needs, Neighbours
+from netemu.algorithms.base import Algorithm, LMSForm, Needs, Neighbours, StepSize
 from netemu.algorithms.lms import innovation
 from netemu.core.arrays import Array, Sample, State
 from netemu.core.errors import BadInput
@@ -16,6 +16,8 @@ from netemu.core.sums import dot
 class Diffusion(Algorithm):
     order: Literal["adapt-then-combine", "combine-then-adapt"] = "adapt-then-combine"
     adaptive_weights: Annotated[float, Field(gt=0, le=1)] | None = None  # ν
+
+    per_sensor: ClassVar[tuple[str, ...]] = ("mu",)
 
     @model_validator(mode="after")
     def _adapts_first(self) -> Self:
@@ -66,14 +68,14 @@ class DiffusionLMS(Diffusion):
     """θ = mix(θ + μ φ e)."""
 
     kind: Literal["diffusion-lms"] = "diffusion-lms"
-    mu: PositiveFloat = 0.01
+    mu: StepSize = 0.01
 
     @property
     def lms_form(self) -> LMSForm | None:
         form = LMSForm(self.mu, "after" if self.order == "adapt-then-combine" else "before")
         return form if type(self) is DiffusionLMS and not self.adaptive_weights else None
 
-    def gain(self, sample: Sample) -> float:
+    def gain(self, sample: Sample) -> Array | float:
         return self.mu
 
 
@@ -81,7 +83,7 @@ class DiffusionNLMS(Diffusion):
     """θ = mix(θ + μ φ e / (1 + ‖φ‖²))."""
 
     kind: Literal["diffusion-nlms"] = "diffusion-nlms"
-    mu: PositiveFloat = 0.25
+    mu: StepSize = 0.25
 
     def gain(self, sample: Sample) -> Array:
         return self.mu / (1 + dot(sample.phi, sample.phi))

@@ -51,7 +51,11 @@ class DistributedSG(Gradient):
         """A subclass may have changed the update, so it has none."""
         rounds = self.diffusion_rounds if self.consensus == "diffused" else None
         rule = PaperRule(self.initial or [], self.mu, self.forgetting, self.gain, self.nu, rounds)
-        return rule if type(self) is DistributedSG and not (self.combine_rule or self.send_rule) else None
+        return (
+            rule
+            if type(self) is DistributedSG and not (self.combine_rule or self.send_rule or self.weights_rule)
+            else None
+        )
 
     def settle(self, facts: Facts) -> Self:
         settled = super().settle(facts)

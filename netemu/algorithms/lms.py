@@ -1,10 +1,8 @@
 """Least mean squares, with no cooperation."""
 
-from typing import Literal
+from typing import ClassVar, Literal
 
-from pydantic import PositiveFloat
-
-from netemu.algorithms.base import Algorithm, LMSForm, Neighbours
+from netemu.algorithms.base import Algorithm, LMSForm, Neighbours, StepSize
 from netemu.core.arrays import Array, Sample, State
 from netemu.core.sums import dot
 
@@ -18,7 +16,9 @@ class LMS(Algorithm):
     """θ += μ φ e."""
 
     kind: Literal["lms"] = "lms"
-    mu: PositiveFloat = 0.01
+    mu: StepSize = 0.01
+
+    per_sensor: ClassVar[tuple[str, ...]] = ("mu",)
 
     @property
     def lms_form(self) -> LMSForm | None:

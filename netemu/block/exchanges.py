@@ -57,6 +57,8 @@ class Exchanges:
         self._deaf = self._medium.deaf() if self._mailed else {}
         self._row: int | None = None
         self._exchanges, self._seen, self._weights = 0, {}, self._links.weights
+        if (own := self._spec.algorithms[self._algorithm].link_weights) is not None:
+            self._weights = own[None]
         self._talking: Any = None if self._links.talking is None else self._links.talking.any(axis=0)
 
     def begin_step(self, row: int) -> None:

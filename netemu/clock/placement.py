@@ -49,6 +49,7 @@ def cut(
         links, site = graph.links[ids], plan.signals.site.part(sensors, tiles[0])
         reached = (targets.within(ids, stretches[number]) for _, targets in plan.faults)
         own: dict[str, Any] = {
+            "algorithms": plan.algorithms_at(sensors, ids),
             "weights": graph.weights[ids],
             "first_link": np.concatenate([[0], np.cumsum(graph.degree[sensors])]),
             "by_sensor": by_sensor[number],
@@ -79,7 +80,6 @@ def _shared(plan: Plan, keep_messages: bool) -> dict[str, Any]:
     scenario, delays = plan.scenario, any(fault.longest_delay for fault, _ in plan.faults)
     return {
         "source": plan.signals.source,
-        "algorithms": scenario.algorithms,
         "problems": plan.problems,
         "weight_rule": rule if isinstance(rule := scenario.network.weights, str) else None,
         "sparse": plan.lists_only_present_links and not keep_messages,

@@ -1,13 +1,15 @@
 """How a network changes from step to step. Its `Graph` has every link that is ever present."""
 
 from dataclasses import dataclass, replace
-from typing import NamedTuple, Self
+from typing import Literal, NamedTuple, Self
 
 import numpy as np
 
 from netemu.core.arrays import Array
 from netemu.core.compiled import In1, Ints1, Out2, kernel
 from netemu.core.limits import LIMITS
+
+WeightRule = Literal["metropolis", "uniform", "max-degree", "relative-degree", "hastings"]
 
 
 class Present(NamedTuple):

@@ -1,21 +1,23 @@
 """The base class of every kind of network, and the weights that its sensors mix with."""
 
-from typing import Any, Literal, Self
+from copy import copy
+from typing import Any, Self, get_args
 
 import numpy as np
 from pydantic import field_validator, model_validator
 
 from netemu.core.arrays import Array
-from netemu.core.changes import rule_weights
+from netemu.core.changes import WeightRule, rule_weights
 from netemu.core.errors import BadInput, first_true, suggestion, under
 from netemu.core.graph import Graph, on_links
 from netemu.core.model import Label, Matrix, Model
 from netemu.core.times import TimeAxis
 from netemu.network.sleep import Sleep
+from netemu.network.weights import FOR_FIXED_NETWORKS, hastings, relative_degree
 from netemu.readers.inputs import File
 from netemu.readers.tables.keys import TableKeys
 
-RULES = ("metropolis", "uniform", "max-degree")
+RULES = get_args(WeightRule)
 SUM_TOLERANCE = 1e-6  # Weights that were rounded for a file may miss a sum of 1 by this much.
 
 
@@ -39,7 +41,7 @@ class OwnWeights(TableKeys):
 
 class Topology(Model):
     kind: str
-    weights: Literal["metropolis", "uniform", "max-degree"] | OwnWeights = "metropolis"
+    weights: WeightRule | OwnWeights = "metropolis"
     sleep: Sleep | None = None
 
     @field_validator("weights", mode="before")
@@ -72,7 +74,23 @@ class Topology(Model):
             graph = graph.timeline.on_steps(graph, axis)
         if self.sleep:
             graph.changes = self.sleep.over(graph, seed)
-        graph.weights = self._weigh(graph)
+        if graph.changes and self.weights in FOR_FIXED_NETWORKS:
+            raise BadInput(f"{self.weights} needs a network that does not change; use metropolis or uniform", "weights")
+        if not self.weighs_by_noise:
+            graph.weights = self._weigh(graph)
+            graph.symmetric = self._is_symmetric(graph)
+        return graph
+
+    @property
+    def weighs_by_noise(self) -> bool:
+        """Whether its weights wait for the signals, and so for `reweighed`."""
+        return self.weights == "hastings"
+
+    def reweighed(self, graph: Graph, noise: Array | None) -> Graph:
+        """Returns a copy of a fixed graph with this network's weights. `noise` is each sensor's gradient noise."""
+        graph = copy(graph)
+        with under("weights"):
+            graph.weights = hastings(graph, noise) if self.weighs_by_noise else self._weigh(graph)
         graph.symmetric = self._is_symmetric(graph)
         return graph
 
@@ -89,6 +107,8 @@ class Topology(Model):
         if isinstance(self.weights, OwnWeights):
             with under("weights"):
                 return _checked(graph, _stated(self.weights, graph))
+        if self.weights == "relative-degree":
+            return relative_degree(graph)
         weights = rule_weights(self.weights, degree[links.receiver], degree[links.sender])
         return np.full(len(links), 1 / (1 + degree.max())) if weights is None else weights
 

@@ -59,6 +59,7 @@ class Problem:
     watched_state: ClassVar[tuple[str, ...]] = ()  # arrays of every algorithm's state that `score` needs
     answer_moves: ClassVar[bool] = False  # by a known law, so that an estimate must not stand still in its sleep
     references: ClassVar[tuple[str, ...]] = ()  # the kinds of algorithm that `compare` adds
+    may_start_apart: ClassVar[bool] = False  # whether each sensor may have an `initial` of its own
     shows_first_run: ClassVar[bool] = False  # whether that run's mean estimate is recorded, as runs differ in truth
 
     scores: dict[str, Score] = {"mse": MSE}  # noqa: RUF012  # every problem has "mse", which is what a tolerance bounds
@@ -76,7 +77,7 @@ class Problem:
 
     def first_estimate(self, site: Site, initial: list[float] | None, centralized: bool) -> Array:
         """Returns what the site's estimates start from, as (sensor or 1, parameter, run or 1)."""
-        return np.array(initial)[None, :, None]
+        return np.array(initial).reshape(-1, site.parameters, 1)
 
     def score(self, history: Array, samples: Samples, truth: Array | None, states: dict[str, Array]) -> Scores:
         """Scores a batch, given the estimates before it and after each step, and `watched_state` after each step."""

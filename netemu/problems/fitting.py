@@ -47,6 +47,7 @@ class FittingSample(NamedTuple):
 class Fitting(Problem):
     name: ClassVar[str] = "fitting"
     sample: ClassVar[type[tuple]] = FittingSample
+    may_start_apart: ClassVar[bool] = True
     references: ClassVar[tuple[str, ...]] = ("centralized-optimum",)
 
     def __init__(self, signals: Measurements) -> None:

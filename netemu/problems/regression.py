@@ -36,6 +36,7 @@ _NOT_SCALED = np.zeros((0, 0, 0, 0))
 class Regression(Problem):
     name: ClassVar[str] = "regression"
     references: ClassVar[tuple[str, ...]] = ("centralized-sg", "centralized-ls")
+    may_start_apart: ClassVar[bool] = True
 
     def __init__(self, signals: Measurements) -> None:
         source = Moments.of(signals).source

@@ -60,7 +60,7 @@ def dataset(plan: Plan, snapshot: Snapshot) -> xr.Dataset:
         variables["lies"] = "sensor", np.isin(np.arange(len(graph)), np.concatenate(liars))
     if any(fault.unscored for fault, _ in plan.faults):
         variables["scored"] = ("step", "sensor"), Schedule(plan.faults).scored(record.steps, len(graph))
-    variables |= _last_layout(graph, snapshot.step) | _steady_and_theory(plan, record, variables)
+    variables |= _last_layout(graph, snapshot.step) | _weights(plan) | _steady_and_theory(plan, record, variables)
     for problem in plan.posed.values():
         variables |= problem.variables(plan.signals) | problem.variables_by_step(plan.signals, record.steps)
     coords: dict[str, Any] = {
@@ -98,6 +98,18 @@ def _steady_and_theory(plan: Plan, record: Record, known: Variables) -> Variable
         variables["theory_mse"] = ("algorithm", "step", "sensor"), theory[:, np.searchsorted(steps, record.steps)]
         variables["theory_steady_mse"] = ("algorithm", "sensor"), theory[:, np.searchsorted(steps, late)].mean(axis=1)
     return variables
+
+
+def _weights(plan: Plan) -> Variables:
+    """Returns the weights of a fixed network, with NaN for an algorithm that is centralized or makes its own."""
+    if (graph := plan.graph).changes:
+        return {}
+    given = np.array([plan.seen_by(algorithm).graph.weights for algorithm in plan.scenario.algorithms])
+    kept = np.array([1 - np.bincount(graph.links.receiver, weights, len(graph)) for weights in given], float)
+    for index, (algorithm, needs) in enumerate(zip(plan.scenario.algorithms, plan.needs, strict=True)):
+        if algorithm.centralized or needs.own_weights or (needs.push and not graph.symmetric):
+            given[index] = kept[index] = np.nan
+    return {"weight": (("algorithm", "link"), given), "self_weight": (("algorithm", "sensor"), kept)}
 
 
 def _last_layout(graph: Graph, steps: int) -> Variables:

@@ -14,6 +14,9 @@ def refuse_mismatch(algorithm: Algorithm, needs: Needs, graph: Graph, faults: Se
     told = next((key for key, rule in rules.items() if rule), None)
     if told and algorithm.centralized:
         raise BadInput(f"{name} has no neighbours, as it is centralized", told)
+    if algorithm.weights_rule and (algorithm.centralized or needs.push or needs.own_weights):
+        how = "is centralized" if algorithm.centralized else "uses push" if needs.push else "has adaptive weights"
+        raise BadInput(f"would not be used, as {name} {how}", "weights")
     if told and (needs.push or needs.link_messages or needs.own_weights):
         how = (
             "uses push"

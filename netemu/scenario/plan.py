@@ -1,13 +1,16 @@
 """A scenario that is ready to run: its files read, its defaults settled and everything checked."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
+
+import numpy as np
 
 from netemu.algorithms.base import Algorithm, Needs
 from netemu.block.trial import Footprint, try_out
+from netemu.core.arrays import Array
 from netemu.core.conditions import Condition
-from netemu.core.errors import some
+from netemu.core.errors import BadInput, some
 from netemu.core.graph import Graph
 from netemu.faults.base import Fault, Targets
 from netemu.problems.base import COORDINATE, Problem, Score
@@ -80,7 +83,31 @@ class Plan:
         return [COORDINATE.format(c) for c in range(self.parameters) if "estimates" in (self.scenario.record or ())]
 
     def try_out(self, algorithm: Algorithm, steps: int = 1) -> Footprint:
-        return try_out(algorithm, self.posed[algorithm.problem], self.signals, steps)
+        return try_out(algorithm.at([0]), self.posed[algorithm.problem], self.signals, steps)
+
+    def seen_by(self, algorithm: Algorithm) -> "Plan":
+        """Returns the plan with the weights that this algorithm mixes with."""
+        if (rule := algorithm.weights_rule) is None:
+            return self
+        if self.graph.changes:
+            raise BadInput("needs a network that does not change; state network.weights instead", "weights")
+        if rule not in self._reweighed:
+            network = self.scenario.network.model_copy(update={"weights": rule})
+            graph = network.reweighed(self.graph, self.signals.source.gradient_noise(self.signals.site))
+            scenario = self.scenario.model_copy(update={"network": network})
+            self._reweighed[rule] = replace(self, graph=graph, scenario=scenario)
+        return self._reweighed[rule]
+
+    @cached_property
+    def _reweighed(self) -> dict[str, "Plan"]:
+        return {}
+
+    def algorithms_at(self, sensors: Array, links: Array | slice) -> list[Algorithm]:
+        """Returns the algorithms for a block that has these sensors, and these links into them."""
+        return [
+            one.at(sensors, self.seen_by(one).graph.weights[links] if one.weights_rule else None)
+            for one in self.scenario.algorithms
+        ]
 
     @cached_property
     def needs(self) -> list[Needs]:
@@ -112,7 +139,7 @@ class Plan:
     def diverge_above(self) -> float:
         """The stated limit on an estimate's norm, or one that follows the data's units."""
         sizes = [problem.size(self.signals) for problem in self.posed.values()]
-        sizes += [math.hypot(*algorithm.initial or ()) for algorithm in self.scenario.algorithms]
+        sizes += [math.hypot(*start) for one in self.scenario.algorithms for start in np.atleast_2d(one.initial or 0)]
         return self.scenario.diverge_above or min(DIVERGED_RATIO * (max(sizes) or 1), LARGEST_NORM)
 
     @cached_property
@@ -120,9 +147,14 @@ class Plan:
         """The network's conditions and each algorithm's. One that several algorithms state is given once."""
         stated, faults = [], [fault for fault, _ in self.faults]
         for algorithm, needs in zip(self.scenario.algorithms, self.needs, strict=True):
-            stated += [*algorithm.theory_conditions(self), *conditions_of_needs(algorithm, needs, faults)]
+            stated += [
+                *algorithm.theory_conditions(self.seen_by(algorithm)),
+                *conditions_of_needs(algorithm, needs, faults),
+            ]
             stated += few_liars(algorithm, self.graph, self.faults, self.steps)
-        return [connected(self.graph, self.faults, self.steps), *{one.assumption: one for one in stated}.values()]
+        once = {one.assumption: one for one in stated}
+        once |= {one.assumption: one for one in stated if one.is_broken}  # as algorithms may differ in their weights
+        return [connected(self.graph, self.faults, self.steps), *once.values()]
 
     @cached_property
     def warnings(self) -> list[str]:

@@ -119,6 +119,9 @@ def _settle(file: ScenarioFile, stated: Scenario, graph: Graph, signals: Measure
     if traced and traced < steps:
         remedy = f"state repeat: true to play it again, or steps: {traced}"
         raise BadInput(f"ends after {counted(traced, 'step')}, and the run has {steps:,}; {remedy}", "network", "path")
+    if stated.network.weighs_by_noise:
+        with under("network"):
+            graph = stated.network.reweighed(graph, signals.source.gradient_noise(signals.site))
     draft = Plan(file, stated, stated, steps, graph, signals, _aimed(stated, graph), {})
     settled = {
         "steps": steps,
@@ -151,7 +154,7 @@ def _settled_algorithms(draft: Plan) -> list[Algorithm]:
             if draft.signals.source.closed_loop and algorithm.centralized and not index:
                 raise BadInput("in closed loop the first algorithm drives the plant, so it cannot be centralized")
             with blaming_input(f"{name} fails with these parameters"):
-                settled[name] = algorithm.settle(draft).model_copy(update={"name": name})
+                settled[name] = algorithm.settle(draft.seen_by(algorithm)).model_copy(update={"name": name})
     return list(settled.values())
 
 
@@ -197,7 +200,7 @@ def _check_algorithms(plan: Plan) -> None:
     taken = {*RESERVED_NAMES, *(name for problem in plan.problems for name in problem.scores)}
     for index, (algorithm, needs) in enumerate(zip(plan.scenario.algorithms, plan.needs, strict=True)):
         with under("algorithms", index):
-            refuse_mismatch(algorithm, needs, plan.graph, faults, plan.scenario.on_loss)
+            refuse_mismatch(algorithm, needs, plan.seen_by(algorithm).graph, faults, plan.scenario.on_loss)
             wrong = [name for name in algorithm.recorded_state if name in taken or not re.fullmatch(OWN_FIGURE, name)]
             if wrong:
                 raise BadInput(

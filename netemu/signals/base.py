@@ -94,6 +94,10 @@ class Source(Model):
         """Returns a batch of samples. `estimate` is given in closed loop, where the batch is a single step."""
         raise NotImplementedError
 
+    def gradient_noise(self, site: Site) -> Array | None:
+        """Returns how much noise each sensor's samples put into its estimate, up to a common factor, if it is known."""
+        return None
+
     def conditions(self) -> Sequence[Condition]:
         """Returns what most proofs assume of a signal, held against this one."""
         return ()

@@ -86,6 +86,12 @@ class Gaussian(Signal):
         masks = masks * np.sqrt(site.own["power"][:, 0]) if "power" in site.own else masks
         return np.array(self.covariance or np.eye(site.parameters)) * (masks.T @ masks) / len(masks) + self.blur(site)
 
+    def gradient_noise(self, site: Site) -> Array | None:
+        """Returns σ_i² tr R_i."""
+        noise, variances = super().gradient_noise(site), np.diagonal(self.covariance or np.eye(site.parameters))
+        energy = (site.own.get("observes", 1) * site.own.get("power", 1) * variances[None, :, None]).sum(axis=(1, 2))
+        return None if noise is None else noise * energy
+
     def gaussian_model(self, site: Site) -> GaussianModel | None:
         if type(self) is not Gaussian or not self.theta or any(each.is_broken for each in self.conditions()):
             return None

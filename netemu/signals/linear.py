@@ -140,6 +140,9 @@ class Signal(RegressorSource):
             ),
         ]
 
+    def gradient_noise(self, site: Site) -> Array | None:
+        return np.ravel(site.own["noise"]) ** 2 * ~site.own["relays"] if self.noise else None
+
     def equally_noisy(self, site: Site) -> bool:
         return bool(np.all(site.own.get("noise", 0) == site.own.get("regressor_noise", 0)))
 

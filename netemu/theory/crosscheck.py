@@ -71,7 +71,7 @@ class Crosscheck:
 
     def _difference(self, name: str, mine: Array, theirs: Array) -> Array:
         """Returns each run's largest relative difference."""
-        start = np.abs(self._plan.algorithms[name].initial or 0)
+        start = np.abs(np.atleast_2d(self._plan.algorithms[name].initial or 0)).max(axis=0)
         size = self._sizes[name] = np.fmax(self._sizes.get(name, start), np.fmax(abs(mine), abs(theirs)).max(axis=1))
         size = np.maximum(size, LEAST_SHARE * size.max(axis=1, keepdims=True))
         apart = abs(mine - theirs).max(axis=1)

@@ -65,7 +65,8 @@ class MatrixForm:
         self._resets = Schedule(plan.faults).resets
         self._energy = fresh_energy(len(plan.graph), len(runs))
         self._lossless = self._laplacian(np.zeros((len(plan.graph.links), 1), bool), plan.graph.weights)
-        self.step, self.theta = 0, np.tile(np.array(rule.initial), (len(plan.graph), len(runs), 1))
+        self._start = np.zeros((len(plan.graph), 1, 1)) + np.reshape(rule.initial, (-1, 1, plan.parameters))
+        self.step, self.theta = 0, np.tile(self._start, (1, len(runs), 1))
 
     def advance(self, target: int) -> Iterator[Factor]:
         """Yields each step's factor once that step is done."""
@@ -76,7 +77,7 @@ class MatrixForm:
     def _batch_of(self, steps: range) -> Iterator[Factor]:
         rule = self._rule
         for sensors in (targets.sensors for targets in self._resets.get(steps.start, ())):
-            self.theta[sensors] = rule.initial
+            self.theta[sensors] = self._start[sensors]
             self._energy.r[sensors], self._energy.r_exponent[sensors] = 1, 0
         feedback = self.theta.transpose(0, 2, 1) if self._plan.signals.source.closed_loop else None
         samples, _ = self._sampler.draw(steps, feedback)

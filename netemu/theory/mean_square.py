@@ -130,7 +130,9 @@ def recursions(plan: Plan) -> Iterator[tuple[int, Recursion]]:
         return
     if model := source.gaussian_model(plan.signals.site):
         for index in covered:
-            if (recursion := Recursion(plan, algorithms[index], model)).values <= MOST_VALUES:
+            if (
+                recursion := Recursion(plan.seen_by(algorithms[index]), algorithms[index], model)
+            ).values <= MOST_VALUES:
                 yield index, recursion
 
 

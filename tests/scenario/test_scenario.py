@@ -106,7 +106,7 @@ def test_bad_options(arguments):
     ("key", "value", "hint"),
     [
         ("signals.holdout", 1, "choose from"),
-        ("signals.timeline", 1, "choose from"),
+        ("signals.timetable", 1, "choose from"),
         ("signals.lay_out", 1, "did you mean 'layout'?"),
         ("signals.regresors", 1, "did you mean 'regressors'?"),
         ("signals.timeFormat", 1, "did you mean 'time_format'?"),
