@@ -1,7 +1,8 @@
 """The base of everything that a scenario can state, and the types of its values."""
 
+import re
 from collections.abc import Callable, Mapping, Sequence
-from typing import Annotated, Any, TypeVar, Union
+from typing import Annotated, Any, Literal, TypeVar, Union
 
 from pydantic import (
     AfterValidator,
@@ -15,6 +16,9 @@ from pydantic import (
 )
 
 from netemu.core.errors import BadInput, suggestion
+
+# These break a line, steer a terminal or turn text around. A no-break space and an emoji's joiner do none of that.
+CONTROL = r"[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]"
 
 
 class Model(BaseModel):
@@ -84,7 +88,8 @@ def one_of(
             return custom(given, info.context)
         return kinds[kind].model_validate(given, context=info.context)
 
-    shapes: Any = (*kinds.values(), *([_CustomShape] if custom else []))
+    words = Literal.__getitem__(tuple(kinds))  # A kind with no keys may be given as its name alone.
+    shapes: Any = (*kinds.values(), words, *([_CustomShape] if custom else []))
     return BeforeValidator(pick, json_schema_input_type=Union[shapes])  # noqa: UP007
 
 
@@ -107,7 +112,7 @@ def _rectangular(rows: Sequence[Sequence[float]]) -> Sequence[Sequence[float]]:
 
 
 def _printable(text: str) -> str:
-    if not text.isprintable():
+    if re.search(CONTROL, text):
         raise BadInput(f"{text!r} holds a control character")
     return text
 

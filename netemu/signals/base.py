@@ -10,6 +10,7 @@ from netemu.core.graph import Graph
 from netemu.core.model import Model
 from netemu.core.random import Stream
 from netemu.core.times import TimeAxis
+from netemu.core.understood import Understood
 
 T = TypeVar("T")
 
@@ -54,6 +55,7 @@ class Measurements:
     ledger: dict[str, dict[str, int]] | None = None  # for each sensor, how many of its readings met each fate
     notes: list[str] = field(default_factory=list)
     axis: TimeAxis | None = None  # of a log, which a network that has times shares
+    files: list[Understood] = field(default_factory=list)
     _derived: dict[Any, Any] = field(default_factory=dict)
 
     def derived(self, work_out: Callable[["Measurements"], T]) -> T:

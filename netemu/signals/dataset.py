@@ -17,7 +17,6 @@ from netemu.readers.inputs import File
 from netemu.readers.logs.format import AnyTerm
 from netemu.readers.tables.keys import Missing, TableKeys
 from netemu.signals.base import Measurements, Site, Source
-from netemu.signals.from_files import ReadMeasurements
 from netemu.signals.held import Held
 from netemu.signals.losses import Logistic, Loss, SensorRows, Squared
 from netemu.signals.objective import Objective
@@ -32,7 +31,7 @@ AnyLoss = Annotated[Loss, one_of(kinds_of(Squared, Logistic), partial(build_cust
 
 
 @dataclass
-class DatasetMeasurements(ReadMeasurements):
+class DatasetMeasurements(Measurements):
     held_out: Array | None = None  # rows of φ and then y, which no sensor holds
 
 

@@ -8,7 +8,6 @@ from netemu.core.least_squares import least_squares
 from netemu.core.model import Vector
 from netemu.readers.logs.format import LogFormat
 from netemu.signals.base import Measurements, Site, Source
-from netemu.signals.from_files import ReadMeasurements
 from netemu.signals.replay import Replay
 
 
@@ -42,6 +41,6 @@ class Recorded(LogFormat, Source):
                     f"The log fixes only {rank} of θ's {len(pooled)} directions, so errors are measured from the "
                     "shortest of its least-squares solutions."
                 )
-        return ReadMeasurements(
+        return Measurements(
             source, site, span, [term.title for term in self.regressors], ledger, notes, axis, files=files
         )

@@ -14,7 +14,6 @@ from netemu.core.understood import Understood
 from netemu.readers.inputs import File
 from netemu.readers.tables.keys import Labels, TableKeys
 from netemu.signals.base import Measurements, Site, Source
-from netemu.signals.from_files import ReadMeasurements
 from netemu.signals.held import Held
 
 LARGEST = 1e140  # Squares of anything larger overflow.
@@ -73,7 +72,7 @@ class Values(TableKeys, Source):
         if np.abs(values).max() > LARGEST:
             raise BadInput(f"the values must be within ±{LARGEST:g}")
         site.own |= {"value": values[:, :, None], "network_size": np.array([len(graph)])}
-        return ReadMeasurements(Held(kind=self.kind), site, names=self.columns, notes=notes, files=files)
+        return Measurements(Held(kind=self.kind), site, names=self.columns, notes=notes, files=files)
 
     def _stated(self, graph: Graph) -> Array:
         key = "values" if self.values else "by_sensor"

@@ -15,7 +15,6 @@ from netemu.results.summary import finite
 from netemu.scenario.plan import Plan
 from netemu.scenario.planning import changed, make_plan
 from netemu.scenario.reading import ScenarioLike, read_scenario
-from netemu.signals.from_files import ReadMeasurements
 from netemu.theory.crosscheck import Crosscheck, disagreements
 from netemu.theory.expected_traffic import expected_traffic
 from netemu.theory.joint_connectivity import jointly_connected
@@ -60,7 +59,7 @@ def check(scenario: ScenarioLike, *, overrides: Mapping[str, Any] | None = None)
             "findings": dict(row for each in found for row in each.rows),
             "excitation": None,
             **{key: figures for each in found for key, figures in each.figures.items()},
-            "files": _files(plan),
+            "files": [asdict(file) for file in [*plan.graph.files, *plan.signals.files]],
             "log": _log(plan),
             "traffic": {name: expected_traffic(plan, algorithm) for name, algorithm in plan.algorithms.items()},
             "memory": {"local": memory, "per_sensor": memory + RAYS_OWN_BYTES + EMBEDDED_ACTOR_BYTES * len(plan.graph)},
@@ -78,11 +77,6 @@ def _verdict(conditions: list[Condition], memory: int) -> str:
     if broken := [condition.otherwise for condition in conditions if condition.is_broken]:
         return f"{runs}, but the theory does not cover it. {' '.join(broken)}"
     return f"{runs}, and breaks none of the conditions that can be checked."
-
-
-def _files(plan: Plan) -> list[dict[str, Any]]:
-    signals = plan.signals.files if isinstance(plan.signals, ReadMeasurements) else []
-    return [asdict(file) for file in [*plan.graph.files, *signals]]
 
 
 def _log(plan: Plan) -> dict[str, Any] | None:

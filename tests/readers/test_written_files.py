@@ -6,11 +6,12 @@ from pathlib import Path
 
 import networkx as nx
 import numpy as np
+import openpyxl
 import pandas as pd
 import pytest
 import scipy.io
 import scipy.sparse
-from helpers import SMALL, command, planned, refusal, written
+from helpers import SMALL, command, planned, refusal, run, written
 
 import netemu
 from netemu.core.limits import LIMITS
@@ -69,6 +70,8 @@ def timed(*times):
             {"time_format": "%a %b %d %H:%M:%S %Z %Y"},
         ),
         (timed(*(f"2023-03-26 0{hour}:00" for hour in (0, 1, 3, 4))), {"time_zone": "Europe/Berlin"}),
+        (timed(45060, 45060.041667, 45060.083333, 45060.125), {"time_format": "excel"}),
+        (timed(*(f"Sun May 14 0{hour}:00:00 UTC 2023" for hour in range(4))), {}),
         (timed("30.12.99", "31.12.99", "01.01.00", "02.01.00"), {"time_format": "%d.%m.%y"}),
         (timed(*(1_700_000_000_000_000 + n * 10**6 for n in range(4))), {"time_format": "unix-us"}),
         (timed(*(1_700_000_000_123_456_000 + n * 10**9 for n in range(4))), {"time_format": "unix-ns"}),
@@ -160,6 +163,27 @@ def test_a_file_for_each_sensor():
     )
 
 
+def test_a_wide_log_may_have_a_column_that_is_no_sensors():
+    scenario = logged("time,a,remarks,b\n0,1,fine,3\n", layout="wide", regressors=[{"constant": 1}], output="value")
+    assert "no sensor 'remarks'; add them to it, or state unknown_sensors: drop" in refusal(scenario)
+    assert planned(scenario, **{"signals.unknown_sensors": "drop"}).signals.source.pooled == pytest.approx([2])
+
+
+def test_the_keys_are_read_from_yaml_and_saved_with_the_result():
+    saved(f"Plot 4\n{HEAD}\nTS,,degC,degC\n{ROWS}EOF\n", "log.csv")
+    keys = "header: 2, skip: [3, EOF], where: {sensor: [a, b]}, missing: {x: 6.0}, time_zone: UTC"
+    signals = f"{{kind: recorded, path: log.csv, regressors: [x], output: y, {keys}}}"
+    result = run(written(f"network: {json.dumps(PAIR)}\nsignals: {signals}\nalgorithms: [centralized-ls]\n"))
+    assert len(planned(result.folder / "scenario.yaml").signals.site.own["rows"].step) == 7
+
+
+def test_one_far_cell_of_a_sheet_is_refused_before_the_sheet_is_filled():
+    book = openpyxl.Workbook()
+    book.active["A1"], book.active["XFD100000"] = "time", 1
+    book.save("far.xlsx")
+    assert "cells in a sheet" in refusal(logged(None, "far.xlsx"))
+
+
 def test_the_only_sensor_need_not_be_named():
     scenario = logged("time,x,y\n0,1,3\n1,2,5\n2,4,9\n")
     assert "a log needs a column of sensors" in refusal(scenario)
@@ -222,6 +246,11 @@ def test_workbooks_and_archives(monkeypatch):
 )
 def test_a_wrong_key_is_blamed(keys):
     assert f"signals.{next(iter(keys))}" in refusal(logged(CLEAN, **keys))
+
+
+def test_a_name_may_hold_a_no_break_space_but_no_control_character():
+    assert planned(name="bay\u00a0study").scenario.name == "bay\u00a0study"
+    assert "control character" in refusal(name="bay\x1bstudy")
 
 
 def test_check_shows_how_each_file_was_understood():
@@ -351,6 +380,27 @@ def test_degrees_minutes_and_seconds(form):
     )
 
 
+@pytest.mark.parametrize("cell", ["1.3-", "1°75'E", "-1°30'E", "1.5°30'"])
+def test_a_doubtful_angle_is_refused(cell):
+    text = f"id,lat,lon\na,45,1\nb,45,{cell}\n"
+    assert "line 3, column 'lon'" in refusal(network=network(text, kind="positions", nearest=1))
+
+
+def test_a_matrix_with_more_than_ids_and_numbers():
+    text = ",a,\u00fc\na,0,1\nu\u0308,1,0\n"
+    assert len(links(network(text, kind="adjacency"))) == 1
+    assert "state skip: ['Total']" in refusal(network=network(text + "Total,1,1\n", kind="adjacency"))
+    assert len(links(network(text + "Total,1,1\n", kind="adjacency", skip="Total"))) == 1
+
+
+def test_a_survey_may_state_its_percentages_in_the_header():
+    assert links(
+        network(
+            "tx,rx,PDR (%)\na,b,90\nb,a,80\nb,c,1\nc,b,1\n", kind="survey", sender="tx", receiver="rx", delivery="pdr"
+        )
+    ) == pairs(["ab"])
+
+
 def test_degrees_are_not_metres_and_an_altitude_is_no_id():
     rows, place = "501,45.10,-1.30\n502,45.105,-1.30\n503,45.90,-1.90\n", {"kind": "positions", "radius": 1000}
     assert "state latitude: 2 and longitude: 3" in refusal(network=network(rows, **place))
@@ -389,7 +439,7 @@ def test_every_reader_takes_the_shared_keys(reader):
     def understood(path, **keys):
         scenario = {**SMALL, "steps": 3, "network": TRIO, "algorithms": [ALGORITHMS.get(reader, "diffusion-lms")]}
         plan = planned(scenario | {key: {**stated, "path": path, **keys}})
-        (file,) = [*plan.graph.files, *getattr(plan.signals, "files", [])]
+        (file,) = [*plan.graph.files, *plan.signals.files]
         return (
             file.first_row,
             file.rows,

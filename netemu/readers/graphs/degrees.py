@@ -13,7 +13,7 @@ from netemu.readers.tables.table import Table
 PART = r"\d+(?:[.,]\d+)?"
 ANGLE = re.compile(
     rf"(?P<before>[NSEW+\u2212-]?) ?(?P<degrees>{PART})"
-    rf"(?:(?:\s*[°º˚d:]\s*|[ -])(?:(?P<minutes>{PART})(?:(?:\s*['\u2032\u2019m:]\s*|[ -])"
+    rf"(?:(?:\s*[°º˚d:]\s*|[ -](?=\d))(?:(?P<minutes>{PART})(?:(?:\s*['\u2032\u2019m:]\s*|[ -](?=\d))"
     rf"(?:(?P<seconds>{PART})\s*(?:[\"\u2033\u201ds]|''|\u2032\u2032|\u2019\u2019)?)?)?)?)?\s*(?P<after>[NSEW]?)"
 )
 SIDES = ("NS", "EW")

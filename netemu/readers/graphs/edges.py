@@ -27,6 +27,7 @@ USUAL_ENDS = [
     ("node a", "node b"),
 ]
 SHORT_ENDS = [("a", "b"), ("i", "j"), ("u", "v"), ("id1", "id2"), ("tx", "rx"), ("src", "dest"), ("fbus", "tbus")]
+OPPOSITES = [("start", "end"), ("origin", "destination"), ("head", "tail"), ("parent", "child"), ("left", "right")]
 
 
 def read_edges(
@@ -90,7 +91,9 @@ def _starts_with_names(table: Table, ends: list[int]) -> bool:
     if folded(row[0]) in lookalikes.TIME_NAMES or not row[0] or by_words(row):
         return True
     # Above numbers, a pair such as u and v or Bus 1 and Bus 2 is a header. Two other words may be a gateway's link.
-    paired = tuple(map(folded, names)) in SHORT_ENDS or (len(names[0]) > 1 and names[0][:-1] == names[1][:-1])
+    paired = tuple(map(folded, names)) in SHORT_ENDS + OPPOSITES or (
+        len(names[0]) > 1 and names[0][:-1] == names[1][:-1]
+    )
     numeric = any(
         not is_number(row[n]) and all(map(is_number, table.frame[n].iloc[1:100]))
         for n in range(len(row))

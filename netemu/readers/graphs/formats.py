@@ -11,6 +11,7 @@ from netemu.core.arrays import Array
 from netemu.core.errors import BadInput, suggestion
 from netemu.core.graph import Graph, labelled
 from netemu.core.limits import within_limit
+from netemu.core.model import CONTROL
 from netemu.core.understood import Understood
 from netemu.readers.graphs import parsers
 from netemu.readers.graphs.edges import lay_weights
@@ -70,7 +71,7 @@ def read_graph(
     if (
         not labels
         or len(set(labels)) < len(labels)
-        or not all(name and not re.search(r"[\x00-\x1f\ud800-\udfff]", name) for name in labels)
+        or not all(name and not re.search(CONTROL, name) for name in labels)
     ):
         raise BadInput(f"{file.name} needs at least one node, and a distinct, printable id for each")
     indices = {node: index for index, node in enumerate(parsed)}

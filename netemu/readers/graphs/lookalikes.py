@@ -9,7 +9,7 @@ from netemu.readers.tables.table import Table
 
 TIME_NAMES = ("time", "timestamp", "datetime", "date", "step", "t")
 SHARED_IDS = 0.4  # Two columns of sensors have at least this share of their values in common.
-BY_NUMBER = "if it lists links, state source: 1 and target: 2"
+BY_NUMBER = "if it lists links, state header: false, source: 1 and target: 2"
 
 
 def refuse_count_line(table: Table) -> None:
@@ -30,7 +30,7 @@ def refuse_other_shapes(table: Table) -> None:
         return
     if table.header is None:
         early, late = shared_ids(table, 0, 1), shared_ids(table, 1, 2)
-        apart = late > 0 and not table.frame[0].isin(table.frame[1].unique()).any()
+        apart = late > 0 and table.frame[0].nunique() > 1 and not table.frame[0].isin(table.frame[1].unique()).any()
         timed = apart or (len(table) > 3 and late >= max(SHARED_IDS, early))
         timed = timed and bool(table.text(0).str.match(r"\d").all())
         _refuse_lists(table)

@@ -35,20 +35,17 @@ def read_matrix(
 
 def _from_table(table: Table) -> tuple[list[str] | None, Array]:
     """Ids may stand above the table, beside it or both."""
-    table = table.filtered() if table.header else table
     filled = np.flatnonzero((table.frame != "").any())
     table = replace(table, frame=table.frame.iloc[:, : filled[-1] + 1])
     rows, width = table.frame.shape
-    if (
-        table.header is None
-        and table.keys.header is None
-        and (rows > width or (rows == width and not is_number(table.first_row()[0])))
-    ):
-        table, rows = table.with_header(), rows - 1
-    if width - rows not in (0, 1):
-        raise BadInput(
-            f"{table.name} has {counted(rows, 'row')} and {width} columns; it must be square, so skip any other lines"
-        )
+    if table.header is None and table.keys.header is None:
+        corner, *names = table.first_row()
+        if rows == width + 1 or (rows == width and not is_number(corner)) or not all(map(is_number, names)):
+            table = table.with_header()
+    rows = len(table := table.filtered())
+    if width - rows not in (0, 1) or (width == rows and table.header and not table.header[0] and table.separator):
+        shape = f"{table.name} has {counted(rows, 'row')} and {width} columns"
+        raise BadInput(f"{shape}; it must be square, but for the ids{table.skip_advice(0)}")
     matrix = read_numbers(table, range(width - rows, width))
     top = matrix[0, 1:]
     # Numeric ids along the top and the side look like data. Up to 3 rows could match like this by chance.
@@ -64,7 +61,7 @@ def _from_table(table: Table) -> tuple[list[str] | None, Array]:
         if len(set(names)) < rows:
             raise BadInput(f"{table.name} names the sensor {next(n for n in names if names.count(n) > 1)!r} twice")
     if above and beside:
-        if set(above) != set(beside):  # A header may differ in letter case.
+        if set(above) != set(beside):  # A header may differ in letter case, or in how it writes an accent.
             spelt = {folded(label): label for label in beside}
             above = [spelt.get(folded(label), label) for label in above]
         if odd := sorted(set(above) ^ set(beside)):

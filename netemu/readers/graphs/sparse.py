@@ -35,7 +35,7 @@ def read_sparse(file: Input, suffix: str, variable: str | None) -> coo_array:
 
 
 def _market(data: bytes) -> object:
-    data = data.removeprefix(b"\xef\xbb\xbf").rstrip() + b"\n"
+    data = b"\n".join([*data.removeprefix(b"\xef\xbb\xbf").strip().splitlines(), b""])
     rows, columns, entries, *_ = formats.mminfo(io.BytesIO(data))
     within_limit("sensors", max(rows, columns))
     within_limit("links", entries)

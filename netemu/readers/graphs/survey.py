@@ -1,6 +1,5 @@
 """Reads a network from a table of measured delivery ratios, taken once or over time."""
 
-import re
 from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
@@ -85,9 +84,9 @@ def _measurements(file: Input, keys: TableKeys, names: dict[str, str]) -> tuple[
     percent = cells.astype("str").str.endswith("%").to_numpy()
     if percent.any():
         table.frame[column] = cells.str.removesuffix("%").str.strip()
-    elif re.search(r"[(\[]%[)\]]$", table.title(column)) and names["delivery"] != table.title(column):
-        percent = ~percent  # The header has the unit, as in PDR (%).
-    ratio = read_numbers(table, [column])[:, 0] / np.where(percent, 100, 1)
+    ratio = read_numbers(table, [column])[:, 0]
+    in_header = table.title(column).endswith(("(%)", "[%]")) and ratio.max() > 1
+    ratio /= np.where(percent | in_header, 100, 1)
     if (row := first_true((ratio < 0) | (ratio > 1))) is not None:
         raise table.error(row, column, f"{ratio[row]:g} is not a ratio from 0 to 1; write 95% or 0.95")
     return table, labels, a, b, ratio

@@ -103,7 +103,11 @@ def _read(log: LogLayout, file: Input, label: str | None, graph: Graph) -> Readi
     if not wide:
         used = [quantities.column(table, name, key) for name, key in columns.items()]
     time = read_times(table, time_columns, log)
-    values = read_numbers(table, used, log.missing, alike=wide)
+    if wide and (known := [n for n, name in enumerate(labels) if graph.find(name) >= 0]) != list(range(len(used))):
+        values = np.full((len(table), len(used)), np.nan)  # A column that is no sensor's may hold anything.
+        values[:, known] = read_numbers(table, [used[n] for n in known], log.missing, alike=True)
+    else:
+        values = read_numbers(table, used, log.missing, alike=wide)
     if not wide and not log.quantity:
         quantities.refuse_mixture(table, [ids, *time_columns, *used], sensor, time)
     each = len(used) if wide else 1

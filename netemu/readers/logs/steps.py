@@ -49,7 +49,10 @@ def time_axis(times: Array, interval: float | str | None, notes: list[str], orig
         hint = "state time_format (unix, unix-ms, unix-us or unix-ns count from 1970), or an interval with no unit"
         raise BadInput(f"the times are plain numbers, so {interval!r} does not apply; {hint}", "interval")
     elif interval is None and (distinct % 1).any():
-        raise BadInput("is required, as the times are not whole numbers", "interval")
+        raise BadInput(
+            "is required, as the times are not whole numbers; for days as Excel counts them, state time_format: excel",
+            "interval",
+        )
     else:
         length = interval or 1
     axis = TimeAxis(times[0] if origin is None else origin, length)

@@ -6,6 +6,7 @@ import re
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
+from unicodedata import normalize
 
 from netemu.core.errors import BadInput
 from netemu.readers.tables.keys import SEPARATORS, SPACES, TableKeys
@@ -21,8 +22,8 @@ class Layout(NamedTuple):
 
 
 def folded(name: str) -> str:
-    """Returns a column's name in a form that ignores letter case and spacing."""
-    return re.sub(r"[\s_-]+", " ", name.strip().removeprefix("#")).strip().casefold()
+    """Returns a column's name in a form that ignores letter case, spacing and how an accent is written."""
+    return re.sub(r"[\s_-]+", " ", normalize("NFC", name).strip().removeprefix("#")).strip().casefold()
 
 
 def stem(name: str) -> str:
@@ -112,7 +113,8 @@ def _is_like(row: list[str], rows: list[list[str]], under_header: bool) -> bool:
     """Tells whether a line above the table could be one of its rows, and so is not safe to pass over as a title."""
     if not under_header:
         ids = {cell for other in rows for cell in other[:2]}
-        return any(row[1:]) and (row[0] in ids or ids >= set(filter(None, row[1:])))
+        matrix = all(cell == other[0] for cell, other in zip(row, rows, strict=False))  # Its ids are beside it too.
+        return any(row[1:]) and not matrix and (row[0] in ids or ids >= set(filter(None, row[1:])))
     digits, *others = ([re.match(r"[+-]?\.?\d", cell) is not None for cell in each] for each in [row, *rows])
     return digits in others and (sum(digits) > 1 or (all(row) and any(set(row) & set(other) for other in rows)))
 

@@ -1,11 +1,12 @@
 """Opens a table's file as lines of text, or as a frame if it is Parquet."""
 
+import csv
 import io
 import re
 import warnings
 import zipfile
 from collections.abc import Iterator
-from typing import IO, TextIO
+from typing import IO, Any, TextIO
 
 import pandas as pd
 
@@ -34,22 +35,46 @@ def sheet_as_text(file: Input, sheet: str | None) -> Input:
         with zipfile.ZipFile(stream) as parts:
             within_limit("bytes in a workbook, unpacked", sum(part.file_size for part in parts.infolist()))
         try:
-            with pd.ExcelFile(stream, engine="openpyxl") as book:
-                sizes = {page.title: (page.max_row or 2) * (page.max_column or 1) for page in book.book.worksheets}
-                filled = [name for name, cells in sizes.items() if cells > 1] or list(sizes)[:1]
-                if sheet is None and len(filled) > 1:
-                    raise BadInput(f"is required, as {file.name} has the sheets {some(filled, 8)}", "sheet")
-                if (sheet := sheet or filled[0]) not in sizes:
-                    raise BadInput(f"{file.name} has no sheet {sheet!r}; {suggestion(sheet, sizes)}", "sheet")
-                within_limit("cells in a sheet", sizes[sheet])
-                frame = book.parse(sheet, header=None, dtype=object, na_filter=False).astype("str")
+            with pd.ExcelFile(stream, engine="openpyxl") as opened:
+                rows = _rows(_sheet(file.name, {page.title: page for page in opened.book.worksheets}, sheet))
         except BadInput:
             raise
         except Exception as error:  # openpyxl may raise almost anything for a damaged file.
             raise BadInput(f"{file.name} cannot be read as a workbook: {error}") from None
-    # A cell may break its line, and Excel holds a date as that day's midnight.
-    frame = frame.replace({r"[\r\n]+": " ", r"^(\d{4}-\d\d-\d\d) 00:00:00$": r"\1"}, regex=True)
-    return Input(file.path.with_suffix(".tsv"), frame.to_csv(sep="\t", header=False, index=False).encode())
+    width, text = max(map(len, rows), default=0), io.StringIO()
+    rows = [row + [""] * (width - len(row)) for row in rows]
+    for column in range(width):  # Excel holds a date as that day's midnight, which a column of dates does not show.
+        dated = [row for row in rows if re.fullmatch(r"\d{4}-\d\d-\d\d \d\d:.*", row[column])]
+        for row in dated if all(row[column].endswith(" 00:00:00") for row in dated) else ():
+            row[column] = row[column][:10]
+    csv.writer(text, delimiter="\t").writerows(rows)
+    return Input(file.path.with_suffix(".tsv"), text.getvalue().encode())
+
+
+def _sheet(name: str, pages: dict[str, Any], stated: str | None) -> Any:
+    filled = [title for title, page in pages.items() if (page.max_row or 2) > 1] or list(pages)[:1]
+    if stated is None and len(filled) > 1:
+        raise BadInput(f"is required, as {name} has the sheets {some(filled, 8)}", "sheet")
+    if stated is not None and stated not in pages:
+        raise BadInput(f"{name} has no sheet {stated!r}; {suggestion(stated, pages)}", "sheet")
+    return pages[stated or filled[0]]
+
+
+def _rows(page: Any) -> list[list[str]]:
+    """Reads row by row, as pandas would fill the whole rectangle to one far cell before any limit could apply."""
+    page.reset_dimensions()  # Some programs state a wrong size.
+    rows: list[list[str]] = []
+    width = 0
+    for number, cells in enumerate(page.iter_rows(values_only=True)):
+        if used := max((n for n, cell in enumerate(cells, 1) if cell is not None), default=0):
+            within_limit("cells in a sheet", (number + 1) * (width := max(width, used)))
+            rows += [[]] * (number - len(rows))
+            rows.append([_written(cell) for cell in cells[:used]])
+    return rows
+
+
+def _written(cell: object) -> str:
+    return "" if cell is None else " ".join(str(cell).splitlines())
 
 
 def open_text(file: Input, encoding: str | None) -> TextIO:

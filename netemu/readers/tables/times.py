@@ -16,7 +16,8 @@ from netemu.readers.tables.numbers import read_numbers
 from netemu.readers.tables.table import Table
 from netemu.readers.tables.zones import with_offsets
 
-UNIX = {"unix": 1e6, "unix-ms": 1e3, "unix-us": 1, "unix-ns": 1e-3}  # A unit of each format has this many microseconds.
+# Each format that counts time has the microseconds in its unit, and its count at the start of 1970.
+COUNTS = {"unix": (1e6, 0), "unix-ms": (1e3, 0), "unix-us": (1, 0), "unix-ns": (1e-3, 0), "excel": (864e8, 25569)}
 COMPACT = r"(19|20)\d\d(0[1-9]|1[0-2])[0-3]\d(\d\d){0,3}"
 CLOCK = ("%Y", "%m", "%d", "%H", "%M", "%S")
 ZONE = r"\d:\d\d(?::\d\d(?:[.,]\d+)?)?(?: [AP]M)?\s*(?:Z|UTC|GMT|[+-]\d\d(?::?\d\d)?)(?: \d{4})?$"
@@ -57,13 +58,14 @@ def _times(table: Table, columns: Sequence[int], keys: TimeKeys) -> Array:
     if len(columns) == 1 and cells.dtype.kind in "Mm":
         dates = pd.to_datetime(cells + pd.Timestamp(0) if cells.dtype.kind == "m" else cells, utc=True)
         return _in_utc(table, columns[0], dates, getattr(cells.dtype, "tz", None) is not None, keys, "is not a time")
-    if spelling in UNIX:
+    if spelling in COUNTS:
         if len(columns) > 1:
             raise BadInput(f"must be one column for the format {spelling}", "time")
-        ticks = read_numbers(table, columns)[:, 0] * UNIX[spelling]
+        unit, start = COUNTS[spelling]
+        ticks = (read_numbers(table, columns)[:, 0] - start) * unit
         if (row := first_true(np.abs(ticks) > 1e17)) is not None:  # 1e17 µs is about 3,000 years.
             raise table.error(row, columns[0], f"{cells.iloc[row]} is thousands of years away in {spelling} time")
-        return ticks.round().astype("datetime64[us]")
+        return ticks.round(-6 if start else 0).astype("datetime64[us]")  # Excel rounds its fractions of a day.
     cells = table.text(columns[0])
     for column in columns[1:]:
         cells = cells + " " + table.text(column)
@@ -110,7 +112,7 @@ def _spellings(texts: pd.Series) -> list[str]:
         guesses = {guess_datetime_format(text, dayfirst=first) for text in sample for first in (True, False)}
     # After the year comes the month, and with dots the day comes first, everywhere.
     usable = {form for form in guesses if form and "%Y" in form and not re.search(r"^%Y.?%d|^%m\.%d|%Z", form)}
-    return ["ISO8601", *sorted(usable)]
+    return ["ISO8601", *sorted(usable or ["%a %b %d %H:%M:%S %z %Y"])]  # pandas cannot guess what Unix's date writes.
 
 
 def _stated(texts: pd.Series, form: str, keys: TimeKeys) -> pd.Series:

@@ -13,7 +13,6 @@ from netemu.core.graph import Graph
 from netemu.core.model import Label
 from netemu.readers.logs.target_format import ReadingLog, TrueTrack
 from netemu.signals.base import Measurements, Site, Source
-from netemu.signals.from_files import ReadMeasurements
 from netemu.signals.noise import GaussianNoise
 from netemu.signals.tracking.measures import AnyMeasures
 from netemu.signals.tracking.model import TargetModel
@@ -129,7 +128,7 @@ class Target(Source):
             stand_in = "the centre's smoothed track of the whole log"
             source = LoggedTarget(model=model, scored=model.axes, known=0, truth=np.zeros((0, 0)), stand_in=stand_in)
             source = source.model_copy(update={"truth": smoothed_track(source, site, read.steps)})
-        return ReadMeasurements(source, site, read.steps, None, read.ledger, read.notes, read.axis, files=read.files)
+        return Measurements(source, site, read.steps, None, read.ledger, read.notes, read.axis, files=read.files)
 
 
 @contextmanager
