@@ -20,11 +20,12 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from importlib.machinery import ModuleSpec
 from pathlib import Path
-from types import ModuleType
+from types import FunctionType, ModuleType
 from typing import Any, NamedTuple
 
 from netemu.core.arrays import BadReturn
 from netemu.core.errors import BadInput, NetemuError
+from netemu.readers.cells import NoSource, standalone_source
 
 MAIN = "__scenario__"  # the module of the file that the scenario names
 
@@ -34,10 +35,18 @@ class SourceFile(NamedTuple):
     text: str
 
 
+class Held(NamedTuple):
+    """A class from a notebook's cell. Ray ships it by value, and the file's text is only what is saved of it."""
+
+    cls: type
+    lost: str | None  # This says so if the text is not its source.
+
+
 @dataclass(frozen=True)
 class Code:
     package: str
     files: dict[str, SourceFile]  # by the name that the user imports
+    held: Held | None = None
 
     @property
     def digest(self) -> str:
@@ -83,7 +92,11 @@ class _Importer(importlib.abc.MetaPathFinder, importlib.abc.Loader):
 
     def exec_module(self, module: ModuleType) -> None:
         package, _, own = module.__name__.partition(".")
-        if file := self.codes[package].files.get(own):
+        if own and (held := self.codes[package].held):
+            # A subclass that lives in this module can be pickled by its name, as any class from a file is.
+            name = held.cls.__name__
+            setattr(module, name, type(held.cls)(name, (held.cls,), {"__module__": module.__name__}))
+        elif file := self.codes[package].files.get(own):
             linecache.cache[file.path] = (len(file.text), None, file.text.splitlines(keepends=True), file.path)
             vars(module)["__builtins__"] = {**vars(builtins), "__import__": self.codes[package].import_own_first}
             exec(compile(file.text, file.path, "exec"), vars(module))
@@ -103,8 +116,24 @@ def gather(path: Path) -> Code:
             parts = file.relative_to(path.parent).with_suffix("").parts
             files[".".join(parts).removesuffix(".__init__")] = source = _read(file)
             waiting.append(source)
-    # A new name for each reading keeps one study's module variables from reaching the next.
-    return Code(f"netemu_user_{secrets.token_hex(8)}", files)
+    return Code(_new_package(), files)
+
+
+def hold(cls: type) -> Code:
+    """Takes a class that has no file, with its source if that can be had."""
+    try:
+        text, lost = standalone_source(cls), None
+    except NoSource as reason:
+        lost = f"This result cannot be rerun from its folder: {cls.__name__} is not saved with it, as {reason}."
+        # The token keeps another class of the same name from resuming this one's run.
+        text = f"# {secrets.token_hex(8)}\nraise RuntimeError({lost!r})\n"
+    name = f"class-{hashlib.sha256(text.encode()).hexdigest()[:8]}.py"
+    return Code(_new_package(), {MAIN: SourceFile(name, text)}, Held(cls, lost))
+
+
+def _new_package() -> str:
+    """A new name for each reading keeps one study's module variables from reaching the next."""
+    return f"netemu_user_{secrets.token_hex(8)}"
 
 
 def _files_of(name: str, folder: Path) -> list[Path]:
@@ -140,6 +169,8 @@ def users_traceback(error: BaseException) -> str:
     """Returns the error with the frames in the user's files, and with all frames if netemu's own code is at fault."""
     paths = {file.path for code in list(_IMPORTER.codes.values()) for file in code.files.values()}
     frames = traceback.extract_tb(error.__traceback__)
+    held = [code.held.cls for code in list(_IMPORTER.codes.values()) if code.held]
+    paths |= {one.__code__.co_filename for cls in held for one in vars(cls).values() if isinstance(one, FunctionType)}
     theirs = [frame for frame in frames if frame.filename in paths]
     shown = theirs or ([] if isinstance(error, BadReturn) else frames)
     message = [str(error)] if isinstance(error, BadReturn) else traceback.format_exception_only(error)

@@ -1,5 +1,6 @@
-"""`kind: custom`: the user's own algorithm, signal, loss or fault, from a Python file."""
+"""`kind: custom`: the user's own algorithm, signal, loss or fault, from a Python file or a notebook's cell."""
 
+import inspect
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -9,7 +10,8 @@ from pydantic import ValidationError
 
 from netemu.core.errors import BadInput, some, suggestion, under
 from netemu.core.model import Model
-from netemu.readers.code import Code, gather, users_traceback
+from netemu.readers.cells import is_unfiled
+from netemu.readers.code import MAIN, Code, gather, hold, users_traceback
 from netemu.readers.inputs import Input, locate
 
 
@@ -25,13 +27,36 @@ def origin_of(model: Model) -> Origin | None:
     return vars(type(model)).get("__origin_file__")
 
 
+def stated_by_class(given: Any) -> Any:
+    """Returns a class of the user's, or an instance of one from a cell, as a scenario states it. Others stay."""
+    if isinstance(given, Model) and is_unfiled(type(given)):
+        keys = given.stated_keys()
+        stated = {keys[name]: value for name, value in given if name in given.model_fields_set}
+        return {**stated, "kind": "custom", "class": type(given)}
+    return {"kind": "custom", "class": given} if isinstance(given, type) else given
+
+
+def _with_a_file(base: type[Model], given: dict[str, Any]) -> dict[str, Any]:
+    """Returns the keys with a file and a name in place of the class itself."""
+    if not issubclass(cls := given["class"], base):
+        raise BadInput(f"{cls.__name__} is not a subclass of netemu.{base.__name__}", "class")
+    if not is_unfiled(cls):
+        return {**given, "path": inspect.getfile(cls), "class": cls.__name__}
+    name, text = (code := hold(cls)).files[MAIN]
+    return {**given, "path": _CodeFile(Path(name), text.encode(), code=code), "class": cls.__name__}
+
+
 def build_custom(base: type[Model], given: dict[str, Any], context: dict[str, Any]) -> Model:
+    given = _with_a_file(base, given) if isinstance(given.get("class"), type) else given
     parameters = {key: value for key, value in given.items() if key not in ("path", "class")}
     with under("path"):
         if not isinstance(given.get("path"), str | Path | Input):
             raise BadInput("is required: the Python file that defines it")
         file = locate(given["path"], context["folder"])
-        code = context["codes"][file.path] = context["codes"].get(file.path) or gather(file.path)
+        if isinstance(file, _CodeFile):
+            code = file.code
+        else:
+            code = context["codes"][file.path] = context["codes"].get(file.path) or gather(file.path)
         try:
             module = code.load()
         except (Exception, SystemExit) as error:
@@ -63,7 +88,7 @@ def spelled(model: Model, context: dict[str, Any] | None) -> dict[str, Any] | No
     """Returns the keys that state a model of the user's own again, or None if it is bundled."""
     if (origin := origin_of(model)) is None:
         return None
-    file = _CodeFile(origin.file.path, code=origin.code)
+    file = _CodeFile(origin.file.path, origin.file.content, code=origin.code)
     stated = model.model_dump(mode="json", include=model.model_fields_set, context=context)
     path = context["spell"](file) if context else str(file.path)
     return {**stated, "kind": "custom", "path": path, "class": type(model).__name__}

@@ -8,15 +8,27 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 from matplotlib.axes import Axes
+from matplotlib.colors import to_rgb
 from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
 
 from netemu.core.arrays import Array
-from netemu.report.drawing import COLOURS, GREYS, Chart, canvas, footnote, legend, logarithmic
+from netemu.report.drawing import KEY, Chart, colours_of, footnote, legend, logarithmic, short
+from netemu.report.scales import cut_off, decibels
+from netemu.report.view import View
 from netemu.results.stored import Stored
 
 POINTS = 1_000
-LINES = ["-", "--", ":"]
+LINES = {"-": "solid", "--": "dashed", ":": "dotted"}
+CROWDED = 4  # With more algorithms than this, each gets one line and no band.
+MARKS = 100  # At most this many faults and jumps are marked.
+THEORY = "theory"
+OVER_SENSORS: dict[str, tuple[str, Any]] = {
+    "worst": ("worst sensor", np.nanmax),
+    "best": ("best sensor", np.nanmin),
+    "mean": ("network mean", np.nanmean),
+    "median": ("median sensor", np.nanmedian),
+}
 
 
 class Series(NamedTuple):
@@ -41,119 +53,180 @@ class Line(NamedTuple):
     values: dict[str, Array]  # drawn solid, dashed and dotted
     band: Array | None = None
     limits: tuple[float, float] | None = None  # of the y axis
+    hidden: tuple[str, ...] = ()  # These values are left to the CSV.
 
 
 def all_series(results: dict[str, Stored]) -> list[Series]:
-    colours, greys = itertools.cycle(COLOURS), itertools.cycle(GREYS)
-    return [
-        Series(
-            f"{label}: {name}" if len(results) > 1 else name,
-            next(greys if figures["centralized"] else colours),
-            result.data.isel(algorithm=index),
-            figures,
-        )
+    found = [
+        (f"{label}: {name}" if len(results) > 1 else name, result.data.isel(algorithm=index), figures)
         for label, result in results.items()
         for index, (name, figures) in enumerate(result.summary["algorithms"].items())
     ]
+    colours = colours_of(figures for *_, figures in found)
+    return [Series(name, colour, data, figures) for (name, data, figures), colour in zip(found, colours, strict=True)]
 
 
-def curve_charts(results: dict[str, Stored], own: Iterable[Chart] = ()) -> Iterator[Chart]:
+def has_theory(data: xr.Dataset) -> bool:
+    return "theory_mse" in data and bool(np.isfinite(data["theory_mse"].values[..., 0, :]).any())
+
+
+class Curves(NamedTuple):
+    """What a figure over steps or bytes shows."""
+
+    name: str
+    title: str
+    caption: str
+    y: str
+    lines: list[Line]
+    x: str = "step"
+    log: bool = True
+    db: bool = False
+    by_sensor: bool = False  # It takes a statistic.
+
+
+def curve_charts(results: dict[str, Stored], own: Iterable[Chart] = (), view: View | None = None) -> Iterator[Chart]:
     """Yields the figures, the most telling first. The problems' `own` follow those of the scores."""
-    series, summary = all_series(results), next(iter(results.values())).summary
+    series, summary, view = all_series(results), next(iter(results.values())).summary, view or View()
     scores = {name: score for result in results.values() for name, score in result.summary["scores"].items()}
-    faults = [] if len(results) > 1 else [f for f in summary["faults"] if f["start"] or f["stop"] is not None]
     alone = all(result.summary["sensors"] == 1 for result in results.values())
+    if len(results) > 1:  # What is marked would hold for one of them alone.
+        summary = {**summary, "faults": [], "jumps": [], "description": None}
 
-    def chart(
-        name: str, title: str, caption: str, y: str, lines: list[Line], x: str = "step", log: bool = True
-    ) -> Iterator[Chart]:
-        if not lines:
-            return
-        figure, (axes,) = canvas()
-        entries, numbers = _draw(axes, lines, x)
-        axes.set(xlabel=x, ylabel=y)
-        if x == "step":
-            entries += _shade(axes, faults, summary["steps"])
-        else:
-            logarithmic(axes.xaxis)
-        if log:
-            logarithmic(axes.yaxis)
-        if limits := [line.limits for line in lines if line.limits]:
-            axes.set_ylim(min(low for low, _ in limits), max(high for _, high in limits))
-        if name == "error" and summary["tolerance"]:
-            entries.append((axes.axhline(summary["tolerance"], color="#444444", lw=0.8, ls="-."), "tolerance"))
-        legend(figure, entries)
-        footnote(figure, summary["description"] if name == "error" and len(results) == 1 else None)
-        yield Chart(name, title, caption, figure, numbers)
+    def charts(found: Iterable[Curves]) -> Iterator[Chart]:
+        return (_chart(curves, summary, view.of(curves.name)) for curves in found if curves.lines)
 
+    yield from charts(_of_scores(series, scores, view))
+    yield from own
+    yield from charts(_of_the_network(series, scores, alone, view))
+
+
+def _of_scores(series: list[Series], scores: dict[str, Any], view: View) -> Iterator[Curves]:
     for name in dict.fromkeys(name for one in series for name in one.figures["drawn"]):
         score, shown = scores[name], [one for one in series if name in one.figures["drawn"]]
-        caption = score["caption"] + " The lines are the worst sensor and the best." * (
-            score["headline"] == "max" and not alone
-        )
+        figure, caption = score["figure"] or name, score["caption"]
+        statistic = view.of(figure).statistic
+        lines = [_line(one, name, score, statistic) for one in shown]
+        if len(lines) > CROWDED and not statistic:
+            lines = [line._replace(hidden=("best sensor", "band")) for line in lines]
         if name == "mse":
-            caption += " Bands hold the worst sensor's error in 90% of the runs." * (summary["runs"] > 1)
             caption += "".join(
                 {f" It is measured from {of}." for one in shown if (of := one.figures["errors_are_from"])}
             )
-        lines = [_line(one, name, score) for one in shown]
-        yield from chart(
-            score["figure"] or name, score["title"], caption, score["label"], lines, log=score["logarithmic"]
-        )
-    yield from own
-    yield from chart(
-        "disagreement",
-        "Disagreement",
-        "The mean squared distance of the sensors' estimates from their mean.",
-        "disagreement",
-        [_over_runs(one) for one in series if not one.figures["centralized"] and not alone],
-    )
-    senders = [one for one in series if _sends(one)]
-    yield from chart(
-        "traffic",
-        "Error against traffic",
-        "What the accuracy cost, in bytes over all links of one run.",
-        "largest mse" if "mse" in scores else "prediction error",
-        [_against_bytes(one, _line(one, name := one.headline(scores), scores[name])) for one in senders],
-        "bytes sent",
-    )
+        looks = {"log": score["logarithmic"], "db": name == "emse", "by_sensor": True}
+        yield Curves(figure, score["title"], caption, score["label"], lines, **looks)
+    # The report has this one where there is a theory to hold it against, and `plot` has it for any result.
+    if "mse" in scores and (view.name == "msd" or any(has_theory(one.data) for one in series)):
+        statistic = view.of("msd").statistic or "mean"
+        lines = [_over_sensors(one, "mse", statistic, theory=True) for one in series if "mse" in one.data]
+        caption = "The mean-square deviation: ‖θᵢ − θ‖², averaged over runs and sensors."
+        yield Curves("msd", "Network MSD", caption, "MSD", lines, db=True, by_sensor=True)
+
+
+def _of_the_network(series: list[Series], scores: dict[str, Any], alone: bool, view: View) -> Iterator[Curves]:
+    lines = [_over_runs(one) for one in series if not one.figures["centralized"] and not alone]
+    lines = [line._replace(hidden=("band",) * (len(lines) > CROWDED)) for line in lines]
+    caption = "The mean squared distance of the sensors' estimates from their mean."
+    yield Curves("disagreement", "Disagreement", caption, "disagreement", lines)
+    senders, statistic = [one for one in series if _sends(one)], view.of("traffic").statistic
+    lines = [_against_bytes(one, _line(one, name := one.headline(scores), scores[name], statistic)) for one in senders]
+    caption = "What the accuracy cost, in bytes over all links of one run."
+    y = "mse" if "mse" in scores else "prediction error"
+    yield Curves("traffic", "Error against traffic", caption, y, lines, "bytes sent", by_sensor=True)
     caption = "The share of the messages sent in each stretch of steps."
     lines = [_delivery(one) for one in senders if one.data.sizes["cause"]]
-    yield from chart("delivery", "Messages delivered", caption, "% delivered", lines, log=False)
+    yield Curves("delivery", "Messages delivered", caption, "% delivered", lines, log=False)
 
 
-def _line(series: Series, name: str, score: dict[str, Any]) -> Line:
-    if score["headline"] == "max":
-        return _extremes(series, name, "worst_error" if name == "mse" else None)
+def _chart(curves: Curves, summary: dict[str, Any], view: View) -> Chart:
+    (figure, axes), lines, db = view.canvas(), curves.lines, view.in_db(curves.db)
+    scaled, unit = (decibels, " (dB)") if db else (np.asarray, "")
+    cut = cut_off([next(iter(line.values.values())) for line in lines], db)
+    notes = cut.notes if curves.log else [""] * len(lines)
+    numbers = pd.concat([_draw(axes, line, curves.x, scaled, unit) for line in lines])
+    entries = [
+        (Line2D([], [], **line.series.pen), short(line.series.name) + note)
+        for line, note in zip(lines, notes, strict=True)
+    ]
+    key, names = _key(lines), {name for line in lines for name in line.values if name not in (THEORY, *line.hidden)}
+    # One statistic is named on the axis, and several in the key.
+    lone = len(names) == 1 and names <= {label for label, _ in OVER_SENSORS.values()} and summary["sensors"] > 1
+    axes.set(xlabel=curves.x, ylabel=curves.y + (f", {names.pop()}" if lone else "") + unit)
+    axes.margins(x=0)
+    if curves.x == "step":
+        key += _marks(axes, summary)
+    else:
+        logarithmic(axes.xaxis)
+    if curves.log and not db:
+        logarithmic(axes.yaxis)
+    if curves.name == "error" and summary["tolerance"]:
+        level = float(scaled(summary["tolerance"]))
+        key.append((axes.axhline(level, color=KEY, lw=0.8, ls="-."), "level: the tolerance"))
+    if limits := [line.limits for line in lines if line.limits and not db]:
+        axes.set_ylim(min(low for low, _ in limits), max(high for _, high in limits))
+    elif curves.log and cut.low and cut.high:
+        axes.set_ylim(*scaled(np.array([cut.low, cut.high])))
+    legend(view.ax or figure, entries, key)
+    if curves.name == "error" and view.ax is None and view.size is None:
+        footnote(figure, summary["description"])
+    takes = ("ax", *["db"] * curves.log, *["statistic"] * curves.by_sensor)
+    return Chart(curves.name, curves.title, curves.caption, figure, numbers, takes)
+
+
+def _line(series: Series, name: str, score: dict[str, Any], statistic: str | None) -> Line:
+    if statistic or score["headline"] == "max":
+        return _over_sensors(series, name, statistic or "range")
     return (_mean if score["headline"] == "mean" else by_stretch)(series, name, score["label"])
 
 
-def _draw(axes: Axes, lines: Sequence[Line], x: str) -> tuple[list[tuple[Any, str]], pd.DataFrame]:
-    entries, tables = [], []
-    for line in lines:
-        for values, style in zip(line.values.values(), LINES, strict=False):
-            axes.plot(line.x, values, style, marker="." if len(line.x) < 3 else "", **line.series.pen)
-        table = pd.DataFrame({"algorithm": line.series.name, x: line.x, **line.values})
-        if line.band is not None:
-            axes.fill_between(line.x, *line.band, color=line.series.colour, alpha=0.16, linewidth=0)
-            table["5% of runs"], table["95% of runs"] = line.band
-        entries.append((Line2D([], [], **line.series.pen), line.series.name))
-        tables.append(table)
-    if len(names := max((list(line.values) for line in lines), key=len)) > 1:
-        entries += [
-            (Line2D([], [], color="#777777", ls=style), name) for name, style in zip(names, LINES, strict=False)
-        ]
-    axes.margins(x=0)
-    return entries, pd.concat(tables)
+def _draw(axes: Axes, line: Line, x: str, scaled: Any, unit: str) -> pd.DataFrame:
+    """Draws one algorithm, and returns its numbers."""
+    columns = {name: scaled(values) for name, values in line.values.items()}
+    shown, pen = [name for name in columns if name not in (THEORY, *line.hidden)], line.series.pen
+    if THEORY in columns:  # The simulation is paler, or it would hide a theory that it matches.
+        dark = tuple(0.6 * part for part in to_rgb(line.series.colour))
+        axes.plot(line.x, columns[THEORY], "--", color=dark, linewidth=1, zorder=3)
+        pen = {**pen, "alpha": 0.7}
+    for name, style in zip(shown, LINES, strict=False):
+        axes.plot(line.x, columns[name], style, marker="." if len(line.x) < 3 else "", **pen)
+    if line.band is not None:
+        columns["5% of runs"], columns["95% of runs"] = band = scaled(line.band)
+        if "band" not in line.hidden:
+            axes.fill_between(line.x, *band, color=line.series.colour, alpha=0.16, linewidth=0)
+    named = {name + unit: values for name, values in columns.items()}
+    return pd.DataFrame({"algorithm": line.series.name, x: line.x, **named})
 
 
-def _shade(axes: Axes, faults: list[dict[str, Any]], steps: int) -> list[tuple[Any, str]]:
+def _key(lines: Sequence[Line]) -> list[tuple[Any, str]]:
+    """Returns what explains the styles of line, and the bands."""
+    names = max(([name for name in line.values if name not in (THEORY, *line.hidden)] for line in lines), key=len)
+    if any(THEORY in line.values for line in lines):
+        names = ["simulation", THEORY]
+    key: list[tuple[Any, str]] = [
+        (Line2D([], [], color=KEY, ls=style, linewidth=1), f"{word}: {name}")
+        for name, (style, word) in zip(names, LINES.items(), strict=False)
+        if len(names) > 1
+    ]
+    if any(line.band is not None and "band" not in line.hidden for line in lines):
+        of = ",\nat the worst sensor" * ("best sensor" in names)
+        key.append((Patch(color=lines[0].series.colour, alpha=0.2, linewidth=0), f"band: 90% of runs{of}"))
+    return key
+
+
+def _marks(axes: Axes, summary: dict[str, Any]) -> list[tuple[Any, str]]:
+    """Shades the faults that start or stop along the way, and marks the jumps of θ. Returns their key."""
+    steps, faults = summary["steps"], [f for f in summary["faults"] if f["start"] or f["stop"] is not None]
     periods = {(f["start"], min(steps, steps if f["stop"] is None else f["stop"])): f["name"] for f in faults}
     periods = {(start, stop): name for (start, stop), name in periods.items() if start < stop}
-    for start, stop in list(periods)[:100]:
+    for start, stop in list(periods)[:MARKS]:
         axes.axvspan(start, stop, color="#000000", alpha=0.07, linewidth=0)
-    name = next(iter(periods.values())) if len(periods) == len(faults) == 1 else "fault periods"
-    return [(Patch(color="#000000", alpha=0.1), name)] if periods else []
+    name = short(next(iter(periods.values())), 24) if len(periods) == len(faults) == 1 else "faults"
+    key: list[tuple[Any, str]] = [(Patch(color="#000000", alpha=0.1, linewidth=0), f"shade: {name}")] * bool(periods)
+    if jumps := summary.get("jumps", [])[:MARKS]:
+        mark: dict[str, Any] = {"color": KEY, "marker": "v", "markersize": 5, "linestyle": ""}
+        axes.plot(jumps, np.ones(len(jumps)), transform=axes.get_xaxis_transform(), clip_on=False, **mark)
+        axes.vlines(jumps, 0, 1, KEY, ":", linewidth=0.7, transform=axes.get_xaxis_transform())
+        key.append((Line2D([], [], **mark), "θ jumps"))
+    return key
 
 
 def _thinned(series: Series) -> xr.Dataset:
@@ -172,13 +245,15 @@ def _scored(series: Series, data: xr.Dataset, variable: str) -> Array:
     return np.where(data["scored"].values, data[variable].values, np.nan) if masked else data[variable].values
 
 
-def _extremes(series: Series, variable: str, by_run: str | None = None) -> Line:
-    data = _thinned(series)
-    by_sensor = _scored(series, data, variable)
-    values = {"worst sensor": np.nanmax(by_sensor, axis=1), "best sensor": np.nanmin(by_sensor, axis=1)}
-    if series.figures["centralized"] or data.sizes["sensor"] == 1:
-        del values["best sensor"]
-    return Line(series, data["step"].values, values, _band(data[by_run].values) if by_run else None)
+def _over_sensors(series: Series, variable: str, statistic: str, theory: bool = False) -> Line:
+    data, one = _thinned(series), series.figures["centralized"] or series.data.sizes["sensor"] == 1
+    chosen = ["worst", "best"][: 2 - one] if statistic == "range" else [statistic]
+    ways, by_sensor = [OVER_SENSORS[name] for name in chosen], _scored(series, data, variable)
+    values = {label: reduce(by_sensor, axis=1) for label, reduce in ways}
+    if theory and len(ways) == 1 and statistic != "range" and has_theory(data):
+        values[THEORY] = ways[0][1](data["theory_mse"].values, axis=1)
+    banded = variable == "mse" and chosen[0] == "worst"
+    return Line(series, data["step"].values, values, _band(data["worst_error"].values) if banded else None)
 
 
 def _over_runs(series: Series) -> Line:

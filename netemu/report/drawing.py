@@ -1,12 +1,13 @@
 """Gives all figures one look, and saves each as PNG, PDF and CSV."""
 
 import io
+import itertools
 import math
 import re
 import textwrap
 import threading
 import warnings
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -16,6 +17,7 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.axis import Axis
 from matplotlib.figure import Figure
+from matplotlib.patches import Patch
 from matplotlib.ticker import FuncFormatter, NullFormatter, NullLocator
 
 from netemu.report.tables import write_csv
@@ -23,6 +25,7 @@ from netemu.report.tables import write_csv
 # The first six are Okabe and Ito's colours, which colour-blind readers can tell apart.
 COLOURS = ["#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#882255", "#999933", "#332288"]
 GREYS = ["#333333", "#a5a5a5", "#707070"]
+KEY = "#555555"  # This is the colour of a legend's entries that are not algorithms.
 STYLE: Any = {
     "text.parse_math": False,  # Users' names may hold dollar signs.
     "text.usetex": False,
@@ -38,7 +41,8 @@ STYLE: Any = {
     "pdf.fonttype": 42,  # Type 42 embeds TrueType fonts.
 }
 LOG_RATIO = 20  # Values that span this factor get a logarithmic scale.
-LEGEND_ENTRIES, FOOTNOTE_WIDTH = 18, 135  # This many entries fit beside a figure, and this many characters below it.
+LEGEND_ENTRIES, FOOTNOTE_WIDTH = 19, 135  # This many entries fit beside a figure, and this many characters below it.
+NARROW = 5  # A figure of fewer inches has its legend below it.
 _RAISED = str.maketrans("-0123456789", "⁻⁰¹²³⁴⁵⁶⁷⁸⁹")
 _lock = threading.RLock()
 
@@ -54,9 +58,12 @@ class Picture(Figure):
     """A figure that shows itself in a notebook, with or without pyplot."""
 
     def _repr_png_(self) -> bytes:
-        with styled():
-            self.savefig(buffer := io.BytesIO(), format="png", dpi=150)
+        self.savefig(buffer := io.BytesIO(), format="png", dpi=150)
         return buffer.getvalue()
+
+    def savefig(self, *arguments: Any, **options: Any) -> None:
+        with styled():  # Ticks are made, and fonts embedded, only now.
+            super().savefig(*arguments, **options)
 
 
 class Chart(NamedTuple):
@@ -65,6 +72,7 @@ class Chart(NamedTuple):
     caption: str
     figure: Picture
     numbers: pd.DataFrame
+    takes: tuple[str, ...] = ()  # These are the options of `plot` that it heeds, beside algorithms and size.
 
     def save(self, folder: Path) -> bytes:
         """Writes the chart as PNG, PDF and CSV, and returns the PNG."""
@@ -79,6 +87,12 @@ class Chart(NamedTuple):
 def canvas(columns: int = 1, rows: int = 1, height: float = 3.7) -> tuple[Picture, list[Axes]]:
     figure = Picture(figsize=(7.2, height), layout="constrained")  # Sizes are in inches; 7.2 spans a page.
     return figure, list(figure.subplots(rows, columns, squeeze=False).ravel())
+
+
+def colours_of(algorithms: Iterable[dict[str, Any]]) -> list[str]:
+    """Returns a colour for each algorithm's entry in a summary. References are grey."""
+    colours, greys = itertools.cycle(COLOURS), itertools.cycle(GREYS)
+    return [one.get("colour") or next(greys if one.get("centralized") else colours) for one in algorithms]
 
 
 def logarithmic(axis: Axis) -> None:
@@ -98,11 +112,25 @@ def power_of_ten(value: float, _: object = None) -> str:
     return "10" + str(round(math.log10(value))).translate(_RAISED)
 
 
-def legend(figure: Figure, entries: Sequence[tuple[Any, str]]) -> None:
-    """Adds a legend from explicit entries, as matplotlib would leave out a name that starts with an underscore."""
-    if entries:
-        handles, names = zip(*entries[:LEGEND_ENTRIES], strict=True)
-        figure.legend(handles, list(map(short, names)), loc="outside right upper", fontsize=8)
+def legend(place: Any, entries: Sequence[tuple[Any, str]], key: Sequence[tuple[Any, str]] = ()) -> None:
+    """Adds a legend beside a figure or inside an axis. What explains the marks goes under a heading of its own.
+
+    The entries are explicit, as matplotlib would leave out a name that starts with an underscore.
+    """
+    blank, room = Patch(visible=False), LEGEND_ENTRIES - len(key) - bool(key)
+    if len(entries) > room:
+        entries = [*entries[: room - 1], (blank, f"and {len(entries) - room + 1} more")]
+    if not (rows := [*entries, *[(blank, "Key")] * bool(entries and key), *key]):
+        return
+    where: dict[str, Any] = {"loc": "outside right upper", "fontsize": 8}
+    if isinstance(place, Axes):
+        where = {"loc": "best", "fontsize": 7, "ncols": 1 + (len(rows) > 7), "frameon": True, "edgecolor": "none"}
+    elif place.get_figwidth() < NARROW:
+        where = {"loc": "outside lower center", "fontsize": 7, "ncols": 2, "labelspacing": 0.25, "columnspacing": 1}
+    names = [short(name, 64).replace(" (off the", "\n(off the") for _, name in rows]
+    texts = place.legend([handle for handle, _ in rows], names, **where).get_texts()
+    if entries and key:
+        texts[len(entries)].set_fontweight("bold")
 
 
 def footnote(figure: Figure, text: str | None) -> None:

@@ -41,7 +41,9 @@ def _gap(gap: xr.DataArray) -> Chart:
     axes.set_yticks(range(len(numbers)), [short(name) for name in numbers["algorithm"]])
     axes.set(xlabel="‖θᵢ − θ_centre‖²", ylim=(len(numbers) - 0.5, -0.5))
     logarithmic(axes.xaxis)
-    legend(figure, [(Line2D([], [], color=colour, marker="o"), f"to {name}") for name, colour in colours.items()])
+    legend(
+        figure, [(Line2D([], [], color=colour, marker="o"), f"to {short(name)}") for name, colour in colours.items()]
+    )
     caption = "At the last step: best sensor, mean and worst. A centre can have an error too, so far need not be bad."
     return Chart("gap", "Distance from the centre", caption, figure, numbers)
 
@@ -61,7 +63,7 @@ def _estimates(result: Stored) -> Chart:
             axes.set_ylim(low - (margin := 0.1 * (high - low) or 0.1 * abs(high) or 1), high + margin)
     for axes in panels[count:]:
         axes.remove()
-    legend(figure, list(zip(lines, shown["algorithm"].values, strict=True)))
+    legend(figure, list(zip(lines, map(short, shown["algorithm"].values), strict=True)))
     caption = "Averaged over sensors and runs" + (
         ", for the first six parameters." if data.sizes["parameter"] > 6 else "."
     )

@@ -11,9 +11,11 @@ from matplotlib.ticker import FuncFormatter, NullFormatter
 
 from netemu.core.arrays import Array
 from netemu.report.drawing import COLOURS, Chart, canvas, logarithmic, power_of_ten, short
+from netemu.report.view import View
 from netemu.results.dataset import scored_at_the_end
 
 DRAWN_SENSORS, DRAWN_LINKS = 2_000, 20_000
+AGREEING = 1e-4  # Errors within this share of each other are the same to a colour bar.
 LOSS = LinearSegmentedColormap.from_list("loss", ["#c4c4c4", "#E69F00", "#b30000"])
 
 
@@ -34,8 +36,8 @@ def places(data: xr.Dataset) -> Array:
     return _layout(data.sizes["sensor"], data["sender"].values, data["receiver"].values)
 
 
-def network_chart(data: xr.Dataset) -> Chart:
-    """Draws the network with one algorithm's data."""
+def network_chart(data: xr.Dataset, view: View, down: Array | None = None) -> Chart:
+    """Draws the network with one algorithm's data. `down` flags the links that a live network has cut."""
     (measure, errors), name = sensor_errors(data), data["algorithm"].item()
     loss = 100 * np.nan_to_num(data["messages_dropped"].values.sum(axis=0) / data["messages_sent"].values)
     a, b, directed = data["sender"].values, data["receiver"].values, bool(data.attrs.get("directed"))
@@ -43,21 +45,24 @@ def network_chart(data: xr.Dataset) -> Chart:
     if len(errors) > DRAWN_SENSORS or shown.sum() > 2 * DRAWN_LINKS:
         return _histograms(name, measure, errors[np.isfinite(errors)], loss[data["messages_sent"].values > 0])
     points = places(data)
+    down = np.zeros(len(a), bool) if down is None else down & shown
+    middles = (points[a[down]] + points[b[down]]) / 2
     if not directed:
         loss, shown = np.maximum(loss, loss[np.argsort(a, kind="stable")]), shown & (a < b)  # the worse direction
     a, b, loss = a[shown], b[shown], loss[shown]
-    figure, (axes,) = canvas(height=4.8)
+    figure, axes = view.canvas(_height(points))
     order = np.argsort(loss)
     links = LineCollection(list(np.stack([points[a], points[b]], axis=1)[order]), cmap=LOSS, zorder=1)
     links.set(array=loss[order], clim=(0, loss.max(initial=0) or 1), linewidth=1.2 if len(a) < 300 else 0.4)
     axes.add_collection(links)
+    axes.plot(*middles.T, "X", color="#b30000", markeredgecolor="white", markersize=9)
     if directed:
         along = points[b] - points[a]
         heads: Any = {"angles": "xy", "pivot": "tip", "width": 0.003, "headwidth": 5, "scale": 45, "color": "#888888"}
         axes.quiver(*(points[a] + 0.7 * along).T, *(along.T / np.hypot(*along.T).clip(1e-300)), **heads)
     positive = errors[errors > 0]
     wide = len(positive) and positive.max() > 20 * positive.min()
-    norm: Any = LogNorm(positive.min(), positive.max(), clip=True) if wide else Normalize()
+    norm: Any = LogNorm(positive.min(), positive.max(), clip=True) if wide else Normalize(*_limits(errors))
     size = np.clip(4000 / len(errors), 8, 110)
     dots = axes.scatter(
         points[:, 0],
@@ -86,6 +91,7 @@ def network_chart(data: xr.Dataset) -> Chart:
     axes.set_aspect("equal", adjustable="datalim")
     axes.margins(0.08)
     axes.set_axis_off()
+    axes.set_title(f"{short(name)} at step {data['step'].values[-1]:,}", parse_math=False)
     numbers = pd.DataFrame({"sensor": labels, "x": points[:, 0], "y": points[:, 1], measure: errors})
     lossy = (
         " A link has the colour of its worse direction." * (not directed) if loss.any() else " No message was dropped."
@@ -94,11 +100,24 @@ def network_chart(data: xr.Dataset) -> Chart:
         f"{name} at the last step.",
         " Only the links that are present then are drawn." * ("present" in data),
         lossy if data["messages_sent"].any() else " It sends no messages.",
+        " A red X is on each link that is down now." * bool(down.any()),
         " A red diamond marks a liar." * bool(liars.any()),
-        " A cross is a sensor that is not scored." * bool(np.isnan(errors).any()),
+        " A grey cross is a sensor that is not scored." * bool(np.isnan(errors).any()),
         " The three worst sensors are named." * (len(errors) > 32),
     ]
-    return Chart("network", "The network", "".join(caption), figure, numbers)
+    return Chart("network", "The network", "".join(caption), figure, numbers, ("ax",))
+
+
+def _height(points: Array) -> float:
+    """Returns the inches that the network needs, so that a flat one leaves no blank half page."""
+    wide, tall = np.nan_to_num(np.nanmax(points, axis=0) - np.nanmin(points, axis=0))
+    return float(np.clip(0.9 + 5 * tall / (wide or 1e-300), 2.6, 4.8))
+
+
+def _limits(errors: Array) -> tuple[float, float]:
+    """Returns the ends of the colour bar. Errors that differ by rounding alone get one colour."""
+    low, high = np.nan_to_num([np.nanmin(errors), np.nanmax(errors)])
+    return (low, high) if high - low > AGREEING * high else (0.95 * low, 1.05 * high or 1)
 
 
 def _histograms(name: str, measure: str, errors: Array, loss: Array) -> Chart:
@@ -115,6 +134,7 @@ def _histograms(name: str, measure: str, errors: Array, loss: Array) -> Chart:
         if wide:
             logarithmic(axes.xaxis)
         tables.append(pd.DataFrame({"of": label, "from": edges[:-1], "to": edges[1:], "count": counts}))
+    figure.suptitle(short(name), fontsize=9)
     caption = f"{name} at the last step. The network is too large to draw."
     return Chart("network", "The network", caption, figure, pd.concat(tables))
 

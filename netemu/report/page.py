@@ -2,6 +2,8 @@
 
 import base64
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
+from itertools import chain, islice
 from pathlib import Path
 from typing import Any
 
@@ -9,15 +11,20 @@ import jinja2
 import numpy as np
 import pandas as pd
 import xarray as xr
+from matplotlib.figure import Figure
 
+from netemu.core.arrays import Array
+from netemu.core.errors import BadInput, some, suggestion
 from netemu.report.curves import curve_charts
 from netemu.report.drawing import Chart, styled
 from netemu.report.extras import extra_charts
 from netemu.report.network import network_chart, sensor_errors
 from netemu.report.problems import problem_charts
 from netemu.report.replay import replay_of
+from netemu.report.steady import steady_charts, swept_steady_charts
 from netemu.report.sweeps import sweep_chart
 from netemu.report.tables import Rows, condition_table, heading, number, result_tables, sweep_tables, write_csv
+from netemu.report.view import View
 from netemu.results.stored import Stored
 
 CSV_ROWS = 50_000  # beyond that, results.nc serves better
@@ -25,20 +32,68 @@ SCENARIO_CHARACTERS = 100_000
 TEMPLATES = jinja2.Environment(loader=jinja2.PackageLoader("netemu.report", "."), autoescape=True)
 
 
-def charts(result: Stored) -> Iterator[Chart]:
+def charts(result: Stored, view: View | None = None) -> Iterator[Chart]:
+    view = view or View()
     if "points" in result.summary:
-        yield sweep_chart(result.summary)
+        yield sweep_chart(result.summary, view.of("sweep"))
+        yield from swept_steady_charts(result, view)
         return
-    yield from curve_charts({"": result}, problem_charts(result))
+    yield from curve_charts({"": result}, chain(steady_charts(result, view), problem_charts(result)), view)
     yield from extra_charts(result)
     if (data := _featured(result)) is not None:
-        yield network_chart(data)
+        yield network_chart(data, view.of("network"))
+
+
+def plot(result: Stored, view: View) -> Figure:
+    """Returns the figure that the view names, by default the first."""
+    with styled():
+        # The figure is found first, so that nothing is drawn on the user's axis before a refusal.
+        chart = _named(result, View(view.name))
+        asked = [option for option in ("statistic", "db", "ax") if getattr(view, option) is not None]
+        for option in asked:
+            if option not in chart.takes:
+                raise BadInput(f"does not apply to the figure {chart.name!r}", option)
+        if asked or view.size is not None:
+            chart = _named(result, replace(view, name=chart.name))
+        if view.size is not None:
+            chart.figure.set_size_inches(*view.size)
+        return chart.figure
+
+
+def _named(result: Stored, view: View) -> Chart:
+    names = []
+    for chart in charts(result, view):
+        if view.name in (None, chart.name):
+            return chart
+        names.append(chart.name)
+    raise BadInput(f"this result has no figure {view.name!r}; {suggestion(str(view.name), names)}")
 
 
 def summary_html(result: Stored) -> str:
-    """Returns the summary for a notebook."""
+    """Returns the summary and the first figure, for a notebook."""
     module: Any = TEMPLATES.get_template("parts.html").module
-    return str(module.overview(result.summary, _tables(result)))
+    with styled():
+        first = [module.picture(chart, _encoded(chart.figure._repr_png_())) for chart in islice(charts(result), 1)]
+    return "".join([module.overview(result.summary, _tables(result)), *first])
+
+
+def live_html(data: xr.Dataset, down: Array, faults: list[str]) -> str:
+    """Returns a live network for a notebook. `down` flags the links that are cut now, and `faults` are going on."""
+    module: Any = TEMPLATES.get_template("parts.html").module
+    heading, notes = f"Step {data['step'].values[-1]:,}.", [f"Faults going on: {some(faults)}."] * bool(faults)
+    running = np.isnan(data["failed_at"].values).any(axis=1)
+    if data.sizes["sensor"] == 1 or not running.any():
+        return str(module.state(heading, notes))
+    chosen = int(np.argmax(running * (1 + (data["messages_sent"].values > 0).any(axis=1))))
+    with styled():
+        chart = network_chart(data.isel(algorithm=chosen), View(), down)
+        return str(
+            module.state(heading, [*notes, chart.caption]) + module.picture(chart, _encoded(chart.figure._repr_png_()))
+        )
+
+
+def _encoded(png: bytes) -> str:
+    return base64.b64encode(png).decode()
 
 
 def write_report(result: Stored, folder: Path) -> None:
@@ -74,7 +129,7 @@ def write_overlay(results: dict[str, Stored], folder: Path) -> None:
 
 def _write(folder: Path, drawn: Iterable[Chart], scenarios: dict[str, str], **content: Any) -> None:
     with styled():
-        figures = [(chart, base64.b64encode(chart.save(folder / "figures")).decode()) for chart in drawn]
+        figures = [(chart, _encoded(chart.save(folder / "figures"))) for chart in drawn]
     cut = "\n… and more, in scenario.yaml"
     texts = {
         name: text[:SCENARIO_CHARACTERS] + cut * (len(text) > SCENARIO_CHARACTERS) for name, text in scenarios.items()

@@ -4,9 +4,23 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from matplotlib.lines import Line2D
 
-from netemu.report.drawing import COLOURS, LOG_RATIO, Chart, canvas, legend, logarithmic, power_of_ten, short
+from netemu.report.drawing import (
+    COLOURS,
+    KEY,
+    LOG_RATIO,
+    Chart,
+    canvas,
+    colours_of,
+    legend,
+    logarithmic,
+    power_of_ten,
+    short,
+)
+from netemu.report.scales import cut_off, decibels
 from netemu.report.tables import Summary
+from netemu.report.view import View
 from netemu.results.sweep import NO_FAILURE
 
 MOST_TICKS, WORST_SHOWN = 15, 20  # More labels than these would not fit on a heat map's axis or in a ranking.
@@ -21,14 +35,17 @@ def point_frame(summary: Summary) -> pd.DataFrame:
     ).astype({summary["measure"]: float})
 
 
-def sweep_chart(summary: Summary) -> Chart:
+def sweep_chart(summary: Summary, view: View) -> Chart:
     numbers, keys, measure = point_frame(summary), summary["keys"], summary["measure"]
     if summary["each"]:
         figure, caption = _ranking(numbers[numbers["algorithm"] == summary["algorithm"]], keys[0], measure)
     elif len(keys) == 2:
         figure, caption = _heat_map(numbers[numbers["algorithm"] == summary["algorithm"]], keys, measure)
     else:
-        figure, caption = _curves(numbers, keys, measure)
+        firsts = {name: found for point in summary["points"] for name, found in point["algorithms"].items()}
+        colours = dict(zip(firsts, colours_of(firsts.values()), strict=True)) if len(keys) == 1 else {}
+        figure, caption = _curves(numbers, keys, measure, colours, view)
+        return Chart("sweep", "Sweep", caption, figure, numbers, ("db", "ax"))
     return Chart("sweep", "Weak points" if summary["each"] else "Sweep", caption, figure, numbers)
 
 
@@ -36,24 +53,30 @@ def _when(measure: str) -> str:
     return "over all steps" if "RMSE" in measure else "at the last step"
 
 
-def _curves(numbers: pd.DataFrame, keys: list[str], measure: str) -> tuple[Any, str]:
-    figure, (axes,) = canvas()
-    numeric, entries = numbers[keys[0]].dtype.kind in "if", []
-    for index, (names, line) in enumerate(numbers.groupby(["algorithm", *keys[1:]], sort=False)):
+def _curves(
+    numbers: pd.DataFrame, keys: list[str], measure: str, colours: dict[str, str], view: View
+) -> tuple[Any, str]:
+    (figure, axes), db = view.canvas(), view.in_db()
+    numeric, entries, scaled = numbers[keys[0]].dtype.kind in "if", [], decibels if db else np.asarray
+    lines = list(numbers.groupby(["algorithm", *keys[1:]], sort=False))
+    cut = cut_off([line[measure].to_numpy() for _, line in lines], db, runaways=False)
+    for index, (names, line) in enumerate(lines):
         line = line.sort_values(keys[0]) if numeric else line
         x, missed = line[keys[0]] if numeric else line[keys[0]].map(short), line["status"] == "missed"
-        colour = COLOURS[index % len(COLOURS)]
-        entries.append((axes.plot(x, line[measure], "o-", color=colour)[0], ", ".join(map(str, names))))
-        axes.plot(x[missed], line[measure][missed], "o", color=colour, markerfacecolor="white")
-    axes.set(xlabel=short(keys[0], most=60), ylabel=measure)
-    logarithmic(axes.yaxis)
+        colour, y = colours.get(names[0], COLOURS[index % len(COLOURS)]), scaled(line[measure].to_numpy())
+        entries.append((axes.plot(x, y, "o-", color=colour)[0], short(", ".join(map(str, names))) + cut.notes[index]))
+        axes.plot(x[missed], y[missed], "o", color=colour, markerfacecolor="white")
+    axes.set_xlabel(short(keys[0], most=60), parse_math=False)
+    axes.set_ylabel(measure + " (dB)" * db)
+    if not db:
+        logarithmic(axes.yaxis)
+    if cut.low and cut.high:
+        axes.set_ylim(*scaled(np.array([cut.low, cut.high])))
     if numeric and numbers[keys[0]].min() > 0:
         logarithmic(axes.xaxis)
-    legend(figure, entries)
-    return (
-        figure,
-        f"{_when(measure).capitalize()}. Hollow points miss the expectation, and those that diverged are left out.",
-    )
+    hollow = Line2D([], [], color=KEY, marker="o", markerfacecolor="white", ls=""), "hollow: misses\nthe expectation"
+    legend(view.ax or figure, entries, [hollow] * bool((numbers["status"] == "missed").any()))
+    return figure, f"{_when(measure).capitalize()}. Points that diverged are left out."
 
 
 def _heat_map(numbers: pd.DataFrame, keys: list[str], measure: str) -> tuple[Any, str]:

@@ -56,6 +56,15 @@ def replay(plan: Plan, snapshot: Snapshot) -> Variables:
     return variables
 
 
+def links_down(plan: Plan, step: int) -> Array:
+    """Returns a flag for each link that a fault cuts outright at this step."""
+    down = np.zeros(len(plan.graph.links), bool)
+    for fault, targets in plan.faults:
+        if fault.drops_everything and targets.strengths is None and fault.while_it_holds(range(step, step + 1)):
+            down[targets.links] = True
+    return down
+
+
 def _frames(plan: Plan, steps: Array) -> Array:
     """Returns rows of the recorded steps: evenly spaced, and the first within each fault, however short it is."""
     graph = plan.graph

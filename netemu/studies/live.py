@@ -18,7 +18,8 @@ from netemu.core.limits import LIMITS
 from netemu.faults.base import Fault
 from netemu.faults.loss import Outage
 from netemu.faults.sensors import Crash
-from netemu.results.dataset import estimates
+from netemu.results.dataset import dataset, estimates
+from netemu.results.replay import links_down
 from netemu.scenario.planning import changed, make_plan
 from netemu.scenario.reading import ScenarioLike, read_scenario
 from netemu.studies.folder import Out, claimed
@@ -131,6 +132,18 @@ class Live:
     def close(self) -> None:
         self._open = None
         self._closing.close()
+
+    def __repr__(self) -> str:
+        return f"<netemu live network, {f'at step {self.step:,}' if self._open else 'closed'}>"
+
+    def _repr_html_(self) -> str | None:
+        """Draws the network as it is now, under the first algorithm that sends messages."""
+        if self._open is None or not self.step:
+            return None
+        from netemu.report.page import live_html
+
+        plan, going = self._clock.plan, [str(fault.name) for fault in self._going]
+        return live_html(dataset(plan, self._clock.snapshot()), links_down(plan, self.step), going)
 
     def __enter__(self) -> Self:
         return self

@@ -73,6 +73,10 @@ class AsyncLive:
     def close(self) -> Turn[None]:
         return Turn(self._queue.submit(self._close))
 
+    def _repr_html_(self) -> str | None:
+        """Draws the network once the calls that were made before are done."""
+        return self._queue.submit(lambda: self._live._repr_html_() if self._live else None).result()
+
     async def __aenter__(self) -> Self:
         return await self.open()
 

@@ -2,6 +2,7 @@
 
 import os
 import re
+from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -11,7 +12,7 @@ import numpy as np
 from netemu.block.traffic import SENT
 from netemu.clock.clock import Clock, Snapshot
 from netemu.core.atomic import staged
-from netemu.core.errors import BadInput, suggestion
+from netemu.core.errors import BadInput
 from netemu.results.dataset import dataset
 from netemu.results.replay import replay
 from netemu.results.stored import Stored, read_stored
@@ -19,12 +20,14 @@ from netemu.results.summary import concluded, provenance, summarise
 from netemu.scenario.plan import Plan
 from netemu.scenario.spelling import as_saved, inputs
 from netemu.scenario.yaml_text import write_yaml
+from netemu.signals.linear import Signal
 from netemu.studies.folder import Out, claimed
 from netemu.studies.options import Options
 from netemu.theory.crosscheck import disagreements
 from netemu.theory.diagnostics import diagnose
 
 if TYPE_CHECKING:
+    from matplotlib.axes import Axes
     from matplotlib.figure import Figure
 
 # The summary's keys that tell how a result came about. When it is extended, the old values go under `earlier`.
@@ -52,18 +55,25 @@ class Result(Stored):
     def problems(self) -> list[str]:
         return list(self.summary["problems"])
 
-    def plot(self, name: str | None = None) -> "Figure":
-        """Returns one of the report's figures, by default its first."""
-        from netemu.report.drawing import styled
-        from netemu.report.page import charts
+    def plot(
+        self,
+        name: str | None = None,
+        *,
+        algorithms: str | Sequence[str] | None = None,
+        statistic: str | None = None,
+        db: bool | None = None,
+        size: tuple[float, float] | None = None,
+        ax: "Axes | None" = None,
+    ) -> "Figure":
+        """Returns one of the report's figures, by default its first, or "msd" or "steady".
 
-        names = []
-        with styled():
-            for chart in charts(self):
-                if name in (None, chart.name):
-                    return chart.figure
-                names.append(chart.name)
-        raise BadInput(f"this result has no figure {name!r}; {suggestion(str(name), names)}")
+        `statistic` is taken over the sensors: worst, best, mean, median, or range for the worst and the best.
+        `size` is in inches. With `ax`, it draws on that axis and returns the axis's figure.
+        """
+        from netemu.report.page import plot
+        from netemu.report.view import View, narrowed
+
+        return plot(self if algorithms is None else narrowed(self, algorithms), View(name, statistic, db, size, ax))
 
     def __repr__(self) -> str:
         return f"<netemu result in {self.folder}: {self.summary['verdict']}>"
@@ -93,6 +103,8 @@ class Result(Stored):
         return self
 
     def store(self, plan: Plan, report: bool, name: str = "results.nc") -> "Result":
+        if lost := [code.held.lost for code in plan.codes if code.held and code.held.lost]:
+            self.summary["notes"] = [*self.summary["notes"], *lost]
         with staged(self.folder) as scratch:
             self.write(scratch, name)
             for file, _ in inputs(plan.scenario):
@@ -145,6 +157,8 @@ def assemble(plan: Plan, snapshot: Snapshot, folder: Path, extra: dict[str, Any]
     data = dataset(plan, snapshot)
     summary = summarise(plan, snapshot, data)
     summary["notes"] += extra["recoveries"]
+    jumps = plan.scenario.signals.jumps if isinstance(plan.scenario.signals, Signal) else []
+    summary["jumps"] = sorted(jump.step for jump in jumps if 0 < jump.step < snapshot.step)
     if plan.scenario.diagnostics and snapshot.step == plan.steps:
         found, notes = diagnose(plan, data)
         data, summary["notes"] = data.assign(found), summary["notes"] + notes

@@ -92,10 +92,15 @@ def _nees(data: xr.Dataset, series: list[Series], runs: int) -> Chart:
     tables = []
     for one in series:
         line = by_stretch(one, "nees", "NEES")
-        entries.append((axes.plot(line.x, line.values["NEES"], **one.pen)[0], one.name))
+        entries.append((axes.plot(line.x, line.values["NEES"], **one.pen)[0], short(one.name)))
         tables.append(pd.DataFrame({"algorithm": one.name, "step": line.x, **line.values}))
-    entries.append((axes.axhspan(low, high, color="#009E73", alpha=0.13, linewidth=0), "95% band"))
-    entries.append((axes.axhline(expected, color="#444444", linewidth=0.8, linestyle="-."), "consistent"))
+    key = [
+        (
+            axes.axhspan(low, high, color="#009E73", alpha=0.13, linewidth=0),
+            "band: 95% of a\nconsistent filter's steps",
+        ),
+        (axes.axhline(expected, color="#444444", linewidth=0.8, linestyle="-."), "level: its mean"),
+    ]
     axes.set(xlabel="step", ylabel="NEES")
     axes.margins(x=0)
     axes.update_datalim([(1, low), (1, high)])
@@ -106,7 +111,7 @@ def _nees(data: xr.Dataset, series: list[Series], runs: int) -> Chart:
         axes.set_ylim(0, 1.05 * limit)
     else:
         logarithmic(axes.yaxis)
-    legend(figure, entries)
+    legend(figure, entries, key)
     caption = (
         f"The error, squared, in units of the filter's own covariance, averaged over sensors{', runs' * (runs > 1)} "
         f"and stretches of steps. A consistent filter is near {expected}, and within the band at 95% of single steps. "
