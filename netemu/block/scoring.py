@@ -10,6 +10,7 @@ import numpy as np
 
 from netemu.core.arrays import Array
 from netemu.core.compiled import Flags2, Flags3, In3, In4, Ints1, Out2, Out3, OutInts1, OutInts2, kernel
+from netemu.core.replayed import FIRST_MSE, REPLAYED_SENSORS
 from netemu.faults.schedule import FOR_EVER
 from netemu.problems.base import Scores
 
@@ -105,6 +106,11 @@ class Scorer:
             worst = totals.worst[rows] if name == "mse" else np.empty((steps, runs))
             sums = details.by_sensor[name], totals.sums[name][rows], worst
             _reduce(values, scored, kept_row, first, self._failed_at, *sums)
+            if name == "mse" and runs > 1 and sensors <= REPLAYED_SENSORS:
+                if FIRST_MSE not in details.by_sensor:
+                    details.by_sensor[FIRST_MSE] = np.zeros((len(details.mean), sensors, 1))
+                kept = kept_row != NOT_KEPT
+                details.by_sensor[FIRST_MSE][kept_row[kept], :, 0] = values[kept, :, 0]
 
 
 @kernel

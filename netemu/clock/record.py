@@ -13,6 +13,7 @@ from netemu.block.traffic import IN_FLIGHT, SENT, UNSENT
 from netemu.clock.curves import Curves, LateSums, Stretches, stride_after
 from netemu.clock.milestones import MilestoneKeeper, Milestones
 from netemu.core.arrays import Array
+from netemu.core.replayed import FIRST_MSE, REPLAYED_SENSORS
 from netemu.faults.schedule import FOR_EVER
 from netemu.scenario.plan import Plan
 
@@ -164,6 +165,8 @@ class Recorder:
         widths |= dict.fromkeys(plan.coordinates, sensors)
         if any(problem.shows_first_run for problem in plan.problems):
             widths["first_run"] = parameters
+        if runs > 1 and sensors <= REPLAYED_SENSORS:
+            widths[FIRST_MSE] = sensors
         rows = {name: np.full((len(steps), len(plan.algorithms), width), np.nan) for name, width in widths.items()}
         for index in range(len(plan.algorithms) if len(steps) else 0):
             if parts := [(part, each[index]) for part, each in zip(self._parts, details, strict=True) if index in each]:
@@ -183,12 +186,16 @@ def _keep_earlier(known: Array, found: Array) -> None:
 def _joined(parts: list[tuple[Reporter, Details]], sensors: int, going: Array) -> Saved:
     """Returns one algorithm's curves. `going` has the runs that have not failed, as (step, run)."""
     (steps, runs), first = going.shape, parts[0][1]
-    sums = {name: np.zeros((steps, sensors)) for name in first.by_sensor}
+    sums = {name: np.zeros((steps, sensors)) for name in first.by_sensor if name != FIRST_MSE}
+    alone = np.empty((steps, sensors if runs > 1 and sensors <= REPLAYED_SENSORS else 0))
     counted, scatter, mean = np.zeros((steps, runs)), np.zeros((steps, runs)), np.zeros((*first.mean.shape[:2], runs))
     for (_, members, tile), details in parts:
-        for name, values in details.by_sensor.items():
+        for name in sums:
+            values = details.by_sensor[name]
             for group in range(values.shape[2]):  # tiles come in order, so the groups always add in one order
                 sums[name][:, members] += values[:, :, group]
+        if tile.start == 0 and alone.size:
+            alone[:, members] = details.by_sensor[FIRST_MSE][:, :, 0]
         # This is Chan's rule for joining two groups' scatter.
         before, size = counted[:, tile], details.scored[:, None]
         share, apart = size / np.maximum(1, before + size), details.mean - mean[..., tile]
@@ -200,5 +207,6 @@ def _joined(parts: list[tuple[Reporter, Details]], sensors: int, going: Array) -
     return {name: np.divide(values, left, out=values) for name, values in sums.items()} | {
         "disagreement": np.where(seen, scatter.clip(0) / counted, np.nan),
         "mean_estimate": mean.sum(axis=2, where=seen[:, None]) / seen.sum(axis=1, keepdims=True),
+        FIRST_MSE: np.where(going[:, :1], alone, np.nan),
         "first_run": np.where(seen[:, :1], mean[..., 0], np.nan),
     }

@@ -12,6 +12,7 @@ from netemu.clock.milestones import NEVER
 from netemu.clock.record import Record
 from netemu.core.arrays import Array
 from netemu.core.graph import Graph
+from netemu.core.replayed import FIRST_MSE
 from netemu.faults.schedule import Schedule
 from netemu.results.closeness import closeness
 from netemu.results.steady import sampled_steps, steady
@@ -46,6 +47,7 @@ def dataset(plan: Plan, snapshot: Snapshot) -> xr.Dataset:
     variables: Variables = {
         name: (("algorithm", "step", AXES.get(name, "sensor")), values.transpose(1, 0, 2))
         for name, values in record.curves.items()
+        if name != FIRST_MSE
         if name not in plan.coordinates
     }
     if plan.coordinates:

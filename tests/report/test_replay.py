@@ -36,6 +36,13 @@ def test_the_frames_have_the_links_that_the_first_run_had(monkeypatch, network, 
     np.testing.assert_array_equal(frames.sel(replay_step=list(heard)) == UP, list(heard.values()))
 
 
+def test_the_colours_are_the_first_runs_however_many_there_are():
+    changes = {"algorithms": ["diffusion-nlms", "centralized-ls"]}
+    one, many = (run(overrides={**changes, "runs": runs}).data for runs in (1, 40))
+    assert many["replay_error"].attrs["of"] == "first run"
+    np.testing.assert_array_equal(many["replay_error"], one["mse"])
+
+
 def test_frames_are_few_and_show_even_a_short_fault():
     faults = [
         {"kind": "crash", "sensors": [1], "start": 1002, "stop": 1003},
