@@ -195,7 +195,8 @@ def _joined(parts: list[tuple[Reporter, Details]], sensors: int, going: Array) -
             for group in range(values.shape[2]):  # tiles come in order, so the groups always add in one order
                 sums[name][:, members] += values[:, :, group]
         if tile.start == 0 and alone.size:
-            alone[:, members] = details.by_sensor[FIRST_MSE][:, :, 0]
+            # In a tile of one run, the sum over its runs is that run.
+            alone[:, members] = details.by_sensor.get(FIRST_MSE, details.by_sensor["mse"])[:, :, 0]
         # This is Chan's rule for joining two groups' scatter.
         before, size = counted[:, tile], details.scored[:, None]
         share, apart = size / np.maximum(1, before + size), details.mean - mean[..., tile]

@@ -59,7 +59,8 @@ def _define(name: str, value: Any, statements: list[str], known: dict[str, Any])
 def _functions(thing: Any) -> Iterator[FunctionType]:
     """Yields a function itself, or those that a class's own body defines."""
     for member in vars(thing).values() if isinstance(thing, type) else [thing]:
-        inner = getattr(member, "fget", None) or getattr(member, "__func__", member)
+        inner = member.__func__ if isinstance(member, classmethod | staticmethod) else member
+        inner = inner.fget if isinstance(inner, property) else inner
         if isinstance(inner, FunctionType) and (inner := inspect.unwrap(inner)).__module__ == thing.__module__:
             yield inner
 

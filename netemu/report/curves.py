@@ -22,6 +22,7 @@ POINTS = 1_000
 LINES = {"-": "solid", "--": "dashed", ":": "dotted"}
 CROWDED = 4  # With more algorithms than this, each gets one line and no band.
 MARKS = 100  # At most this many faults and jumps are marked.
+ALIKE = 0.05  # Lines within this share of each other hide each other.
 THEORY = "theory"
 OVER_SENSORS: dict[str, tuple[str, Any]] = {
     "worst": ("worst sensor", np.nanmax),
@@ -54,6 +55,10 @@ class Line(NamedTuple):
     band: Array | None = None
     limits: tuple[float, float] | None = None  # of the y axis
     hidden: tuple[str, ...] = ()  # These values are left to the CSV.
+
+    @property
+    def main(self) -> Array:
+        return next(iter(self.values.values()))
 
 
 def all_series(results: dict[str, Stored]) -> list[Series]:
@@ -118,7 +123,7 @@ def _of_scores(series: list[Series], scores: dict[str, Any], view: View) -> Iter
     if "mse" in scores and (view.name == "msd" or any(has_theory(one.data) for one in series)):
         statistic = view.of("msd").statistic or "mean"
         lines = [_over_sensors(one, "mse", statistic, theory=True) for one in series if "mse" in one.data]
-        caption = "The mean-square deviation: ‖θᵢ − θ‖², averaged over runs and sensors."
+        caption = "The mean-square deviation is ‖θᵢ − θ‖², averaged over runs and sensors."
         yield Curves("msd", "Network MSD", caption, "MSD", lines, db=True, by_sensor=True)
 
 
@@ -140,12 +145,13 @@ def _of_the_network(series: list[Series], scores: dict[str, Any], alone: bool, v
 def _chart(curves: Curves, summary: dict[str, Any], view: View) -> Chart:
     (figure, axes), lines, db = view.canvas(), curves.lines, view.in_db(curves.db)
     scaled, unit = (decibels, " (dB)") if db else (np.asarray, "")
-    cut = cut_off([next(iter(line.values.values())) for line in lines], db)
+    cut = cut_off([line.main for line in lines], db)
     notes = cut.notes if curves.log else [""] * len(lines)
-    numbers = pd.concat([_draw(axes, line, curves.x, scaled, unit) for line in lines])
+    pens = [_pen(line, lines[index + 1 :]) for index, line in enumerate(lines)]
+    numbers = pd.concat([_draw(axes, line, pen, curves.x, scaled, unit) for line, pen in zip(lines, pens, strict=True)])
     entries = [
-        (Line2D([], [], **line.series.pen), short(line.series.name) + note)
-        for line, note in zip(lines, notes, strict=True)
+        (Line2D([], [], **pen), short(line.series.name) + note)
+        for line, pen, note in zip(lines, pens, notes, strict=True)
     ]
     key, names = _key(lines), {name for line in lines for name in line.values if name not in (THEORY, *line.hidden)}
     # One statistic is named on the axis, and several in the key.
@@ -178,10 +184,18 @@ def _line(series: Series, name: str, score: dict[str, Any], statistic: str | Non
     return (_mean if score["headline"] == "mean" else by_stretch)(series, name, score["label"])
 
 
-def _draw(axes: Axes, line: Line, x: str, scaled: Any, unit: str) -> pd.DataFrame:
+def _pen(line: Line, later: Sequence[Line]) -> dict[str, Any]:
+    """A line is drawn wider for each later one that would hide it."""
+    alike = (other for other in later if np.array_equal(other.x, line.x) and not other.series.figures["centralized"])
+    hiding = sum(np.isclose(other.main, line.main, rtol=ALIKE, atol=0).mean() > 0.8 for other in alike)
+    wider = {"linewidth": 1.3 + 1.5 * min(hiding, 3)} if hiding and not line.series.figures["centralized"] else {}
+    return line.series.pen | wider
+
+
+def _draw(axes: Axes, line: Line, pen: dict[str, Any], x: str, scaled: Any, unit: str) -> pd.DataFrame:
     """Draws one algorithm, and returns its numbers."""
     columns = {name: scaled(values) for name, values in line.values.items()}
-    shown, pen = [name for name in columns if name not in (THEORY, *line.hidden)], line.series.pen
+    shown = [name for name in columns if name not in (THEORY, *line.hidden)]
     if THEORY in columns:  # The simulation is paler, or it would hide a theory that it matches.
         dark = tuple(0.6 * part for part in to_rgb(line.series.colour))
         axes.plot(line.x, columns[THEORY], "--", color=dark, linewidth=1, zorder=3)

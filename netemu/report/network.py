@@ -81,7 +81,9 @@ def network_chart(data: xr.Dataset, view: View, down: Array | None = None) -> Ch
     axes.scatter(
         points[liars, 0], points[liars, 1], s=2.2 * size, marker="D", facecolors="none", edgecolors="#b30000", zorder=3
     )
-    bar = figure.colorbar(dots, ax=axes, label=measure, shrink=0.8, format=FuncFormatter(power_of_ten))
+    bar = figure.colorbar(
+        dots, ax=axes, label=measure, shrink=0.8, format=FuncFormatter(power_of_ten) if wide else "%g"
+    )
     bar.ax.yaxis.set_minor_formatter(NullFormatter())
     if loss.any():
         figure.colorbar(links, ax=axes, label="% of messages dropped", shrink=0.8)
