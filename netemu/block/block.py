@@ -46,7 +46,9 @@ class Block:
         _keep_freed_memory()
         self._schedule, self._medium = Schedule(spec.faults), Medium(spec)
         self._learners = {
-            index: Learner(algorithm, spec.problems[index], spec.site, spec.who, self._medium.every_link.receiver)
+            index: Learner(
+                algorithm, spec.problems[index], spec.site, spec.who, self._medium.every_link.receiver, spec.fuse
+            )
             for index, algorithm in enumerate(spec.algorithms)
             if not algorithm.centralized
         }

@@ -10,12 +10,15 @@ from netemu.algorithms.base import Algorithm
 from netemu.block.scoring import Scorer, Window
 from netemu.block.spec import Saved, blaming, prefixed, within
 from netemu.core.arrays import Array, BadReturn, Samples, State, checked_state
+from netemu.fusion.loop import FusedSteps
 from netemu.problems.base import Problem
 from netemu.signals.base import Site
 
 
 class Learner:
-    def __init__(self, algorithm: Algorithm, problem: Problem, site: Site, who: str, receiver: Array) -> None:
+    def __init__(
+        self, algorithm: Algorithm, problem: Problem, site: Site, who: str, receiver: Array, fuse: bool = False
+    ) -> None:
         """`receiver` has each link's sensor. A centralized algorithm has no links, and one estimate for all sensors."""
         self.algorithm, self._problem, self._site, self._who, self._receiver = algorithm, problem, site, who, receiver
         self._seen = site.shape
@@ -25,6 +28,7 @@ class Learner:
         self._held = {name: site.own[name] for name in getattr(problem.sample, "_fields", ()) if name in site.own}
         self._by_link: dict[str, int] = {}  # the state's arrays with a row for each link, and how many rows that is
         self._step = 0
+        self._fused = FusedSteps(algorithm, problem.sample, self._held) if fuse else None
         with self._blaming():
             self.state, self._memory = self._fresh()
 
@@ -44,12 +48,15 @@ class Learner:
         """Takes and scores a batch. The flags are (step, sensor): who stands still, and who is not scored."""
         samples = samples if self.algorithm.takes_exponents else samples.unscaled()
         steps, self._step = samples.steps, samples.steps.start
-        history = np.empty((len(steps) + 1, *self._seen))
-        history[0] = self.state.estimate
         with self._blaming():
-            watched = {name: [getattr(self.state, name).copy()] for name in self._watched}
-            self._take_steps(samples, net, halted, history, watched)
-            states = {name: np.array(values) for name, values in watched.items()}
+            memory, prepared = self._prepared(samples, net)
+            steady = self._failed_at.min() > steps.stop and (halted is None or not halted.any())
+            if self._fused and steady and (fused := self._fused.take(self.state, samples, prepared, net)):
+                self.state = State(**{name: values[-1] for name, values in fused.items()})
+                history, states = fused["estimate"], {name: fused[name] for name in self._watched}
+            else:
+                history, states = self._take_steps(samples, prepared, net, halted)
+            self._memory = _contiguous(memory)
         scored = np.ones(samples.taken.shape, bool) if unscored is None else ~unscored
         if steps.start == 0:  # the start is scored as if it had followed a step with no samples
             nothing = samples.part(slice(1)).without(np.ones((1, 1), bool))
@@ -67,13 +74,16 @@ class Learner:
         self.scorer.add(first, history[1:], scores, scored)
 
     def _take_steps(
-        self, samples: Samples, net: Any, halted: Array | None, history: Array, watched: dict[str, list[Array]]
-    ) -> None:
+        self, samples: Samples, prepared: tuple[Array, ...], net: Any, halted: Array | None
+    ) -> tuple[Array, Saved]:
+        """Returns the estimates and the watched arrays, before the batch and after each step."""
+        history = np.empty((len(samples.steps) + 1, *self._seen))
+        history[0] = self.state.estimate
+        watched = {name: [getattr(self.state, name).copy()] for name in self._watched}
         step, state, layout = self.algorithm.step, self.state, _layout(self.state)
         names = sorted(vars(state))
         first_failure = int(self._failed_at.min())
         fresh = self._fresh()[0] if first_failure <= samples.steps.stop else None
-        memory, prepared = self._prepared(samples, net)
         for row, sample in enumerate(self._each_sample(samples, prepared)):
             self._step = sample.step
             net.begin_step(row)
@@ -90,7 +100,8 @@ class Learner:
             if fresh is not None and first_failure <= sample.step + 1:
                 # A run that has failed is held at the start, as the algorithm may choke on its numbers.
                 state = _either(self._failed_at <= sample.step + 1, fresh, state)
-        self.state, self._memory = _contiguous(state), _contiguous(memory)
+        self.state = _contiguous(state)
+        return history, {name: np.array(values) for name, values in watched.items()}
 
     def _each_sample(self, samples: Samples, prepared: tuple[Array, ...]) -> Iterator[Any]:
         """Cuts a batch into the problem's samples. A field that the signal lacks is None."""

@@ -13,6 +13,7 @@ from netemu.block.wire import Wire
 from netemu.core.arrays import Array, BadReturn
 from netemu.core.random import Stream
 from netemu.core.sums import pull, total
+from netemu.fusion.loop import Wiring
 
 CONFIRMING = 2**30  # what `confirm` puts in a frame's header, as it has no channel
 
@@ -52,6 +53,30 @@ class BlockNeighbours(Exchanges):
             out,
         )
         return out.reshape(value.shape)
+
+    @property
+    def is_plain(self) -> bool:
+        """Whether this batch's messages arrive as they were sent or not at all, and are summed by their weights."""
+        return self._untouched and not self._combine
+
+    def wiring(self, widths: list[int]) -> Wiring:
+        """Counts a message of each of these widths at every step of a plain batch, for fused steps to exchange."""
+        for number, width in enumerate(widths):
+            channel = self._channels[number] = self._opened(
+                number, (self._sensors, width, self._runs), (self._sensors,)
+            )
+            channel.widths[:] = [width] * len(self._steps)
+        links, lost = self._links, [self._channels[number].masks.lost for number in range(len(widths))]
+        interleave = partial(self._wire.interleave, self._steps, self._algorithm, links.talking)
+        return Wiring(
+            links.first,
+            links.rows,
+            self._weights,
+            self._changing,
+            self._renormalize,
+            lost,
+            None if self._wire.is_alone else interleave,
+        )
 
     def gather(self, value: Array, send: Array | None = None) -> Inbox:
         self._refuse("gather", self._combine)

@@ -124,9 +124,13 @@ def _reduce(
             for i in range(sensors):
                 value = values[s, i, 0]
                 if scored[s, i] and value == value:
-                    total, count, largest = total + value, count + 1, max(largest, value)
+                    total, count, largest = total + value, count + 1, value if value > largest else largest
             sums[s, 0, 0], sums[s, 1, 0], worst[s, 0] = total, count, largest
-        for i in range(sensors if runs > 1 else 0):
+            row, going = kept_row[s], first + s < failed_at[0]
+            for i in range(sensors if row != NOT_KEPT else 0):
+                by_sensor[row, i, 0] = 0.0 + values[s, i, 0] if going else 0.0
+            continue
+        for i in range(sensors):
             for r in range(runs if scored[s, i] else 0):
                 value = values[s, i, r]
                 sums[s, 0, r] += value if value == value else 0.0

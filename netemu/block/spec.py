@@ -68,6 +68,7 @@ class BlockSpec:
     diverge_above: float = math.inf
     batch: int = 1  # steps that are drawn, prepared and scored at a time
     keep_messages: bool = False
+    fuse: bool = False  # whether the work is long enough to repay compiling its steps
 
     @property
     def members(self) -> Array | slice:

@@ -5,6 +5,7 @@ import numpy as np
 from netemu.block.spec import BlockSpec
 from netemu.core.arrays import Array
 from netemu.core.errors import RunFailed
+from netemu.fusion.loop import Stages
 
 END_OF_WINDOW = -1
 Header = tuple[int, ...]  # step, algorithm, channel, size
@@ -18,6 +19,11 @@ class Wire:
     def __init__(self, spec: BlockSpec) -> None:
         self._spec, self._peers = spec, spec.peers
 
+    @property
+    def is_alone(self) -> bool:
+        """Whether `swap` only hands back what it is given."""
+        return not self._peers
+
     def swap(
         self, own: Array, step: int, algorithm: int, channel: int, by_link: bool = False, talking: Array | None = None
     ) -> Array:
@@ -26,6 +32,17 @@ class Wire:
         Returns the array that the route's `rows` point into. It lasts until the next swap. This wire has no peers.
         """
         return own
+
+    def interleave(self, steps: range, algorithm: int, talking: Array | None, stages: Stages) -> None:
+        """Takes a batch of fused steps, with their exchanges. `talking` is (step, peer)."""
+        sensors = len(self._spec.site.sensors)
+        for row, step in enumerate(steps):
+            stages.functions[0](stages.table, sensors, row)
+            for channel, sent in enumerate(stages.sent):
+                own, peers = sent[row % len(sent), None], None if talking is None else talking[row]
+                source = self.swap(own, step, algorithm, channel, False, peers)
+                stages.heard[channel][:] = source.ctypes.data, 0
+                stages.functions[channel + 1](stages.table, sensors, row)
 
     def interrupt(self) -> None:
         """Wakes whoever waits on it, here or at a peer."""

@@ -1,6 +1,7 @@
 """Cuts a plan into blocks of sensors and tiles of runs."""
 
 import itertools
+import math
 from collections.abc import Sequence
 from typing import Any
 
@@ -12,6 +13,7 @@ from netemu.core.arrays import Array
 from netemu.core.errors import some
 from netemu.core.graph import Graph
 from netemu.core.matrices import sparse_matrix
+from netemu.fusion.purity import Purity
 from netemu.scenario.plan import Plan
 
 # A batch's arrays should stay in the processor's cache.
@@ -19,8 +21,12 @@ BATCH_VALUES = 350_000
 LONGEST_BATCH = 512
 # Where under one link in this many is present at once, a long batch would list many that are mostly absent.
 FLEETING, FLEETING_BATCH = 4, 32
-TILE_VALUES = 70_000
+# Fused steps pay nothing for each operation, so their tiles can be small enough for a faster cache.
+TILE_VALUES, FUSED_TILE_VALUES = 70_000, 18_000
 THREAD_VALUES = 50_000  # less work than this in a step does not pay for a thread
+# Python's own cost for a step is that of so many values, and so many values in all repay compiling the steps.
+STEP_VALUES, FUSED_VALUES = 10_000, 40_000_000
+SHARERS = 16  # Blocks share one compiling, but loading the code costs each of them a sixteenth of that.
 
 
 def cut(
@@ -36,6 +42,7 @@ def cut(
     if (np.diff(owner) < 0).any():
         stretches, incoming = members, _grouped(owner[graph.links.receiver], blocks)
     shared = _shared(plan, keep_messages)
+    shared["fuse"] = _repays_fusing(plan, blocks)
     shared["batch"] = _batch_steps(plan, members, incoming, max(map(len, tiles)))
     blanked = [
         fault.model_copy(update={k: None for k in fault.naming if hasattr(fault, k)}) for fault, _ in plan.faults
@@ -91,6 +98,21 @@ def _shared(plan: Plan, keep_messages: bool) -> dict[str, Any]:
     }
 
 
+def _repays_fusing(plan: Plan, blocks: int = 1) -> bool:
+    return plan.steps * (STEP_VALUES * min(blocks, SHARERS) + math.prod(plan.shape)) >= FUSED_VALUES
+
+
+def _is_likely_fused(plan: Plan) -> bool:
+    """Guesses whether all steps will be fused. A wrong guess costs only time."""
+    if plan.scenario.on_loss == "hold" or any(fault.alters_messages or fault.longest_delay for fault, _ in plan.faults):
+        return False
+    return _repays_fusing(plan) and all(
+        one.centralized
+        or (Purity(one).holds() and not (one.combine_rule or needs.gather or needs.push or needs.silence))
+        for one, needs in zip(plan.scenario.algorithms, plan.needs, strict=True)
+    )
+
+
 def _routes(own: list, incoming: list, wanted: Array, holder: Array, names: list[str] | None) -> list[Route]:
     """Returns each block's route for an array of the whole network's, such as one with a row for each sensor.
 
@@ -130,7 +152,7 @@ def for_threads(plan: Plan, threads: int) -> tuple[int, list[range]]:
     groups = -(-runs // GROUP)
     if groups == 1:
         return int(np.clip(each * runs // THREAD_VALUES, 1, min(threads, len(plan.graph)))), [range(runs)]
-    wanted = round(runs * each / TILE_VALUES)
+    wanted = round(runs * each / (FUSED_TILE_VALUES if _is_likely_fused(plan) else TILE_VALUES))
     count = int(np.clip(threads * round(wanted / threads) or wanted, 1, groups))
     edges = [min(runs, GROUP * (groups * tile // count)) for tile in range(count + 1)]
     return 1, [range(low, high) for low, high in itertools.pairwise(edges)]

@@ -82,6 +82,27 @@ def prefetch(typing: Any, address: Any) -> Any:
     return types.void(address), generate
 
 
+@intrinsic
+def floats_at(typing: Any, address: Any) -> Any:
+    """Turns an address into a pointer for `numba.carray`, from within a kernel."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return builder.inttoptr(arguments[0], context.get_value_type(signature.return_type))
+
+    return types.CPointer(types.float64)(address), generate
+
+
+@intrinsic
+def call_at(typing: Any, address: Any, first: Any, second: Any, third: Any) -> Any:
+    """Calls the machine code at an address with three integers, from within a kernel."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        kind = ir.FunctionType(ir.VoidType(), [ir.IntType(64)] * 3)
+        builder.call(builder.inttoptr(arguments[0], kind.as_pointer()), arguments[1:])
+
+    return types.void(*[types.int64] * 4), generate
+
+
 def compile_all() -> None:
     """Compiles every kernel now: before the first step, and before many actors would each do the same."""
     for compiler in _compilers:

@@ -22,7 +22,7 @@ from numba.core.caching import NullCache
 from numba.core.compiler import CompileResult
 from numba.core.serialize import dumps
 
-MOST_FILES = 128  # room for every kernel in several versions, or for several kinds of processor
+MOST_FILES = 128  # of each suffix: room for every kernel in several versions, or for several kinds of processor
 LIBRARIES = {"llvmlite", "numba", "numpy", *sys.stdlib_module_names}  # their versions stand for their contents
 
 
@@ -35,24 +35,37 @@ class KernelCache(NullCache):
     def load_overload(self, signature: Any, context: Any) -> Any:
         context.refresh()
         self._name = self._file_name(signature, context)
-        for folder in _folders():
-            with suppress(OSError, EOFError, pickle.UnpicklingError):  # it is absent or cut short
-                return CompileResult._rebuild(context, *pickle.loads((folder / self._name).read_bytes()))
-        return None
+        stored = kept(self._name)
+        return None if stored is None else CompileResult._rebuild(context, *stored)
 
     def save_overload(self, signature: Any, compiled: Any) -> None:
-        """With nowhere to write, each process compiles for itself."""
-        if compiled.library.has_dynamic_globals:  # it holds addresses within this process
-            return
-        for folder in _folders():
-            with suppress(OSError):
-                return _store(folder / self._name, dumps(compiled._reduce()))
+        if not compiled.library.has_dynamic_globals:  # those are addresses within this process
+            keep(self._name, dumps(compiled._reduce()))
 
     def _file_name(self, signature: Any, context: Any) -> str:
         tools = sys.version, numba.__version__, np.__version__, numba.config.BOUNDSCHECK, numba.config.OPT
         home = self._dispatcher.py_func.__module__  # which the stored code imports when it is loaded
         parts = [*tools, home, context.codegen().magic_tuple(), signature, *_ingredients(self._dispatcher, (), set())]
-        return f"{self._dispatcher.__name__}-{hashlib.sha256(repr(parts).encode()).hexdigest()[:32]}.kernel"
+        return f"{self._dispatcher.__name__}-{digest(parts)}.kernel"
+
+
+def digest(parts: list) -> str:
+    return hashlib.sha256(repr(parts).encode()).hexdigest()[:32]
+
+
+def kept(name: str) -> Any:
+    """Returns what was pickled under this name, or None."""
+    for folder in _folders():
+        with suppress(OSError, EOFError, pickle.UnpicklingError):  # it is absent or cut short
+            return pickle.loads((folder / name).read_bytes())
+    return None
+
+
+def keep(name: str, pickled: bytes) -> None:
+    """With nowhere to write, each process compiles for itself."""
+    for folder in _folders():
+        with suppress(OSError):
+            return _store(folder / name, pickled)
 
 
 def _ingredients(thing: Any, names: tuple[str, ...], seen: set[Callable]) -> Iterator[object]:
@@ -109,12 +122,12 @@ def _folders() -> Iterator[Path]:
 
 def _store(file: Path, contents: bytes) -> None:
     file.parent.mkdir(parents=True, exist_ok=True)
-    draft = file.with_suffix(f".{os.urandom(8).hex()}.kernel")
+    draft = file.with_suffix(f".{os.urandom(8).hex()}{file.suffix}")
     try:
         draft.write_bytes(contents)
         draft.replace(file)
     finally:
         draft.unlink(missing_ok=True)
     with suppress(FileNotFoundError):  # another process is clearing up too
-        for old in sorted(file.parent.glob("*.kernel"), key=os.path.getmtime)[:-MOST_FILES]:
+        for old in sorted(file.parent.glob(f"*{file.suffix}"), key=os.path.getmtime)[:-MOST_FILES]:
             old.unlink()

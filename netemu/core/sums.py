@@ -17,6 +17,8 @@ NOTHING_LOST = np.zeros((0, 0, 0), bool)
 
 def dot(a: Array, b: Array) -> Array:
     """Returns Σ a·b over components, which takes (..., component, run) to (..., 1, run)."""
+    if hasattr(a, "traced_dot"):  # a stand-in for an array, while a step is being fused
+        return a.traced_dot(b)
     if (shape := a.shape) != b.shape:
         return dot(*np.broadcast_arrays(a, b))
     if len(shape) < 2 or not shape[-2]:
@@ -102,6 +104,9 @@ def pull(
     """
     steps, sensors, components, runs = own.shape
     width = components * runs
+    if width == 1 and not lost.size and not changing:
+        _pull_numbers(own.reshape(steps, -1), source.reshape(steps, -1), first, rows, weights[0], mixed, out)
+        return
     mine, theirs, total = own.reshape(-1), source.reshape(-1), out.reshape(-1)
     share = np.empty(runs if renormalize else 0)
     scattered = 1 < width <= SHORT_ROW and source.size > PAST_CACHE * steps
@@ -126,11 +131,6 @@ def pull(
                     a, x = now[e], U((base + rows[e]) * width)
                     for t in range(U(width if a else 0)):
                         total[at + t] += a * (mine[at + t] - theirs[x + t])
-            elif width == 1:
-                gap = 0.0
-                for e in range(low, high):
-                    gap += now[e] * (mine[at] - theirs[U(base + rows[e])])
-                total[at] = gap
             else:
                 for t in range(U(width)):
                     total[at + t] = 0.0
@@ -152,6 +152,31 @@ def pull(
             if mixed:
                 for t in range(U(width)):
                     total[at + t] = mine[at + t] - total[at + t]
+
+
+@inline
+def _pull_numbers(
+    own: Array, source: Array, first: Array, rows: Array, weights: Array, mixed: bool, out: Array
+) -> None:
+    """Does `pull` for messages of one number. Four steps at a time share the work of finding the neighbours."""
+    steps, sensors = own.shape
+    for s in range(U(0), U(steps - steps % 4), U(4)):
+        t, u, v = s + U(1), s + U(2), s + U(3)
+        for i in range(sensors):
+            a = b = c = d = 0.0
+            for e in range(U(first[i]), U(first[i + 1])):
+                weight, j = weights[e], U(rows[e])
+                a, b = a + weight * (own[s, i] - source[s, j]), b + weight * (own[t, i] - source[t, j])
+                c, d = c + weight * (own[u, i] - source[u, j]), d + weight * (own[v, i] - source[v, j])
+            if mixed:
+                a, b, c, d = own[s, i] - a, own[t, i] - b, own[u, i] - c, own[v, i] - d
+            out[s, i, 0, 0], out[t, i, 0, 0], out[u, i, 0, 0], out[v, i, 0, 0] = a, b, c, d
+    for s in range(U(steps - steps % 4), U(steps)):
+        for i in range(sensors):
+            a = 0.0
+            for e in range(U(first[i]), U(first[i + 1])):
+                a += weights[e] * (own[s, i] - source[s, U(rows[e])])
+            out[s, i, 0, 0] = own[s, i] - a if mixed else a
 
 
 @inline

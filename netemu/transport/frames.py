@@ -7,10 +7,10 @@ a core every cache is cold, and the same loop in Python takes half of a step's t
 import select
 
 import numpy as np
-from numba import types
+from numba import carray, njit, types
 
 from netemu.core.arrays import Array
-from netemu.core.compiled import In4, Ints1, Ints2, Out4, OutInts1, inline, kernel
+from netemu.core.compiled import In4, Ints1, Ints2, Out4, OutInts1, call_at, floats_at, inline, kernel
 
 HEADER = 4  # int64s: step, algorithm, channel, numbers for each sensor
 # A peer's row in the table: its socket, its stretch of `rows`, and its stretch of the sensors in `source`.
@@ -26,8 +26,7 @@ READABLE, WRITABLE = select.POLLIN, select.POLLOUT
 BROKEN = select.POLLERR | select.POLLHUP | select.POLLNVAL
 
 
-@kernel
-def trade(
+def _trade(
     step: int,
     algorithm: int,
     channel: int,
@@ -99,6 +98,40 @@ def trade(
         for p in range(count):
             theirs = whole[s, peers[p, RECEIVE_FROM] : peers[p, RECEIVE_TO]].reshape(-1)
             _copy(numbers[got_start[p] // 8 + HEADER + s * len(theirs) :], theirs)
+    return DONE
+
+
+trade, _trade_within = kernel(_trade), njit(error_model="numpy")(_trade)
+
+
+@kernel
+def trade_steps(
+    start: int,
+    stop: int,
+    algorithm: int,
+    table: int,
+    stages: Ints1,
+    channels: Ints2,
+    sensors: int,
+    peers: Ints2,
+    rows: Ints1,
+    scratch: OutInts1,
+    status: OutInts1,
+) -> int:
+    """Takes fused steps, and trades between their stages, which are given by their addresses.
+
+    A channel's row has the address of what it sends and its bytes for a step, that of its source, and its width.
+    """
+    for row in range(stop - start):
+        call_at(stages[0], table, sensors, row)
+        for channel in range(len(channels)):
+            sent, stride, heard, width = channels[channel]
+            own = carray(floats_at(sent + row * stride), (1, sensors, width, 1))
+            source = carray(floats_at(heard), (1, peers[-1, RECEIVE_TO], width, 1))
+            outcome = _trade_within(start + row, algorithm, channel, own, peers, rows, scratch, source, status)
+            if outcome != DONE:
+                return outcome
+            call_at(stages[channel + 1], table, sensors, row)
     return DONE
 
 

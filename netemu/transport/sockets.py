@@ -1,5 +1,6 @@
 """The wire between actors."""
 
+import ctypes
 import itertools
 import socket
 from contextlib import suppress
@@ -9,6 +10,7 @@ import numpy as np
 from netemu.block.spec import BlockSpec, Route
 from netemu.block.wire import PeerLost, Wire
 from netemu.core.arrays import Array
+from netemu.fusion.loop import Stages
 from netemu.transport import frames
 
 KEPT_SHAPES = 4  # of messages, with their buffers
@@ -45,30 +47,46 @@ class SocketWire(Wire):
         table, rows, scratch, source, small = self._buffers.get((own.shape, by_link)) or self._allocate(
             own.shape, by_link
         )
+        self._begin(small)
+        spoken_to = table if talking is None else table[talking]
+        outcome = frames.trade(step, algorithm, channel, own, spoken_to, rows, scratch, source, self._status)
+        self._end(outcome, scratch, talking)
+        return source
+
+    def interleave(self, steps: range, algorithm: int, talking: Array | None, stages: Stages) -> None:
+        """Stays in compiled code for the whole batch, if every step has the same peers."""
+        if talking is not None:
+            return super().interleave(steps, algorithm, talking, stages)
+        shapes = [(1, *sent.shape[1:]) for sent in stages.sent]
+        buffers = [self._buffers.get((shape, False)) or self._allocate(shape, False) for shape in shapes]
+        channels = []
+        for sent, heard, (*_, source, _) in zip(stages.sent, stages.heard, buffers, strict=True):
+            heard[:] = source.ctypes.data, 0
+            channels.append((sent.ctypes.data, sent.strides[0] * (len(sent) > 1), heard[0], sent[0, 0].size))
+        table, rows, scratch, _, small = max(buffers, key=lambda each: len(each[2]))  # what fits the widest fits all
+        addresses = np.array([ctypes.cast(function, ctypes.c_void_p).value for function in stages.functions])
+        fused = stages.table, addresses, np.array(channels), shapes[0][1]
+        self._begin(small)
+        outcome = frames.trade_steps(steps.start, steps.stop, algorithm, *fused, table, rows, scratch, self._status)
+        self._end(outcome, scratch, None)
+
+    def _begin(self, small: bool) -> None:
         if small != self._blocking:
             self._blocking = small
             for connection in self._sockets:
                 connection.setblocking(small)
         self._waiting = True
-        outcome = frames.trade(
-            step,
-            algorithm,
-            channel,
-            own,
-            table if talking is None else table[talking],
-            rows,
-            scratch,
-            source,
-            self._status,
-        )
+
+    def _end(self, outcome: int, scratch: Array, talking: Array | None) -> None:
+        """Raises if the trade has failed. `scratch` begins with the header that was last sent."""
         self._waiting = False
         if outcome == frames.DONE:
-            return source
+            return
         spoken_to = self._peers if talking is None else list(itertools.compress(self._peers, talking))
         peer, theirs = spoken_to[self._status[frames.CULPRIT]], tuple(self._status[frames.THEIRS :].tolist())
         if outcome == frames.LOST:
             raise PeerLost(f"the connection between {self._spec.who} and {peer.who} ended")
-        raise self._mismatch(peer.who, (step, algorithm, channel), theirs)
+        raise self._mismatch(peer.who, tuple(scratch[:3].tolist()), theirs)
 
     def interrupt(self) -> None:
         for connection in self._sockets:

@@ -27,11 +27,15 @@ class ThreadWire(Wire):
         super().__init__(spec)
         self._shared, self._turn = shared, 0
 
+    @property
+    def is_alone(self) -> bool:
+        return len(self._shared.specs) == 1
+
     def swap(
         self, own: Array, step: int, algorithm: int, channel: int, by_link: bool = False, talking: Array | None = None
     ) -> Array:
         shared, turn = self._shared, self._turn
-        if len(shared.specs) == 1:
+        if self.is_alone:
             return own
         rows, members = (shared.links, self._spec.link_ids) if by_link else (shared.sensors, self._spec.members)
         self._turn, size = 1 - turn, len(own) * rows * own.shape[2] * own.shape[3]
