@@ -2,6 +2,7 @@
 
 import json
 import os
+import shutil
 import subprocess
 import sys
 import tempfile
@@ -38,12 +39,21 @@ def timed(*command: object, env: dict[str, str] | None = None) -> Timed:
     return Timed(time.perf_counter() - began, usage.ru_maxrss * 1024 / 1e9, output)
 
 
-def netemu(command: str, scenario: Path, *options: object, out: Path | None = None, **changes: object) -> Timed:
-    """The command, with its output in `out` or else a scratch folder."""
+def netemu(
+    command: str, scenario: Path, *options: object, out: Path | None = None, cold: bool = False, **changes: object
+) -> Timed:
+    """The command, with its output in `out` or else a scratch folder. A `cold` one finds nothing compiled."""
     settings = [word for key, value in changes.items() for word in ("--set", f"{key}={json.dumps(value)}")]
-    with tempfile.TemporaryDirectory() as scratch:
+    with tempfile.TemporaryDirectory() as scratch, tempfile.TemporaryDirectory() as home:
         where = [] if command == "check" else ["--out", out or scratch]
-        return timed(BIN / "netemu", command, scenario, "--json", *where, *options, *settings)
+        env = _with_nothing_compiled(home) if cold else None
+        return timed(BIN / "netemu", command, scenario, "--json", *where, *options, *settings, env=env)
+
+
+def _with_nothing_compiled(home: str) -> dict[str, str]:
+    """Returns an environment with a copy of the package, and with empty folders wherever kernels may be kept."""
+    shutil.copytree(HERE.parent / "netemu", Path(home, "netemu"), ignore=shutil.ignore_patterns("kernels"))
+    return {**os.environ, **dict.fromkeys(("PYTHONPATH", "NUMBA_CACHE_DIR", "XDG_CACHE_HOME", "TMPDIR"), home)}
 
 
 def row(*cells: object) -> None:
