@@ -4,9 +4,10 @@ from typing import ClassVar, Literal
 
 from pydantic import PositiveFloat
 
-from netemu.algorithms.base import Algorithm, LMSForm, Neighbours
+from netemu.algorithms.base import Algorithm, Facts, LMSForm, Neighbours
 from netemu.algorithms.centralized_sg import over_sensors
 from netemu.algorithms.lms import innovation
+from netemu.algorithms.stalling import advice_on_log
 from netemu.core.arrays import Sample, State
 
 
@@ -21,6 +22,9 @@ class CentralizedLMS(Algorithm):
     @property
     def lms_form(self) -> LMSForm | None:
         return LMSForm(self.mu) if type(self) is CentralizedLMS else None
+
+    def advice_when_far(self, facts: Facts) -> str | None:
+        return advice_on_log(facts.signals, centralized=True)
 
     def step(self, state: State, sample: Sample, net: Neighbours) -> State:
         pulls = innovation(sample, state.estimate, self.mu / len(sample.phi))

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import ClassVar, Literal, Self
 
 import numpy as np
+from pydantic import PositiveFloat
 
 from netemu.algorithms.base import Algorithm, Neighbours
 from netemu.algorithms.sg import Gradient
@@ -15,6 +16,8 @@ class CentralizedSG(Gradient):
     """r += Σ_i ‖φ_i‖², then θ += μ Σ_i φ_i e_i / r."""
 
     kind: Literal["centralized-sg"] = "centralized-sg"
+    mu: PositiveFloat = 0.25
+
     centralized: ClassVar[bool] = True
 
     @classmethod
@@ -22,7 +25,10 @@ class CentralizedSG(Gradient):
         gradients = (algorithm for algorithm in algorithms if isinstance(algorithm, Gradient))
         if (first := next(gradients, None)) is None:
             return cls()
-        return cls(**first.model_dump(include={"mu", "forgetting", "gain", *["initial"] * (not first.starts_apart)}))
+        mu = np.mean(list(first.mu.values()) if isinstance(first.mu, dict) else first.mu)
+        return cls(
+            mu=float(mu), **first.model_dump(include={"forgetting", "gain", *["initial"] * (not first.starts_apart)})
+        )
 
     def prepare(self, memory: State, samples: Samples, net: Neighbours) -> tuple[State, tuple[Array, ...]]:
         common, share = None, np.ones_like(samples.y)

@@ -2,8 +2,9 @@
 
 from typing import ClassVar, Literal
 
-from netemu.algorithms.base import Algorithm, LMSForm, Neighbours, StepSize
+from netemu.algorithms.base import Algorithm, Facts, LMSForm, Neighbours, StepSize
 from netemu.algorithms.lms import innovation
+from netemu.algorithms.stalling import advice_on_log
 from netemu.core.arrays import Sample, State
 
 
@@ -18,6 +19,9 @@ class ConsensusLMS(Algorithm):
     @property
     def lms_form(self) -> LMSForm | None:
         return LMSForm(self.mu, "beside") if type(self) is ConsensusLMS else None
+
+    def advice_when_far(self, facts: Facts) -> str | None:
+        return advice_on_log(facts.signals)
 
     def step(self, state: State, sample: Sample, net: Neighbours) -> State:
         return State(estimate=net.mix(state.estimate) + innovation(sample, state.estimate, self.mu))

@@ -5,8 +5,9 @@ from typing import Annotated, ClassVar, Literal, Self
 import numpy as np
 from pydantic import Field, model_validator
 
-from netemu.algorithms.base import Algorithm, LMSForm, Needs, Neighbours, StepSize
+from netemu.algorithms.base import Algorithm, Facts, LMSForm, Needs, Neighbours, StepSize
 from netemu.algorithms.lms import innovation
+from netemu.algorithms.stalling import advice_on_log
 from netemu.core.arrays import Array, Sample, State
 from netemu.core.errors import BadInput
 from netemu.core.scaled import FLOOR
@@ -29,6 +30,9 @@ class Diffusion(Algorithm):
     def network_needs(self) -> Needs:
         adaptive = bool(self.adaptive_weights)
         return Needs(gather=adaptive, link_state=adaptive, own_weights=adaptive)
+
+    def advice_when_far(self, facts: Facts) -> str | None:
+        return advice_on_log(facts.signals)
 
     def start(self, estimate: Array) -> State:
         return State(estimate=estimate, **({"own_g": np.ones_like(estimate[:, :1])} if self.adaptive_weights else {}))

@@ -53,7 +53,9 @@ class DistributedSG(Gradient):
         rule = PaperRule(self.initial or [], self.mu, self.forgetting, self.gain, self.nu, rounds)
         return (
             rule
-            if type(self) is DistributedSG and not (self.combine_rule or self.send_rule or self.weights_rule)
+            if type(self) is DistributedSG
+            and self.has_one_mu
+            and not (self.combine_rule or self.send_rule or self.weights_rule)
             else None
         )
 
@@ -69,9 +71,13 @@ class DistributedSG(Gradient):
 
     def theory_conditions(self, facts: Facts) -> Iterator[Condition]:
         yield from facts.ideal_conditions
-        name, bound = self.name, self.mu * (1 + 4 * self.nu)
+        name, bound = self.name, np.max(self.mu) * (1 + 4 * self.nu)
         unstable = f"{name}: μ(1+4ν) is {bound:.3g}, not below 1, so the theory does not promise stability."
         yield Condition(f"{name}: μ(1+4ν) < 1", bound < 1, f"{bound:.4g}", unstable, warns=True)
+        if not self.has_one_mu:
+            yield Condition(
+                f"{name}: all sensors have one μ", False, "each has its own", f"{name}: μ differs by sensor."
+            )
         if (self.forgetting, self.gain, self.consensus) != (1, 1, "diffused"):
             changed = "forgetting, gain or consensus is changed"
             yield Condition(f"{name}: the rule is the paper's", False, changed, f"{name}: {changed} from the paper's.")

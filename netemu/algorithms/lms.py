@@ -2,7 +2,8 @@
 
 from typing import ClassVar, Literal
 
-from netemu.algorithms.base import Algorithm, LMSForm, Neighbours, StepSize
+from netemu.algorithms.base import Algorithm, Facts, LMSForm, Neighbours, StepSize
+from netemu.algorithms.stalling import advice_on_log
 from netemu.core.arrays import Array, Sample, State
 from netemu.core.sums import dot
 
@@ -23,6 +24,9 @@ class LMS(Algorithm):
     @property
     def lms_form(self) -> LMSForm | None:
         return LMSForm(self.mu) if type(self) is LMS else None
+
+    def advice_when_far(self, facts: Facts) -> str | None:
+        return advice_on_log(facts.signals, alone=True)
 
     def step(self, state: State, sample: Sample, net: Neighbours) -> State:
         return State(estimate=state.estimate + innovation(sample, state.estimate, self.mu))

@@ -45,6 +45,8 @@ class TotalLeastSquares(MinorRule):
         if isinstance(self.regressor_std, list) and len(self.regressor_std) != facts.parameters:
             message = f"lists {len(self.regressor_std)} levels for {facts.parameters} parameters"
             raise BadInput(message, "regressor_std")
+        if Moments.of(facts.signals).source.whitening is not None:
+            raise BadInput("total least squares cannot use whitened regressors, as their noise is no longer even")
         return super().settle(facts)
 
     def theory_conditions(self, facts: Facts) -> Iterator[Condition]:

@@ -105,6 +105,17 @@ class Problem:
         """Returns the form of `other` that is nearest to `estimate`, if an answer has several. Parameters come last."""
         return other
 
+    def in_users_units(self, estimates: Array) -> Array:
+        """Returns estimates as the user is to see them, if the algorithms work in other units. Parameters come last."""
+        return estimates
+
+    def in_working_units(self, estimates: Array) -> Array:
+        return estimates
+
+    def holdout_mse(self, signals: Measurements, estimates: Array) -> Array | None:
+        """Returns each sensor's error on a log's held-out part, given (run, sensor, parameter) in the user's units."""
+        return None
+
     def variables(self, signals: Measurements) -> dict[str, tuple[Any, ...]]:
         """Returns what it adds to the dataset."""
         return {}

@@ -80,12 +80,13 @@ def _scale_notes(moments: Moments) -> list[str]:
         if 0 < own * STALLING_RATIO < size[largest]:
             notes.append(
                 f"The regressor {name} is {size[largest] / own:,.0f} times smaller than {names[largest]} ({own:.3g} "
-                f"against {size[largest]:.3g}), which will stall a gradient method; even them out with scale."
+                f"against {size[largest]:.3g}), which will stall a gradient method; state whiten: true, "
+                "or even them out with scale."
             )
     alike = np.abs(moment / np.outer(size, size).clip(1e-300)) > 1 - 0.5 / STALLING_RATIO**2
     for a, b in np.argwhere(np.triu(alike, 1))[:5]:
         notes.append(
             f"The regressors {names[a]} and {names[b]} are almost proportional, which will stall a gradient method; "
-            "take their means off with offset."
+            "state whiten: true, or take their means off with offset."
         )
     return notes

@@ -35,6 +35,8 @@ class MinorComponent(Problem):
             raise BadInput("has no estimate of θ to control the plant with")
         if moments.source.explodes:
             raise BadInput("cannot follow exploding signals, which have no fixed minor component")
+        if moments.source.whitening is not None:
+            raise BadInput("cannot use whitened regressors, as all their directions are equally strong")
         self._vector = moments.minor_component
 
     def score(self, history: Array, samples: Samples, truth: Array | None, states: dict[str, Array]) -> Scores:

@@ -9,10 +9,11 @@ import numpy as np
 from netemu.core.arrays import Array, Samples
 from netemu.core.compiled import Flags2, In3, In4, Out3, OutFlags3, kernel
 from netemu.core.errors import BadInput
-from netemu.core.sums import dot
+from netemu.core.sums import dot, transform
 from netemu.problems.base import MSE, Findings, Problem, Score, Scores
 from netemu.problems.excitation import excitation
-from netemu.signals.base import Measurements
+from netemu.problems.holdout import baselines, holdout_mse
+from netemu.signals.base import Measurements, Site
 from netemu.signals.moments import Moments
 
 # ‖φ‖² past this has overflowed, or will in the next sum.
@@ -45,9 +46,10 @@ class Regression(Problem):
         # For an exploding signal, prediction errors are relative to 1 + ‖φ‖².
         label = "relative " * source.explodes + PREDICTION_ERROR.label
         self.scores = {"mse": MSE, "prediction_error": PREDICTION_ERROR._replace(label=label)}
+        self._basis = source.whitening
         self._has_emse = bool(source.true_theta) and not source.explodes
         if source.pooled_theta:
-            self.drawn, self.stand_in = ("mse", "prediction_error"), "the pooled least squares of the whole log"
+            self.drawn, self.stand_in = ("mse", "prediction_error"), f"the pooled least squares of {source.pooled_from}"
             self.advice = (
                 "Least squares, as in diffusion-ls, does not mind regressors that move together or differ in size."
             )
@@ -59,6 +61,19 @@ class Regression(Problem):
         scoring.scores, scoring.drawn = {**self.scores, "emse": EMSE}, (*self.drawn, "emse")
         return scoring
 
+    def first_estimate(self, site: Site, initial: list[float] | None, centralized: bool) -> Array:
+        start = super().first_estimate(site, initial, centralized)
+        return start if self._basis is None else _times(np.linalg.inv(self._basis), start)
+
+    def in_users_units(self, estimates: Array) -> Array:
+        return estimates if self._basis is None else estimates @ self._basis.T
+
+    def in_working_units(self, estimates: Array) -> Array:
+        return estimates if self._basis is None else estimates @ np.linalg.inv(self._basis).T
+
+    def holdout_mse(self, signals: Measurements, estimates: Array) -> Array | None:
+        return holdout_mse(signals.holdout, estimates) if signals.holdout else None
+
     def score(self, history: Array, samples: Samples, truth: Array | None, states: dict[str, Array]) -> Scores:
         steps, sensors, parameters, runs = samples.phi.shape
         assert truth is not None and history.shape == (steps + 1, sensors, parameters, runs)
@@ -68,6 +83,9 @@ class Regression(Problem):
         _score(
             history, samples.phi, samples.y, np.ascontiguousarray(samples.taken), theta, one, error, miss, overflowed
         )
+        if self._basis is not None:
+            wrong = _times(self._basis, history[1:] - theta[:, None])
+            error = dot(wrong, wrong)[:, :, 0]
         values = {"mse": error, "prediction_error": miss}
         if "emse" in self.scores:
             excess = dot(samples.phi, theta[:, None] - history[:-1])[:, :, 0]
@@ -91,10 +109,17 @@ class Regression(Problem):
     def variables(self, signals: Measurements) -> dict[str, tuple[Any, ...]]:
         source = Moments.of(signals).source
         known = {"theta": source.true_theta, "pooled_theta": source.pooled_theta}
-        return {name: ("parameter", theta) for name, theta in known.items() if theta}
+        thetas = {name: ("parameter", self.in_users_units(np.array(theta))) for name, theta in known.items() if theta}
+        held = baselines(signals.holdout, len(signals.site.sensors)) if signals.holdout else {}
+        return thetas | {name: ("sensor", values) for name, values in held.items()}
 
     def findings(self, signals: Measurements, labels: Array) -> Findings:
         return excitation(Moments.of(signals), labels)
+
+
+def _times(matrix: Array, estimates: Array) -> Array:
+    """Applies a matrix to each estimate. Unlike `@`, it rounds the same way however many there are."""
+    return transform(matrix[None, :, :, None], estimates)
 
 
 @kernel

@@ -123,6 +123,11 @@ def result_tables(summary: Summary) -> list[Rows]:
         table("Cost of decentralisation: the worst sensor's mse less the centre's", each("cost", "{}", _cost)),
         table("Distance from the centre: ‖θᵢ − θ_centre‖² at the worst sensor", each("gap", "{}")),
     ]
+    if held := summary.get("holdout"):
+        errors = [[name, number(found.get("holdout_mse"))] for name, found in algorithms.items()]
+        errors.append(["the centre: pooled least squares of the training part", number(held["centre"])])
+        errors.append(["naive: each sensor's last output", number(held["naive"])])
+        tables.insert(1, Rows("The held-out part, predicted with the final estimates", ["forecast", "mse"], errors))
     if any(found["messages_dropped"] or found.get("messages_unsent") for found in algorithms.values()):
         traffic = {
             "not sent": plain("messages_unsent"),
@@ -167,22 +172,22 @@ def sweep_table(summary: Summary, most: int) -> Rows:
 
 
 def sweep_tables(summary: Summary, most: int) -> list[Rows]:
-    return [table for table in (sweep_table(summary, most), _steady_sweep_table(summary, most)) if table.rows]
+    steady = _sweep_table_of("steady_mse", f"Steady state: {STEADY}, ± its standard error", summary, most)
+    held = _sweep_table_of("holdout_mse", "The mse on the held-out part", summary, most)
+    return [table for table in (sweep_table(summary, most), steady, held) if table.rows]
 
 
-def _steady_sweep_table(summary: Summary, most: int) -> Rows:
+def _sweep_table_of(key: str, title: str, summary: Summary, most: int) -> Rows:
     points, names = summary["points"], list(dict.fromkeys(n for p in summary["points"] for n in p["algorithms"]))
 
     def cell(found: Summary) -> str:
-        spread = found.get("steady_mse_se")
-        return number(found.get("steady_mse")) + (f" ± {spread:.2g}" if spread else "")
+        spread = found.get(f"{key}_se")
+        return number(found.get(key)) + (f" ± {spread:.2g}" if spread else "")
 
     cells = [[cell(p["algorithms"].get(name, {})) for name in names] for p in points[:most]]
     rows = [[*map(str, p["values"].values()), *row] for p, row in zip(points, cells, strict=False)]
     known = any(text != "–" for row in cells for text in row)
-    return Rows(
-        f"Steady state: {STEADY}, ± its standard error", [*summary["keys"], *names], rows * known, len(summary["keys"])
-    )
+    return Rows(title, [*summary["keys"], *names], rows * known, len(summary["keys"]))
 
 
 def condition_table(conditions: list[Summary]) -> Rows:

@@ -29,7 +29,8 @@ def closeness(plan: Plan, algorithm: Algorithm, estimate: Array, scored: Array, 
     def distance(values: Array) -> Array:
         return squared(values - problem.facing(values, answer[:, None]))
 
-    error, at_start = distance(estimate), distance(np.array(algorithm.initial)).mean(axis=1)
+    estimate, start = problem.in_working_units(estimate), problem.in_working_units(np.array(algorithm.initial))
+    error, at_start = distance(estimate), distance(start).mean(axis=1)
     size = np.where(squared(answer) > 0, squared(answer), at_start)  # an answer of 0 has no size of its own
     size = np.maximum(size, problem.least_size(plan.signals))
     going = np.isfinite(estimate[:, 0, 0])

@@ -1,5 +1,6 @@
 """A snapshot as the dataset that users get. docs/results.md describes each variable."""
 
+import operator
 from typing import Any
 
 import numpy as np
@@ -27,7 +28,7 @@ Variables = dict[str, tuple[Any, ...]]
 
 def estimates(plan: Plan, snapshot: Snapshot) -> xr.DataArray:
     """Returns the estimates at the snapshot's step, with NaN for a run that has failed."""
-    (_, parameters, runs), values = plan.shape, snapshot.estimates(plan)
+    (_, parameters, runs), values = plan.shape, _in_users_units(plan, snapshot.estimates(plan))
     coords = {
         "algorithm": np.array(list(plan.algorithms), object),
         "run": np.arange(runs),
@@ -35,6 +36,13 @@ def estimates(plan: Plan, snapshot: Snapshot) -> xr.DataArray:
         "parameter": np.arange(parameters),
     }
     return xr.DataArray(values, coords, list(coords))
+
+
+def _in_users_units(plan: Plan, values: Array) -> Array:
+    """Takes estimates with the algorithm first and the parameter last. Most need no change, and so no copy."""
+    own = list(values)
+    turned = [problem.in_users_units(each) for problem, each in zip(plan.problems, own, strict=True)]
+    return values if all(map(operator.is_, own, turned)) else np.array(turned)
 
 
 def scored_at_the_end(data: xr.Dataset) -> Array:
@@ -53,6 +61,8 @@ def dataset(plan: Plan, snapshot: Snapshot) -> xr.Dataset:
     if plan.coordinates:
         by_step = np.stack([record.curves[name] for name in plan.coordinates], axis=-1).swapaxes(0, 1)
         variables["estimate_by_step"] = ("algorithm", "step", "sensor", "parameter"), by_step
+    for name in variables.keys() & {"mean_estimate", "first_run", "estimate_by_step"}:
+        variables[name] = variables[name][0], _in_users_units(plan, variables[name][1])
     for name in plan.scores:
         total, terms = record.stretch_sums[name].T
         variables[f"network_{name}"] = ("algorithm", "stretch"), total / np.where(terms > 0, terms, np.nan)
@@ -85,7 +95,7 @@ def dataset(plan: Plan, snapshot: Snapshot) -> xr.Dataset:
     ]
     relative, learned = map(np.array, zip(*close, strict=True))
     judged = {"relative_error": (("algorithm", "sensor"), relative), **_milestones(plan, snapshot, learned)}
-    return data.assign(judged | _gaps(plan, data["estimate"].values))
+    return data.assign(judged | _gaps(plan, data["estimate"].values) | _holdout(plan, data["estimate"].values))
 
 
 def _steady_and_theory(plan: Plan, record: Record, known: Variables) -> Variables:
@@ -175,6 +185,14 @@ def _milestones(plan: Plan, snapshot: Snapshot, learned: Array) -> Variables:
         variables["within_expectation"] = axes, (within := found.last_outside_expectation < since)
         variables["meets_expectation"] = axes, within & learned
     return variables
+
+
+def _holdout(plan: Plan, estimate: Array) -> Variables:
+    errors = [problem.holdout_mse(plan.signals, own) for problem, own in zip(plan.problems, estimate, strict=True)]
+    if all(each is None for each in errors):
+        return {}
+    blank = np.full(len(plan.graph), np.nan)
+    return {"holdout_mse": (("algorithm", "sensor"), np.array([blank if each is None else each for each in errors]))}
 
 
 def _gaps(plan: Plan, estimate: Array) -> Variables:

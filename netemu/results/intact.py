@@ -87,6 +87,11 @@ class ComparisonShape(Shape):
     steps: int
 
 
+class HoldoutShape(Shape):
+    centre: Number
+    naive: Number
+
+
 class StudyShape(Shape):
     ok: bool
     verdict: str
@@ -108,6 +113,7 @@ class RunShape(StudyShape):
     algorithms: dict[str, FiguresShape]
     faults: list[FaultShape]
     conditions: list[ConditionShape]
+    holdout: HoldoutShape | None = None
     comparison: dict[str, ComparisonShape] = {}
 
 

@@ -14,7 +14,7 @@ from netemu.clock.curves import last_tenth
 from netemu.core.arrays import Array
 from netemu.results.dataset import FORMAT_VERSION, scored_at_the_end
 from netemu.results.steady import standard_error
-from netemu.results.verdict import far_from_the_answer, problems, remarks, verdict
+from netemu.results.verdict import far_from_the_answer, problems, remarks, verdict, worse_than_naive
 from netemu.scenario.plan import Plan
 from netemu.scenario.spelling import inputs
 
@@ -30,13 +30,19 @@ def summarise(plan: Plan, snapshot: Snapshot, data: xr.Dataset) -> Summary:
         }
     for found in (found for found in figures.values() if "gap" in found):
         found["cost"] = {name: found["mse_max"] - figures[name]["mse_max"] for name in found["gap"]}
+    held = {key: _held_out(data, f"{key}_holdout_mse") for key in ("centre", "naive") if "holdout_mse" in data}
     return {
         "format_version": FORMAT_VERSION,
         "name": scenario.name,
         "description": scenario.description,
         "problems": list(problems(plan, snapshot.step, figures)),
         "warnings": plan.warnings,
-        "notes": [*plan.notes, *far_from_the_answer(plan, figures), *remarks(plan, figures)],
+        "notes": [
+            *plan.notes,
+            *far_from_the_answer(plan, figures),
+            *remarks(plan, figures),
+            *worse_than_naive(held, figures),
+        ],
         "sensors": len(plan.graph),
         "sensors_scored": int(scored_at_the_end(data).sum()),
         "liars": int(data["lies"].sum()) if "lies" in data else 0,
@@ -51,6 +57,7 @@ def summarise(plan: Plan, snapshot: Snapshot, data: xr.Dataset) -> Summary:
         "tolerance": scenario.tolerance,
         "scores": {name: score._asdict() for name, score in plan.scores.items()},
         "algorithms": figures,
+        **({"holdout": held} if held else {}),
         "faults": [fault.model_dump(include={"name", "kind", "start", "stop"}) for fault, _ in plan.faults],
         "conditions": [condition.row() for condition in plan.conditions],
     }
@@ -111,6 +118,8 @@ def _figures(plan: Plan, snapshot: Snapshot, index: int, data: xr.Dataset) -> Su
     figures["steady_mse_se"] = standard_error(snapshot.record, index)
     if "theory_steady_mse" in data:
         figures["theory_steady_mse"] = data["theory_steady_mse"].values.mean()
+    if "holdout_mse" in data:
+        figures["holdout_mse"] = _held_out(data, "holdout_mse")
     figures["relative_error"] = over_sensors(data["relative_error"].values).max()
     figures["disagreement"] = np.nanmean(data["disagreement"].values[-1])
     if first := snapshot.record.first_failure(index):
@@ -141,6 +150,13 @@ def _figures(plan: Plan, snapshot: Snapshot, index: int, data: xr.Dataset) -> Su
     if bounds := algorithm.theorem_bounds(plan):
         figures["bounds"] = bounds
     return figures
+
+
+def _held_out(data: xr.Dataset, name: str) -> float:
+    """Returns the mean over the held-out samples of the sensors that are scored at the end."""
+    errors = data[name].values
+    samples = data["holdout_samples"].values * scored_at_the_end(data) * ~np.isnan(errors)
+    return np.nansum(errors * samples) / (samples.sum() or np.nan)
 
 
 def _over_runs(steps: Array) -> Summary:

@@ -77,6 +77,15 @@ def far_from_the_answer(plan: Plan, figures: dict[str, Figures]) -> Iterator[str
         yield " ".join(filter(None, [said, *advice]))
 
 
+def worse_than_naive(held: dict[str, float], figures: dict[str, Figures]) -> Iterator[str]:
+    if worse := [name for name, found in figures.items() if held and found["holdout_mse"] > held["naive"]]:
+        errors = _listed([f"{figures[name]['holdout_mse']:.3g}" for name in worse])
+        yield (
+            f"On the held-out part, {_listed(worse)} predicted worse than repeating the last output: "
+            f"an mse of {errors}, against {held['naive']:.3g}."
+        )
+
+
 def _listed(words: list[str]) -> str:
     return " and ".join(filter(None, [", ".join(words[:-1]), *words[-1:]]))
 

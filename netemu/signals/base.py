@@ -44,6 +44,15 @@ class Site:
         return self._streams[name]
 
 
+class Holdout(NamedTuple):
+    """The samples that are only scored, in the user's units. They stay with the driver."""
+
+    sensor: Array
+    values: Array  # φ and then y
+    last_output: Array  # the same sensor's y before each sample, which is the naive forecast
+    centre: Array  # the pooled least squares of the training part
+
+
 @dataclass
 class Measurements:
     """What a whole network measures. An actor gets `source`, which holds no sensor's data, and its part of `site`."""
@@ -56,6 +65,7 @@ class Measurements:
     notes: list[str] = field(default_factory=list)
     axis: TimeAxis | None = None  # of a log, which a network that has times shares
     files: list[Understood] = field(default_factory=list)
+    holdout: Holdout | None = None
     _derived: dict[Any, Any] = field(default_factory=dict)
 
     def derived(self, work_out: Callable[["Measurements"], T]) -> T:

@@ -51,6 +51,16 @@ class RegressorSource(Source):
         return [theta for theta in (self.true_theta, self.pooled_theta) if theta]
 
     @property
+    def whitening(self) -> Array | None:
+        """Where the regressors were decorrelated, the matrix that takes an estimate back to the user's units."""
+        return None
+
+    @property
+    def pooled_from(self) -> str | None:
+        """Which samples of a log are learned from. It is None for a model."""
+        return None
+
+    @property
     def given_matrix(self) -> Array | None:
         """R itself, where the source gives that and no samples."""
         return None

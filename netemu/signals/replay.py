@@ -13,6 +13,16 @@ class Replay(RegressorSource):
     kind: str = "recorded"
     theta: list[float] | None = None
     pooled: list[float] | None = None
+    basis: list[list[float]] | None = None
+    has_holdout: bool = False
+
+    @property
+    def whitening(self) -> Array | None:
+        return None if self.basis is None else np.array(self.basis)
+
+    @property
+    def pooled_from(self) -> str:
+        return "the log's training part" if self.has_holdout else "the whole log"
 
     @property
     def true_theta(self) -> list[float] | None:

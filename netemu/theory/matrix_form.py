@@ -65,7 +65,8 @@ class MatrixForm:
         self._resets = Schedule(plan.faults).resets
         self._energy = fresh_energy(len(plan.graph), len(runs))
         self._lossless = self._laplacian(np.zeros((len(plan.graph.links), 1), bool), plan.graph.weights)
-        self._start = np.zeros((len(plan.graph), 1, 1)) + np.reshape(rule.initial, (-1, 1, plan.parameters))
+        start = plan.problems[0].in_working_units(np.array(rule.initial))
+        self._start = np.zeros((len(plan.graph), 1, 1)) + start.reshape(-1, 1, plan.parameters)
         self.step, self.theta = 0, np.tile(self._start, (1, len(runs), 1))
 
     def advance(self, target: int) -> Iterator[Factor]:

@@ -78,11 +78,14 @@ def test_they_give_the_same_bits_on_any_placement_and_a_block_gets_only_its_own(
 
 
 def test_they_are_saved_and_compared():
-    scenario, _, initial = unequal(2)
-    scenario["algorithms"][2] = {"kind": "distributed-sg", "initial": initial}
+    scenario, mu, initial = unequal(2)
+    scenario["algorithms"] += [{"kind": "distributed-sg", "initial": initial}, {"kind": "sg", "mu": mu}]
     result = run(scenario | {"faults": STATEFUL["faults"][2:3]}, study=netemu.compare, out="out")
     assert result.ok
     assert result.summary["comparison"]["distributed-sg"]["not_covered"] is None
+    for sensor, own in enumerate(mu):
+        alone = emulate(scenario | {"faults": STATEFUL["faults"][2:3]}, algorithms=[{"kind": "sg", "mu": own}])
+        np.testing.assert_array_equal(result.data["mse"].sel(algorithm="sg")[:, sensor], alone["mse"][0, :, sensor])
     assert run("out/scenario.yaml", out="out", resume=True, overrides={"steps": 40}).ok
 
 
