@@ -43,10 +43,14 @@ class FusedSteps:
         """`sample` is the problem's type of sample, and `held` has its fields that are the same at every step."""
         self._algorithm, self._sample, self._held, self._purity = algorithm, sample, held, Purity(algorithm)
         self._traces: dict[tuple, StepTrace | None] = {}
+        self._rooms: dict[str, Array] = {}
         self._code: dict[tuple, tuple[Any, list[str], Callable, list[Callable]]] = {}
 
     def take(self, state: State, samples: Samples, prepared: tuple[Array, ...], net: Any) -> dict[str, Array] | None:
-        """Returns the state's arrays before the batch and after each step, or None if it has done nothing."""
+        """Returns the state's arrays before the batch and after each step, or None if it has done nothing.
+
+        The next call writes over them.
+        """
         if not (net.is_plain and self._purity.holds()):
             return None
         steps, (sensors, _, runs) = samples.steps, state.estimate.shape
@@ -66,7 +70,9 @@ class FusedSteps:
             return None
         widths = [trace.nodes[node].components for node in trace.exchanges]
         wiring: Wiring = net.wiring(widths)
-        histories = {name: np.empty((len(steps) + 1, *values.shape)) for name, values in vars(state).items()}
+        histories = {
+            name: self._room(f"state {name}", (len(steps) + 1, *values.shape)) for name, values in vars(state).items()
+        }
         for name, history in histories.items():
             history[0] = getattr(state, name)
             arrays[f"state {name}"], arrays[f"next {name}"] = history[:-1], history[1:]
@@ -83,7 +89,7 @@ class FusedSteps:
         _, names, batch, stages = self._code[key, setting]
         for channel, width in enumerate(widths):
             for name in {f"sent {channel}", f"pulled {channel}"}.intersection(names):
-                arrays[name] = np.empty((1, sensors, width, runs))
+                arrays[name] = self._room(name, (1, sensors, width, runs))
             arrays[f"heard {channel}"] = arrays[sent(trace, channel)]
         arrays = {name: np.ascontiguousarray(arrays[name]) for name in names}
         table = np.array([(each.ctypes.data, each.strides[0] * (len(each) > 1)) for each in arrays.values()], np.int64)
@@ -94,6 +100,12 @@ class FusedSteps:
         else:
             batch(table.ctypes.data, sensors, len(steps))
         return histories
+
+    def _room(self, name: str, shape: tuple[int, ...]) -> Array:
+        """Returns the last batch's array where it fits, as a large new one would be faulted in page by page."""
+        if name not in self._rooms or self._rooms[name].shape != shape:
+            self._rooms[name] = np.empty(shape)
+        return self._rooms[name]
 
     def _traced(self, sizes: dict[str, int | None], state: list[str], prepared: int) -> StepTrace:
         trace = StepTrace()

@@ -21,7 +21,7 @@ from netemu.core.sums import dot
 HARMLESS: list[Any] = [Array, State, dot, Algorithm.step, np.where, NotImplementedError, ValueError]
 HARMLESS += [abs, float, int, len, max, min, range, sum, super, zip, *filter(inspect.isbuiltin, vars(math).values())]
 # The last of these begins an `except`, which could hide that tracing has failed.
-FORBIDDEN = ("STORE_ATTR", "STORE_GLOBAL", "DELETE_ATTR", "DELETE_GLOBAL", "IMPORT_NAME", "PUSH_EXC_INFO")
+FORBIDDEN = ("STORE_ATTR", "STORE_GLOBAL", "DELETE_ATTR", "DELETE_GLOBAL", "IMPORT_NAME", "LOAD_NAME", "PUSH_EXC_INFO")
 ATTRIBUTES = ("LOAD_ATTR", "LOAD_METHOD", "LOAD_SUPER_ATTR")
 
 
@@ -29,7 +29,10 @@ class Purity:
     def __init__(self, algorithm: Algorithm) -> None:
         self._algorithm, self._seen = algorithm, set[FunctionType]()
         self._relied_on: list[tuple[Callable[[], Any], Any]] = []
-        self._pure = self._attribute("step")
+        try:
+            self._pure = self._attribute("step")
+        except ValueError:  # A closure has a name that was never given a value.
+            self._pure = False
 
     def holds(self) -> bool:
         """Whether the step is pure, and no name that it reads has been given another value since."""
