@@ -116,6 +116,13 @@ def test_a_network_too_large_for_the_cache_gives_the_same_bits(runs, fused, monk
     assert fused.total() == 3
 
 
+def test_an_algorithms_own_weights_are_fused_and_a_step_size_for_each_sensor_is_not(fused, monkeypatch):
+    algorithms = [{"kind": "diffusion-lms", "weights": "uniform"}, {"kind": "lms", "mu": [0.1, 0.2, 0.1, 0.3]}]
+    plan = planned(network={"kind": "star", "sensors": 4}, algorithms=algorithms, faults=FAULTS[:1])
+    assert_fusing_changes_nothing(monkeypatch, plan)
+    assert fused == {"diffusion-lms": 30, "lms": 0}
+
+
 def test_runs_diverge_at_the_same_steps(fused, monkeypatch):
     plan = planned(steps=150, runs=8, clock={"window": 10}, algorithms=[{"kind": "lms", "mu": 1.3}])
     failed = assert_fusing_changes_nothing(monkeypatch, plan).record.failed
