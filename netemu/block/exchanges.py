@@ -80,11 +80,11 @@ class Exchanges:
         value: Array,
         send: Array | None = None,
         by_link: bool = False,
-        posted: Callable[[Array, Array], Array] | None = None,
+        to_link_messages: Callable[[Array, Array], Array] | None = None,
     ) -> Received:
         """Sends a row for each sensor, or with `by_link` for each link.
 
-        `posted` turns the senders' values, and each link's row in them, into a message for each link.
+        `to_link_messages` turns the senders' values, and each link's row in them, into a message for each link.
         """
         row, number, senders = self._row, self._exchanges, len(self._links) if by_link else self._sensors
         self._exchanges = number + 1
@@ -102,9 +102,9 @@ class Exchanges:
             widths[row] = flat[2]
             source = self._wire.swap(own, self._steps[row], self._algorithm, number, False, self._talking)
             lost = NOTHING_LOST if masks.lost is None else masks.lost[row : row + 1]
-            if posted is None:
+            if to_link_messages is None:
                 return own, source, self._links.rows, lost
-            return own, posted(source, self._links.rows), np.arange(len(self._links)), lost
+            return own, to_link_messages(source, self._links.rows), np.arange(len(self._links)), lost
         rows = slice(row, row + flat[0])
         source, sources, silent = self._swapped(own, self._sending(own, send, number, rows), number, rows, by_link)
         if silent is not None:
@@ -113,10 +113,12 @@ class Exchanges:
             self._count(masks, [flat[2]] * len(self._steps))
         else:
             widths[row] = flat[2]
-        if posted:
-            source, sources = posted(source, sources), np.arange(len(sources))
+        if to_link_messages:
+            source, sources = to_link_messages(source, sources), np.arange(len(sources))
         # What is sent as a total, or for one link, has its own rule for a missing message.
-        return own, *self._received(source, sources, silent, number, rows, masks, holds=not by_link and posted is None)
+        return own, *self._received(
+            source, sources, silent, number, rows, masks, holds=not by_link and to_link_messages is None
+        )
 
     def _opened(self, number: int, shape: tuple[int, ...], lead: tuple[int, ...]) -> _Channel:
         width = math.prod(shape[len(lead) : -1])

@@ -15,7 +15,7 @@ from netemu.core.compiled import Flags3, Ints1, OutBytes3, OutInts2, kernel
 from netemu.faults.base import FULL_PRECISION, LocalFault
 from netemu.faults.schedule import Period, Schedule
 
-ABSENT = 255  # in `blame`, for a link that is not present, so that no fault is blamed for it
+ABSENT = 255  # in `causes`, for a link that is not present, so that no fault is blamed for it
 
 
 class LinkMasks(NamedTuple):
@@ -24,7 +24,7 @@ class LinkMasks(NamedTuple):
     lost: Array | None = None  # (step, link, run)
     # (step, link): how many runs' messages were lost, by the kind of the first fault in the list to lose them.
     dropped: dict[str, Array] = {}  # noqa: RUF012
-    blame: Array | None = None  # like `lost`, with each message's cause as its position in `dropped`, from 1
+    causes: Array | None = None  # like `lost`, with each message's cause as its position in `dropped`, from 1
     lags: Array | None = None  # (step, link, run or 1)
 
 
@@ -101,20 +101,20 @@ class Medium:
         return slice(None) if len(here.links) == len(self.links) else here.targets.links
 
     def _losses(self, channel: int) -> LinkMasks:
-        shape, blame = (len(self.steps), len(self.links), self._runs), None
+        shape, causes = (len(self.steps), len(self.links), self._runs), None
         dropped: dict[str, Array] = {}
         for (here, period), cut in zip(self._active, self._cuts, strict=True):
             with self._blaming(here, period.steps):
                 single = self._as_mask(here.fault.loses(here, period.steps, channel), here, period)
             for mask in (mask for mask in (cut, single) if mask is not None):
-                if blame is None:
-                    blame = np.zeros(shape, np.uint8)
-                    blame[False if self.links.present is None else ~self.links.present] = ABSENT
+                if causes is None:
+                    causes = np.zeros(shape, np.uint8)
+                    causes[False if self.links.present is None else ~self.links.present] = ABSENT
                 if (kind := here.fault.kind) not in dropped:
                     dropped[kind] = np.zeros(shape[:2], np.int64)
                 cause = 1 + list(dropped).index(kind)
-                _lose(mask, here.targets.links, cause, blame[period.rows], dropped[kind][period.rows])
-        return LinkMasks(None if blame is None else blame.astype(bool), dropped, blame)
+                _lose(mask, here.targets.links, cause, causes[period.rows], dropped[kind][period.rows])
+        return LinkMasks(None if causes is None else causes.astype(bool), dropped, causes)
 
     def _lags(self, channel: int) -> Array | None:
         delays = []
@@ -143,12 +143,12 @@ class Medium:
 
 
 @kernel
-def _lose(mask: Flags3, links: Ints1, cause: int, blame: OutBytes3, counts: OutInts2) -> None:
+def _lose(mask: Flags3, links: Ints1, cause: int, causes: OutBytes3, counts: OutInts2) -> None:
     for s in range(mask.shape[0]):
         for e in range(mask.shape[1]):
             link, count = np.uint64(links[e]), 0
             for r in range(mask.shape[2]):
-                newly = mask[s, e, r] & (blame[s, link, r] == 0)
-                blame[s, link, r] = cause if newly else blame[s, link, r]
+                newly = mask[s, e, r] & (causes[s, link, r] == 0)
+                causes[s, link, r] = cause if newly else causes[s, link, r]
                 count += newly
             counts[s, link] += count

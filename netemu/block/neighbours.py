@@ -79,23 +79,23 @@ class BlockNeighbours(Exchanges):
         )
 
     def gather(self, value: Array, send: Array | None = None) -> Inbox:
-        self._refuse("gather", self._combine)
+        self._only_in_step("gather", bypassed=self._combine)
         return self._inbox(self._exchange(value, send), value.shape, self._links.receiver)
 
     def swap(self, values: Array, send: Array | None = None) -> Inbox:
-        self._refuse("swap", self._combine or self._send_rule)
+        self._only_in_step("swap", bypassed=self._combine or self._send_rule)
         return self._inbox(self._exchange(values, send, by_link=True), values.shape, slice(None))
 
     def confirm(self, flags: Array) -> Array:
-        self._refuse("confirm", None)
+        self._only_in_step("confirm")
         mine = np.broadcast_to(flags, (len(self._links), 1, self._runs))
         source, sources, _ = self._swapped(mine[None].astype(float), None, CONFIRMING, self._now, by_link=True)
         return mine & (source[0, sources] == 1) & self._heard(None, self._now)[0, :, None]
 
     def push(self, value: Array) -> Array:
-        self._refuse("push", self._combine or self._send_rule)
+        self._only_in_step("push", bypassed=self._combine or self._send_rule)
         channel, shares = self._exchanges, self._shares_now() if self._changing else self._fixed_shares
-        own, arrived, _, lost = self._exchange(value, posted=partial(self._given, channel, shares))
+        own, arrived, _, lost = self._exchange(value, to_link_messages=partial(self._given, channel, shares))
         return self._totals[channel].take(shares, own, arrived, self._links.first, lost).reshape(value.shape)
 
     @property
@@ -107,7 +107,7 @@ class BlockNeighbours(Exchanges):
 
     @property
     def present(self) -> Array:
-        self._refuse("present", None)
+        self._only_in_step("present")
         return self._weights[0, :, None, None] > 0
 
     @property
@@ -137,12 +137,12 @@ class BlockNeighbours(Exchanges):
         )
 
     def _next_draw(self, components: int) -> tuple[range, int, int]:
-        self._refuse("a random number", None)
+        self._only_in_step("a random number")
         steps = self._steps[self._now]
         self._drawn = steps.start, self._drawn[1] + 1 if self._drawn[0] == steps.start else 0
         return steps, components, self._drawn[1]
 
-    def _refuse(self, call: str, bypassed: object) -> None:
+    def _only_in_step(self, call: str, bypassed: object = None) -> None:
         if self._row is None:
             raise BadReturn(f"{call} is for step; prepare can use mix and gap")
         if bypassed:

@@ -34,8 +34,8 @@ class Traffic:
         possible, unsent = 1 if present is None else present[rows], silent.sum(axis=2)
         counts = {SENT: (self._runs - unsent) * possible, UNSENT: unsent * possible}
         for code, cause in enumerate(masks.dropped, 1):
-            assert masks.blame is not None
-            counts[cause] = ((masks.blame[rows] == code) & ~silent).sum(axis=2)
+            assert masks.causes is not None
+            counts[cause] = ((masks.causes[rows] == code) & ~silent).sum(axis=2)
         self._book(rows, np.array([[1, width]]), counts, mailed)
 
     def land(self, rows: slice, arrived: Array, deaf: dict[str, Array]) -> None:

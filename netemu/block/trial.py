@@ -38,11 +38,15 @@ class _Watched(BlockNeighbours):
     widths: list[list[int]]
     used: set[str]
 
-    def _exchange(self, value: Array, send: Array | None = None, by_link: bool = False, posted: Any = None) -> Received:
+    def _exchange(
+        self, value: Array, send: Array | None = None, by_link: bool = False, to_link_messages: Any = None
+    ) -> Received:
         self.used |= {
-            name for name, so in [("silence", send is not None), ("link_messages", by_link), ("push", posted)] if so
+            name
+            for name, so in [("silence", send is not None), ("link_messages", by_link), ("push", to_link_messages)]
+            if so
         }
-        received = super()._exchange(value, send, by_link, posted)
+        received = super()._exchange(value, send, by_link, to_link_messages)
         self.widths[-1].append(received[0].shape[2])
         return received
 
