@@ -88,6 +88,8 @@ def test_logs_that_are_read(content, keys):
         (f"{HEAD}\nTS,,degC,degC\n,,Avg,Avg\n{ROWS}", {}, "state skip: [2, 3]", {"skip": [2, 3]}),
         (CLEAN + "EOF\n", {}, "state skip: ['EOF']", {"skip": ["EOF"]}),
         (CLEAN + "Total,,25,58\n", {}, "state skip: ['Total']", {"skip": "Total"}),
+        (f"{HEAD}\n-,-,-,-\n{ROWS}EOF\n", {"skip": ["2..2"]}, "'EOF']", {"skip": ["2..2", "EOF"]}),
+        ("1,2\n3,4\n" + CLEAN + "EOF\n", {"skip": 2}, "skip: ['1..2', 'EOF']", {"skip": ["1..2", "EOF"]}),
         (CLEAN + ",,25,58\n", {}, "state skip: [10]", {"skip": [10]}),
         ("2023-05-13 23:00:00,a,7,7\n" + CLEAN, {}, "line 1: this looks like a row of data", {"header": 2}),
         (("°C\n" + CLEAN).encode("cp1252"), {}, "encoding: cp1252", {"encoding": "cp1252"}),
@@ -338,6 +340,18 @@ RING = pairs(["12", "23", "34", "41"])
 def test_text_that_only_looks_like_links(text, advice, keys, right):
     assert advice in refusal(network=network(text))
     assert links(network(text, **keys)) == right
+
+
+@pytest.mark.parametrize(
+    ("text", "kind"),
+    [
+        (",a,b,c\na,0,1,0\nb,0,0,1\nc,1,1,0\n", "adjacency"),
+        ("0 2 5\n2 0 7\n5 7 0\n", "adjacency"),
+        ("1 21.5 23\n2 24.5 20\n3 19.5 19\n4 22.5 15\n", "positions"),
+    ],
+)
+def test_a_table_of_another_kind_is_not_a_list_of_links(text, kind):
+    assert f"state kind: {kind}" in refusal(network=network(text))
 
 
 def test_links_that_only_look_doubtful():

@@ -60,6 +60,7 @@ def read_edges(
         lookalikes.refuse_broken_ids(table, columns)
     if not ends and weight is None and not by_words(table.header or []):
         lookalikes.refuse_other_shapes(table)
+        lookalikes.refuse_measurements(table, columns)
     labels, a, b = link_ends(table, columns, more_sensors)
     graph, number = labelled(labels, a, b, file.name, directed)
     graph.notes += table.notes
@@ -122,8 +123,7 @@ def by_short_names(table: Table) -> list[int] | None:
 
 def _likely_ends(table: Table) -> list[int]:
     rows, width = table.frame.shape
-    if rows == width > 2 and table.frame.isin(["0", "1", "0.0", "1.0", 0, 1]).all(axis=None):
-        raise table.error(0, None, "this looks like an adjacency matrix; state kind: adjacency")
+    lookalikes.refuse_matrix(table)
     if table.header is None:
         return [0, 2] if width > 2 and table.frame[1].isin(["->", "--", "<->", "-"]).all() else [0, 1]
     if found := by_words(table.header) or by_short_names(table):

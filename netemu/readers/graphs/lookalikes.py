@@ -9,6 +9,7 @@ from netemu.readers.tables.table import Table
 
 TIME_NAMES = ("time", "timestamp", "datetime", "date", "step", "t")
 SHARED_IDS = 0.4  # Two columns of sensors have at least this share of their values in common.
+ROWS_SAMPLED = 100
 BY_NUMBER = "if it lists links, state header: false, source: 1 and target: 2"
 
 
@@ -22,6 +23,27 @@ def refuse_count_line(table: Table) -> None:
             if ids <= sensors <= 2 * ids:
                 settle = f"state skip: {table.lines[0]} if it does, or header: false if it is a link"
                 raise table.error(0, None, f"this row may count the sensors and the links; {settle}")
+
+
+def refuse_matrix(table: Table) -> None:
+    """Refuses a square table of 0 and 1, one that is symmetric, and one with the same ids above it and beside it."""
+    rows, width = table.frame.shape
+    if rows < 3 or width - rows not in (0, 1):
+        return
+    cells = table.frame.iloc[:, width - rows :].astype("str").to_numpy()
+    framed = table.header is not None and set(table.header[1:]) == set(table.text(0))
+    symmetric = (cells == cells.T).all() and (rows > 3 or len(set(cells.diagonal())) == 1)
+    if framed or symmetric or (np.isin(cells, ["0", "1", "0.0", "1.0"]).all() and (rows == width or rows > 3)):
+        raise table.error(0, None, "this looks like an adjacency matrix; state kind: adjacency")
+
+
+def refuse_measurements(table: Table, columns: list[int]) -> None:
+    """Refuses a column of fractions that are no ids in the other column, as in a table of positions."""
+    for own, other in (columns, columns[::-1]) if len(table) > 1 else ():
+        fractions = table.text(own).iloc[:ROWS_SAMPLED].str.fullmatch(r"-?\d+[.,]\d*[1-9]\d*")
+        if fractions.mean() > 0.5 and not table.frame[own].isin(table.frame[other].unique()).any():
+            advice = "state kind: positions, or if it lists links, name or number its source and target"
+            raise table.error(np.argmax(fractions), None, f"column {own + 1} looks like measurements; {advice}")
 
 
 def refuse_other_shapes(table: Table) -> None:

@@ -80,7 +80,7 @@ class TableKeys(Model):
 
     def skip_advice(self, *lines: int | str) -> str:
         top, listed = self.skipped
-        lines = (*(range(1, top + 1) if top < 10 else ["..."]), *listed, *lines)
+        lines = (*[f"1..{top}"] * bool(top), *listed, *lines)
         return f"if it is not a row of data, state skip: {list(lines)}"
 
 

@@ -45,7 +45,7 @@ def is_number(cell: str) -> bool:
 
 
 def find_layout(name: str, text: Iterable[str], keys: TableKeys, headers: Sequence[Sequence[str]]) -> Layout:
-    """Returns the table's layout. Its header is the line with over half of the names in one of `headers`."""
+    """Returns the table's layout. Its header is the line that best matches one list of names in `headers`."""
     stated = None if isinstance(keys.header, bool) else keys.header
     top = stated - 1 if stated else keys.skipped[0]
     lines: dict[int, str] = {}
@@ -71,21 +71,14 @@ def find_layout(name: str, text: Iterable[str], keys: TableKeys, headers: Sequen
         """Returns the share of the names that this line has, or 0 if it is no header, and whether it fits the rows."""
         fits = len(cells[separator][n]) == usual[separator][0]
         found = {form(cell) for cell in cells[separator][n] for form in (folded, stem)}
-        share, count = max(
-            (
-                (count / len(names), count)
-                for names in headers
-                for count in [sum(folded(one) in found for one in names)]
-            ),
-            default=(0, 0),
-        )
+        counts = [(sum(folded(one) in found for one in names), len(names)) for names in headers]
+        share, count = max(((count / wanted, count) for count, wanted in counts), default=(0, 0))
         if not fits and (n not in content or (separator == SPACES and (likeliest != SPACES or share < 1))):
             return 0, False  # This is a sentence that happens to hold the names.
         return share if share > 0.5 or (fits and count > 1) else 0, fits
 
-    separator, first = max(
-        itertools.product((likeliest, *cells), [top] if stated else lines), key=lambda at: matched(*at)
-    )
+    candidates = itertools.product((likeliest, *cells), [top] if stated else lines)
+    separator, first = max(candidates, key=lambda pair: matched(*pair))
     if not (found := matched(separator, first)[0] > 0):
         separator = likeliest if keys.separator else _unless_spaces(name, likeliest, [lines[n] for n in content[-3:]])
     rows, width = cells[separator], usual[separator][0]
@@ -126,7 +119,5 @@ def _unless_spaces(name: str, separator: str, lines: list[str]) -> str:
     if all(is_number(word) for some in words for word in some):
         return SPACES
     if separator == "," and all(re.fullmatch(r".* -?\d+,\d+( -?\d+(,\d+)?)*", line.strip()) for line in lines):
-        raise BadInput(
-            f"{name} may be parted by commas, or by spaces with decimal commas; state separator: comma or spaces"
-        )
+        raise BadInput(f"{name} may be parted by commas, or by spaces with decimal commas; state separator")
     return separator

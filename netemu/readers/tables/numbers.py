@@ -30,24 +30,21 @@ def read_numbers(table: Table, columns: Sequence[int], missing: Marks | None = N
         if table.frame[column].dtype.kind in "fiub":
             out[:, index] = table.frame[column].to_numpy(float, na_value=np.nan)
         else:
-            cells, words = table.text(column), [] if missing is None else [*MISSING, *marks[index]]
-            texts[index] = cells.mask(
-                cells.str.lower().isin([word for word in words if not re.fullmatch(NUMBER, word)])
-            )
-    decimal = table.keys.decimal or _decimal_mark(
-        table, {columns[n]: cells.mask(cells.isin(marks[n])) if marks[n] else cells for n, cells in texts.items()}
-    )
+            cells = table.text(column)
+            texts[index] = cells if missing is None else cells.mask(cells.str.lower().isin([*MISSING, *marks[index]]))
+    decimal = table.keys.decimal or _decimal_mark(table, {columns[index]: cells for index, cells in texts.items()})
     for index, cells in texts.items():
-        cells = (
-            cells.replace({mark: mark.replace(".", ",") for mark in marks[index]})
-            if decimal == "," and marks[index]
-            else cells
-        )
         out[:, index] = _parse(table, columns[index], cells, decimal, missing is not None)
     shared = isinstance(missing, list) and len(columns) > 1 and not alike
     for column, values, own in zip(columns, out.T, marks, strict=True):
-        numbers = [mark.replace(",", ".") if decimal == "," else mark for mark in own]
-        _blank(table, column, values, [float(mark) for mark in numbers if re.fullmatch(NUMBER, mark)], shared)
+        plain = {mark: mark.replace(",", ".") if decimal == "," else mark for mark in own}
+        _blank(
+            table,
+            column,
+            values,
+            {mark: float(plain[mark]) for mark in own if re.fullmatch(NUMBER, plain[mark])},
+            shared,
+        )
         table.show(column, values)
     wrong = np.abs(out) > LARGEST if missing is not None else ~(np.abs(out) <= LARGEST)
     if wrong.any():
@@ -63,17 +60,19 @@ def marks_of(table: Table, column: int, missing: Marks | None) -> list[str]:
     return [mark.strip().lower() for mark in missing or ()]
 
 
-def _blank(table: Table, column: int, values: Array, marks: list[float], shared: bool) -> None:
-    """Sets the marked values to NaN. A mark that columns share is refused where it could as well be a reading."""
+def _blank(table: Table, column: int, values: Array, marks: dict[str, float], shared: bool) -> None:
+    """Sets the marks that are numbers to NaN. One that columns share is refused where it could be a reading."""
     with np.errstate(over="ignore"):
-        marked = np.isin(values, [*marks, *np.array(marks, np.float32).tolist()])
-    if shared and marked.any() and len(real := values[~marked & np.isfinite(values)]):
-        near = marked & (np.abs(values - (real.min() + real.max()) / 2) <= np.ptp(real))
-        if (row := first_true(near)) is not None:
-            doubt = f"{values[row]:g} is listed under missing, but is close to this column's readings"
+        marked = {mark: (values == number) | (values == float(np.float32(number))) for mark, number in marks.items()}
+    for rows in marked.values():
+        values[rows] = np.nan
+    for mark, number in marks.items() if shared and np.isfinite(values).any() else ():
+        low, high = np.nanmin(values), np.nanmax(values)
+        near = abs(number - (low + high) / 2) <= high - low
+        if near and (row := first_true(marked[mark] | (table.text(column) == mark))) is not None:
+            doubt = f"{mark} is listed under missing, but is close to this column's readings"
             advice = "state each column's own marks, as in missing: {one: [999], other: [99]}"
             raise BadInput(f"{table.where(row)}, column {table.title(column)!r}: {doubt}; {advice}", "missing")
-    values[marked] = np.nan
 
 
 def _grouped(mark: str) -> str:

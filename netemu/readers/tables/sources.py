@@ -16,6 +16,7 @@ from netemu.readers.inputs import Input
 from netemu.readers.tables.keys import TableKeys
 
 SIZE = "bytes in a table, unpacked"
+SPAN = r"(\d{1,12})\.\.(\d{1,12})"  # Such is 1..60 among the lines to skip.
 WORKBOOKS = (".xlsx", ".xlsm")
 
 
@@ -87,9 +88,13 @@ def unskipped(text: IO[str], keys: TableKeys) -> Iterator[str]:
     if text.read(1) != "\ufeff":
         text.seek(0)
     top, listed = keys.skipped
+    spans = [(1, top), *((int(at[1]), int(at[2])) for each in listed if (at := re.fullmatch(SPAN, str(each))))]
     words = "|".join(re.escape(each) for each in listed if isinstance(each, str)) or "(?!)"
-    starts = re.compile(rf'[\s",;|]*({words})(?!\w)').match
-    lines = ("\n" if n <= top or n in listed or starts(line) else line for n, line in enumerate(text, 1))
+    starts, last = re.compile(rf'[\s",;|]*({words})(?!\w)').match, max(high for _, high in spans)
+    lines = (
+        "\n" if n in listed or starts(line) or (n <= last and any(low <= n <= high for low, high in spans)) else line
+        for n, line in enumerate(text, 1)
+    )
     return lines if keys.skip else text
 
 
