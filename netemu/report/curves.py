@@ -22,7 +22,7 @@ POINTS = 1_000
 LINES = {"-": "solid", "--": "dashed", ":": "dotted"}
 CROWDED = 4  # With more algorithms than this, each gets one line and no band.
 MARKS = 100  # At most this many faults and jumps are marked.
-ALIKE = 0.05  # Lines within this share of each other hide each other.
+ALIKE = 0.01  # Lines hide each other if they are within this share of their range.
 THEORY = "theory"
 OVER_SENSORS: dict[str, tuple[str, Any]] = {
     "worst": ("worst sensor", np.nanmax),
@@ -95,7 +95,7 @@ def curve_charts(results: dict[str, Stored], own: Iterable[Chart] = (), view: Vi
     scores = {name: score for result in results.values() for name, score in result.summary["scores"].items()}
     alone = all(result.summary["sensors"] == 1 for result in results.values())
     if len(results) > 1:  # What is marked would hold for one of them alone.
-        summary = {**summary, "faults": [], "jumps": [], "description": None}
+        summary = {**summary, "faults": [], "jumps": [], "description": None, "runs": None}
 
     def charts(found: Iterable[Curves]) -> Iterator[Chart]:
         return (_chart(curves, summary, view.of(curves.name)) for curves in found if curves.lines)
@@ -111,7 +111,9 @@ def _of_scores(series: list[Series], scores: dict[str, Any], view: View) -> Iter
         figure, caption = score["figure"] or name, score["caption"]
         statistic = view.of(figure).statistic
         lines = [_line(one, name, score, statistic) for one in shown]
-        if len(lines) > CROWDED and not statistic:
+        # The best sensor of a single run is mostly noise.
+        crowded = len(lines) > (CROWDED if shown[0].data.sizes["run"] > 1 else 2)
+        if crowded and not statistic:
             lines = [line._replace(hidden=("best sensor", "band")) for line in lines]
         if name == "mse":
             caption += "".join(
@@ -175,7 +177,8 @@ def _chart(curves: Curves, summary: dict[str, Any], view: View) -> Chart:
     if curves.name == "error" and view.ax is None and view.size is None:
         footnote(figure, summary["description"])
     takes = ("ax", *["db"] * curves.log, *["statistic"] * curves.by_sensor)
-    return Chart(curves.name, curves.title, curves.caption, figure, numbers, takes)
+    caption = curves.caption.replace(", averaged over runs.", ".") if summary["runs"] == 1 else curves.caption
+    return Chart(curves.name, curves.title, caption, figure, numbers, takes)
 
 
 def _line(series: Series, name: str, score: dict[str, Any], statistic: str | None) -> Line:
@@ -185,11 +188,12 @@ def _line(series: Series, name: str, score: dict[str, Any], statistic: str | Non
 
 
 def _pen(line: Line, later: Sequence[Line]) -> dict[str, Any]:
-    """A line is drawn wider for each later one that would hide it."""
-    alike = (other for other in later if np.array_equal(other.x, line.x) and not other.series.figures["centralized"])
-    hiding = sum(np.isclose(other.main, line.main, rtol=ALIKE, atol=0).mean() > 0.8 for other in alike)
-    wider = {"linewidth": 1.3 + 1.5 * min(hiding, 3)} if hiding and not line.series.figures["centralized"] else {}
-    return line.series.pen | wider
+    """A line is drawn wider if a later one would hide it."""
+    own = decibels(line.main)
+    near = ALIKE * (np.nanmax(own) - np.nanmin(own)) if len(own) else 0
+    above = (other for other in later if np.array_equal(other.x, line.x) and not other.series.figures["centralized"])
+    hidden = any((np.abs(decibels(other.main) - own) <= near).mean() > 0.9 for other in above)
+    return line.series.pen | ({"linewidth": 2.8} if hidden else {})
 
 
 def _draw(axes: Axes, line: Line, pen: dict[str, Any], x: str, scaled: Any, unit: str) -> pd.DataFrame:

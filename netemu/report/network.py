@@ -15,7 +15,6 @@ from netemu.report.view import View
 from netemu.results.dataset import scored_at_the_end
 
 DRAWN_SENSORS, DRAWN_LINKS = 2_000, 20_000
-AGREEING = 1e-4  # Errors within this share of each other are the same to a colour bar.
 LOSS = LinearSegmentedColormap.from_list("loss", ["#c4c4c4", "#E69F00", "#b30000"])
 
 
@@ -117,9 +116,9 @@ def _height(points: Array) -> float:
 
 
 def _limits(errors: Array) -> tuple[float, float]:
-    """Returns the ends of the colour bar. Errors that differ by rounding alone get one colour."""
+    """Returns the ends of the colour bar. They are at least 5% apart, so errors that agree get one colour."""
     low, high = np.nan_to_num([np.nanmin(errors), np.nanmax(errors)])
-    return (low, high) if high - low > AGREEING * high else (0.95 * low, 1.05 * high or 1)
+    return min(low, 0.95 * high), max(high, 1.05 * low) or 1
 
 
 def _histograms(name: str, measure: str, errors: Array, loss: Array) -> Chart:

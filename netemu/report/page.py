@@ -155,7 +155,7 @@ def _featured(result: Stored) -> xr.Dataset | None:
 def _worst_sensors(data: xr.Dataset) -> Rows:
     measure, errors = sensor_errors(data)
     degree = np.bincount(data["receiver"].values, minlength=len(errors))
-    columns = {measure: errors, "links": degree} | (
+    columns = {measure: errors, "links ever" if "present" in data else "links": degree} | (
         {"samples": data["samples"].values} if data["samples"].any() else {}
     )
     rows = [

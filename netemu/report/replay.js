@@ -4,7 +4,7 @@
   const [UP, DOWN, ABSENT] = [0, 1, 2];
   const SENSOR_STATES = ["working", "crashed", "lying", "asleep"];
   const COLOURS = [[68, 1, 84], [59, 82, 139], [33, 145, 140], [94, 201, 98], [253, 231, 37]];
-  const MARGIN = 26, TALLEST = 460, NAMED_SENSORS = 32, FRAME_MILLISECONDS = 80;
+  const MARGIN = 26, TALLEST = 420, NAMED_SENSORS = 32, FRAME_MILLISECONDS = 80;
 
   const part = (name) => document.getElementById(`replay-${name}`);
   const data = JSON.parse(part("frames").textContent);
@@ -118,7 +118,7 @@
     zoom = Math.min((width - 2 * MARGIN) / (wide || 1e-9), (TALLEST - 2 * MARGIN) / (tall || 1e-9), width);
     left = (width - zoom * wide) / 2;
     bottom = MARGIN + zoom * tall;
-    radius = Math.max(2.5, Math.min(10, zoom / Math.sqrt(count) / 7));
+    radius = Math.max(2.5, Math.min(10, zoom / Math.sqrt(count) / 10));
     set(scene, { viewBox: `0 0 ${width} ${bottom + MARGIN}` });
     draw();
   }

@@ -23,25 +23,33 @@ def decibels(values: Array) -> Array:
 
 
 def cut_off(lines: Sequence[Array], db: bool, runaways: bool = True) -> Cut:
-    """Leaves out the lines that sit far below the rest, and the end of those that run away from them."""
+    """Leaves out the lines that sit far below the rest, a sudden drop to rounding, and the end of a runaway."""
     finite = [line[np.isfinite(line)] for line in lines]
-    levels = np.array([np.percentile(line, MOSTLY) if len(line) else np.nan for line in finite])
-    tops = np.array([line.max() if len(line) else np.nan for line in finite])
-    wild = np.array([runaways and len(line) > 0 and 0 < FAR * line[:2].max() < line.max() for line in finite])
-    ranked = np.sort(levels[~wild & (levels > 0)])
-    if not len(ranked):
+    wild = [runaways and len(line) > 0 and 0 < FAR * line[:2].max() < line.max() for line in finite]
+    tame = [line for line, out in zip(finite, wild, strict=True) if not out and (line > 0).any()]
+    if not tame:
         return Cut(None, None, [""] * len(lines))
-    gaps = np.flatnonzero(ranked[1:] > FAR * ranked[:-1])
-    below = ~wild & (levels < ranked[gaps[-1] + 1 if len(gaps) else 0])
-    held = np.concatenate([line for line, out in zip(finite, below | wild, strict=True) if not out])
+    levels = np.array([np.percentile(line, MOSTLY) for line in tame])
+    floor = _above_the_gap(levels)
+    held = np.concatenate([line for line, level in zip(tame, levels, strict=True) if level >= floor])
+    if (low := _above_the_gap(held)) > np.median(held):  # What lies below is most of what there is to see.
+        low = held[held > 0].min()
+    below = [len(line) > 0 and (line[-1] < low / ROOM) for line in finite]
     notes = [
-        f" (off the scale, to {_written(tops[n] if wild[n] else line[-1], db)})" if below[n] or wild[n] else ""
-        for n, line in enumerate(finite)
+        f" (off the scale, to {_written(line.max() if up else line[-1], db)})" if up or down else ""
+        for line, up, down in zip(finite, wild, below, strict=True)
     ]
-    low, high = held[held > 0].min(), np.nanmax(tops[~wild])
-    if not (below.any() or wild.any()):
+    sunk = any(((line > 0) & (line < low / ROOM)).any() for line in finite)
+    if not (sunk or any(wild)):
         return Cut(None, None, notes)
-    return Cut(low / (ROOM if below.any() else 2), high * (ROOM if wild.any() else 2), notes)
+    return Cut(low / (ROOM if sunk else 2), max(line.max() for line in tame) * (ROOM if any(wild) else 2), notes)
+
+
+def _above_the_gap(values: Array) -> float:
+    """Returns the least positive value that no far gap parts from the largest."""
+    ranked = np.sort(values[values > 0])
+    gaps = np.flatnonzero(ranked[1:] > FAR * ranked[:-1])
+    return float(ranked[gaps[-1] + 1 if len(gaps) else 0]) if len(ranked) else 0.0
 
 
 def _written(value: float, db: bool) -> str:

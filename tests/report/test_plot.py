@@ -67,6 +67,7 @@ def test_an_algorithm_that_sits_at_rounding_level_does_not_flatten_the_others():
 def test_a_line_that_runs_away_is_cut_off_and_one_that_converges_is_not():
     steady, falling, rising = np.ones(100), np.geomspace(1, 1e-29, 100), np.geomspace(1, 1e24, 100)
     assert cut_off([steady, falling], False) == (None, None, ["", ""])
+    assert cut_off([np.append(steady, 1e-29)], False) == (1 / 30, 2, [" (off the scale, to 1e-29)"])
     assert cut_off([steady, rising], True)[1:] == (30, ["", " (off the scale, to 240 dB)"])
 
 
