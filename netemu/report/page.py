@@ -35,7 +35,7 @@ TEMPLATES = jinja2.Environment(loader=jinja2.PackageLoader("netemu.report", ".")
 def charts(result: Stored, view: View | None = None) -> Iterator[Chart]:
     view = view or View()
     if "points" in result.summary:
-        yield sweep_chart(result.summary, view.of("sweep"))
+        yield sweep_chart(result, view.of("sweep"))
         yield from swept_steady_charts(result, view)
         return
     yield from curve_charts({"": result}, chain(steady_charts(result, view), problem_charts(result)), view)

@@ -20,20 +20,20 @@ ALGORITHMS, FAULTS, LABEL_CHARACTERS = 24, 100, 200
 DECADES, ABOVE_THE_START = 8, 2  # The colours span at most so many decades, and end this far above the first error.
 
 
-class Replay(NamedTuple):
+class Player(NamedTuple):
     caption: str
     frames: dict[str, Any] | None = None
     script: str = SCRIPT
     script_hash: str = SCRIPT_HASH
 
 
-def replay_of(result: Stored, featured: str | None) -> Replay | None:
+def replay_of(result: Stored, featured: str | None) -> Player | None:
     """Returns the replay, which opens on the `featured` algorithm, or the reason for none if there is one to give."""
     data, summary = result.data, result.summary
     if "replay_error" not in data:
         sensors, links = data.sizes["sensor"], data.sizes["link"]
         too_large = sensors > 1 and not is_replayed(sensors, links, links) and summary["format_version"] > 1
-        return Replay("The network is too large to replay.") if too_large else None
+        return Player("The network is too large to replay.") if too_large else None
     data = data.isel(algorithm=slice(ALGORITHMS))
     names, steps = data["algorithm"].values.tolist(), data["replay_step"].values
     exponents = np.log10(data["replay_error"].values)
@@ -62,7 +62,7 @@ def replay_of(result: Stored, featured: str | None) -> Replay | None:
         " Links that are absent are not drawn." * ("present" in data),
         f" Only the first {ALGORITHMS} algorithms are here." * (result.data.sizes["algorithm"] > ALGORITHMS),
     ]
-    return Replay("".join(caption), frames)
+    return Player("".join(caption), frames)
 
 
 def _scene(data: xr.Dataset) -> dict[str, Any]:

@@ -13,7 +13,7 @@ from netemu.core.arrays import Array
 from netemu.report.curves import all_series, has_theory
 from netemu.report.drawing import KEY, Chart, colours_of, legend, logarithmic, short
 from netemu.report.scales import cut_off, decibels
-from netemu.report.view import View
+from netemu.report.view import View, colours_in
 from netemu.results.dataset import scored_at_the_end
 from netemu.results.stored import Stored
 
@@ -57,7 +57,7 @@ def swept_steady_charts(result: Stored, view: View) -> Iterator[Chart]:
             (values[key], figures)
         )
     numeric, lines = all(isinstance(values[key], int | float) for values, *_ in found), []
-    colours = colours_of({} if others else group[0][1] for group in groups.values())
+    colours = colours_of({} for _ in groups) if others else colours_in(result).values()
     for (name, group), colour in zip(groups.items(), colours, strict=True):
         group = sorted(group, key=lambda pair: pair[0]) if numeric else [(short(x), one) for x, one in group]
         simulated, theory = (
@@ -96,6 +96,9 @@ def _draw(axes: Axes, lines: list[tuple[str, str, Array, Array, Array]], x: str,
         logarithmic(axes.yaxis)
     if cut.low and cut.high:
         axes.set_ylim(*scaled(np.array([cut.low, cut.high])))
+    if view.ax is not None and x == "sensor":  # The markers fill the axis, so the legend needs room above them.
+        axes.autoscale_view()
+        axes.set_ylim(top=(axes.transAxes - axes.transData).transform((0, 1.35))[1])
     key = [(Line2D([], [], color=KEY, marker="o", markerfacecolor="none", ls=""), "markers: simulation")]
     key += [(Line2D([], [], color=KEY, ls="--", linewidth=1), "dashed: theory")]
     legend(view.ax or axes.figure, entries, key * covered)

@@ -6,21 +6,11 @@ import numpy as np
 import pandas as pd
 from matplotlib.lines import Line2D
 
-from netemu.report.drawing import (
-    COLOURS,
-    KEY,
-    LOG_RATIO,
-    Chart,
-    canvas,
-    colours_of,
-    legend,
-    logarithmic,
-    power_of_ten,
-    short,
-)
+from netemu.report.drawing import COLOURS, KEY, LOG_RATIO, Chart, canvas, legend, logarithmic, power_of_ten, short
 from netemu.report.scales import cut_off, decibels
 from netemu.report.tables import Summary
-from netemu.report.view import View
+from netemu.report.view import View, colours_in
+from netemu.results.stored import Stored
 from netemu.results.sweep import NO_FAILURE
 
 MOST_TICKS, WORST_SHOWN = 15, 20  # More labels than these would not fit on a heat map's axis or in a ranking.
@@ -35,15 +25,15 @@ def point_frame(summary: Summary) -> pd.DataFrame:
     ).astype({summary["measure"]: float})
 
 
-def sweep_chart(summary: Summary, view: View) -> Chart:
+def sweep_chart(result: Stored, view: View) -> Chart:
+    summary = result.summary
     numbers, keys, measure = point_frame(summary), summary["keys"], summary["measure"]
     if summary["each"]:
         figure, caption = _ranking(numbers[numbers["algorithm"] == summary["algorithm"]], keys[0], measure)
     elif len(keys) == 2:
         figure, caption = _heat_map(numbers[numbers["algorithm"] == summary["algorithm"]], keys, measure)
     else:
-        firsts = {name: found for point in summary["points"] for name, found in point["algorithms"].items()}
-        colours = dict(zip(firsts, colours_of(firsts.values()), strict=True)) if len(keys) == 1 else {}
+        colours = colours_in(result) if len(keys) == 1 else {}
         figure, caption = _curves(numbers, keys, measure, colours, view)
         return Chart("sweep", "Sweep", caption, figure, numbers, ("db", "ax"))
     return Chart("sweep", "Weak points" if summary["each"] else "Sweep", caption, figure, numbers)

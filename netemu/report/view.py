@@ -58,6 +58,17 @@ def _is_size(size: Any) -> bool:
         return False
 
 
+def colours_in(result: Stored) -> dict[str, str]:
+    """Returns each algorithm's colour, which is the same in a sweep as in a run."""
+    if "points" in (summary := result.summary):
+        references = result.data["reference"].values.tolist() if "reference" in result.data else []
+        found = (entry for point in summary["points"] for entry in point["algorithms"].items())
+        entries = {name: {**figures, "centralized": name in references} for name, figures in found}
+    else:
+        entries = summary["algorithms"]
+    return dict(zip(entries, colours_of(entries.values()), strict=True))
+
+
 def narrowed(result: Stored, algorithms: str | Sequence[str]) -> Stored:
     """Returns the result with only these algorithms, in this order. They keep their colours."""
     names = list(dict.fromkeys([algorithms] if isinstance(algorithms, str) else algorithms))
@@ -68,8 +79,9 @@ def narrowed(result: Stored, algorithms: str | Sequence[str]) -> Stored:
         if name not in known:
             raise BadInput(f"this result has no algorithm {name!r}; {suggestion(str(name), known)}", "algorithms")
 
+    colours = colours_in(result)
+
     def chosen(entries: dict[str, Any]) -> dict[str, Any]:
-        colours = dict(zip(entries, colours_of(entries.values()), strict=True))
         return {name: {**entries[name], "colour": colours[name]} for name in names if name in entries}
 
     if "points" in summary:

@@ -15,7 +15,7 @@ from netemu.core.errors import BadInput, Key, suggestion
 from netemu.core.limits import within_limit
 from netemu.core.model import Model
 from netemu.readers.code import Code
-from netemu.readers.custom import origin_of
+from netemu.readers.custom import origin_of, stated_by_class
 from netemu.readers.inputs import locate
 from netemu.scenario.complaints import explained
 from netemu.scenario.kinds import ALGORITHMS, FAULTS
@@ -109,6 +109,8 @@ def _plain(value: Any, key: Key) -> Any:
         return value
     if key == ("network",) and hasattr(value, "adjacency"):
         return {"kind": "file", "path": value}
+    if len(key) == 2 and key[0] in ("algorithms", "faults"):
+        value = stated_by_class(value)
     if isinstance(value, Mapping):
         return {_storable(str(name), key): _plain(item, (*key, name)) for name, item in value.items()}
     if isinstance(value, np.ndarray | np.generic):

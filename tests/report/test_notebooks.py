@@ -37,7 +37,7 @@ def in_a_cell(monkeypatch, text=CELL, kept=True):
 
 
 def test_a_class_from_a_cell_runs_on_actors_and_is_saved(monkeypatch):
-    stated = {"kind": "custom", "class": in_a_cell(monkeypatch), "mu": 0.4}
+    stated = in_a_cell(monkeypatch)(mu=0.4)
     result = run({**SMALL, "algorithms": [stated]}, engine="ray", actors=2)
     from_file = run({**SMALL, "algorithms": [{"kind": "custom", "path": str(SCENARIOS / "median.py"), "mu": 0.4}]})
     assert_same(result.data, from_file.data)
@@ -56,7 +56,7 @@ def test_a_class_from_a_cell_runs_on_actors_and_is_saved(monkeypatch):
     ids=["no source", "an object"],
 )
 def test_a_result_says_when_its_class_could_not_be_saved(monkeypatch, text, kept, reason):
-    result = run({**SMALL, "algorithms": [{"kind": "custom", "class": in_a_cell(monkeypatch, text, kept)}]})
+    result = run({**SMALL, "algorithms": [in_a_cell(monkeypatch, text, kept)]})
     assert any("cannot be rerun" in note and reason in note for note in netemu.load(result.folder).summary["notes"])
     with pytest.raises(netemu.BadInput, match="cannot be rerun"):
         run(result.folder / "scenario.yaml")

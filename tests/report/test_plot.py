@@ -37,6 +37,7 @@ def test_one_scenario_and_one_sweep_give_a_papers_four_figures_on_the_users_axes
         assert axes.get_ylabel().endswith("(dB)")
     assert names(curve.get_legend()) == ["CTA", "alone", "Key", "solid: simulation", "dashed: theory"]
     assert curve.lines[1].get_color() == result.plot().axes[0].lines[1].get_color()
+    assert swept.plot("msd").axes[0].lines[-1].get_color() == result.plot().axes[0].lines[-1].get_color()
     assert tuple(result.plot("msd", size=(3.5, 2.6)).get_size_inches()) == (3.5, 2.6)
 
 
