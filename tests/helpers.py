@@ -93,6 +93,8 @@ def run(scenario=SMALL, *, study=netemu.run, engine="local", report=False, **opt
 
 def assert_same(one, other):
     """Bit for bit, but for the variables that sum over sensors in several blocks."""
+    if ("replay_step" in one.dims) != ("replay_step" in other.dims):  # Only a stored result has the replay's frames.
+        one, other = (data.drop_dims("replay_step", errors="ignore") for data in (one, other))
     summed = ["disagreement", "mean_estimate", *(name for name in one if "stretch" in one[name].dims)]
     xr.testing.assert_identical(one.drop_vars(summed), other.drop_vars(summed))
     xr.testing.assert_allclose(one[summed], other[summed], rtol=1e-7, atol=1e-12)

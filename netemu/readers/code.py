@@ -35,7 +35,7 @@ class SourceFile(NamedTuple):
     text: str
 
 
-class Held(NamedTuple):
+class CellClass(NamedTuple):
     """A class from a notebook's cell. Ray ships it by value, and the file's text is only what is saved of it."""
 
     cls: type
@@ -46,7 +46,7 @@ class Held(NamedTuple):
 class Code:
     package: str
     files: dict[str, SourceFile]  # by the name that the user imports
-    held: Held | None = None
+    held: CellClass | None = None
 
     @property
     def digest(self) -> str:
@@ -128,7 +128,7 @@ def hold(cls: type) -> Code:
         # The token keeps another class of the same name from resuming this one's run.
         text = f"# {secrets.token_hex(8)}\nraise RuntimeError({lost!r})\n"
     name = f"class-{hashlib.sha256(text.encode()).hexdigest()[:8]}.py"
-    return Code(_new_package(), {MAIN: SourceFile(name, text)}, Held(cls, lost))
+    return Code(_new_package(), {MAIN: SourceFile(name, text)}, CellClass(cls, lost))
 
 
 def _new_package() -> str:

@@ -75,7 +75,7 @@ def has_theory(data: xr.Dataset) -> bool:
     return "theory_mse" in data and bool(np.isfinite(data["theory_mse"].values[..., 0, :]).any())
 
 
-class Curves(NamedTuple):
+class Panel(NamedTuple):
     """What a figure over steps or bytes shows."""
 
     name: str
@@ -97,7 +97,7 @@ def curve_charts(results: dict[str, Stored], own: Iterable[Chart] = (), view: Vi
     if len(results) > 1:  # What is marked would hold for one of them alone.
         summary = {**summary, "faults": [], "jumps": [], "description": None, "runs": None}
 
-    def charts(found: Iterable[Curves]) -> Iterator[Chart]:
+    def charts(found: Iterable[Panel]) -> Iterator[Chart]:
         return (_chart(curves, summary, view.of(curves.name)) for curves in found if curves.lines)
 
     yield from charts(_of_scores(series, scores, view))
@@ -105,7 +105,7 @@ def curve_charts(results: dict[str, Stored], own: Iterable[Chart] = (), view: Vi
     yield from charts(_of_the_network(series, scores, alone, view))
 
 
-def _of_scores(series: list[Series], scores: dict[str, Any], view: View) -> Iterator[Curves]:
+def _of_scores(series: list[Series], scores: dict[str, Any], view: View) -> Iterator[Panel]:
     for name in dict.fromkeys(name for one in series for name in one.figures["drawn"]):
         score, shown = scores[name], [one for one in series if name in one.figures["drawn"]]
         figure, caption = score["figure"] or name, score["caption"]
@@ -120,31 +120,31 @@ def _of_scores(series: list[Series], scores: dict[str, Any], view: View) -> Iter
                 {f" It is measured from {of}." for one in shown if (of := one.figures["errors_are_from"])}
             )
         looks = {"log": score["logarithmic"], "db": name == "emse", "by_sensor": True}
-        yield Curves(figure, score["title"], caption, score["label"], lines, **looks)
+        yield Panel(figure, score["title"], caption, score["label"], lines, **looks)
     # The report has this one where there is a theory to hold it against, and `plot` has it for any result.
     if "mse" in scores and (view.name == "msd" or any(has_theory(one.data) for one in series)):
         statistic = view.of("msd").statistic or "mean"
         lines = [_over_sensors(one, "mse", statistic, theory=True) for one in series if "mse" in one.data]
         caption = "The mean-square deviation is ‖θᵢ − θ‖², averaged over runs and sensors."
-        yield Curves("msd", "Network MSD", caption, "MSD", lines, db=True, by_sensor=True)
+        yield Panel("msd", "Network MSD", caption, "MSD", lines, db=True, by_sensor=True)
 
 
-def _of_the_network(series: list[Series], scores: dict[str, Any], alone: bool, view: View) -> Iterator[Curves]:
+def _of_the_network(series: list[Series], scores: dict[str, Any], alone: bool, view: View) -> Iterator[Panel]:
     lines = [_over_runs(one) for one in series if not one.figures["centralized"] and not alone]
     lines = [line._replace(hidden=("band",) * (len(lines) > CROWDED)) for line in lines]
     caption = "The mean squared distance of the sensors' estimates from their mean."
-    yield Curves("disagreement", "Disagreement", caption, "disagreement", lines)
+    yield Panel("disagreement", "Disagreement", caption, "disagreement", lines)
     senders, statistic = [one for one in series if _sends(one)], view.of("traffic").statistic
     lines = [_against_bytes(one, _line(one, name := one.headline(scores), scores[name], statistic)) for one in senders]
     caption = "What the accuracy cost, in bytes over all links of one run."
     y = "mse" if "mse" in scores else "prediction error"
-    yield Curves("traffic", "Error against traffic", caption, y, lines, "bytes sent", by_sensor=True)
+    yield Panel("traffic", "Error against traffic", caption, y, lines, "bytes sent", by_sensor=True)
     caption = "The share of the messages sent in each stretch of steps."
     lines = [_delivery(one) for one in senders if one.data.sizes["cause"]]
-    yield Curves("delivery", "Messages delivered", caption, "% delivered", lines, log=False)
+    yield Panel("delivery", "Messages delivered", caption, "% delivered", lines, log=False)
 
 
-def _chart(curves: Curves, summary: dict[str, Any], view: View) -> Chart:
+def _chart(curves: Panel, summary: dict[str, Any], view: View) -> Chart:
     (figure, axes), lines, db = view.canvas(), curves.lines, view.in_db(curves.db)
     scaled, unit = (decibels, " (dB)") if db else (np.asarray, "")
     cut = cut_off([line.main for line in lines], db)

@@ -12,7 +12,7 @@ MOSTLY = 80  # This percentile is the level at or below which a line sits.
 ROOM = 30  # The axis goes on for this factor beyond the lines that it holds.
 
 
-class Cut(NamedTuple):
+class Extent(NamedTuple):
     low: float | None
     high: float | None
     notes: list[str]  # For each line, this is what its legend entry has to add.
@@ -22,13 +22,13 @@ def decibels(values: Array) -> Array:
     return 10 * np.log10(np.where(np.asarray(values) > 0, values, np.nan))
 
 
-def cut_off(lines: Sequence[Array], db: bool, runaways: bool = True) -> Cut:
+def cut_off(lines: Sequence[Array], db: bool, runaways: bool = True) -> Extent:
     """Leaves out the lines that sit far below the rest, a sudden drop to rounding, and the end of a runaway."""
     finite = [line[np.isfinite(line)] for line in lines]
     wild = [runaways and len(line) > 0 and 0 < FAR * line[:2].max() < line.max() for line in finite]
     tame = [line for line, out in zip(finite, wild, strict=True) if not out and (line > 0).any()]
     if not tame:
-        return Cut(None, None, [""] * len(lines))
+        return Extent(None, None, [""] * len(lines))
     levels = np.array([np.percentile(line, MOSTLY) for line in tame])
     floor = _above_the_gap(levels)
     held = np.concatenate([line for line, level in zip(tame, levels, strict=True) if level >= floor])
@@ -41,8 +41,8 @@ def cut_off(lines: Sequence[Array], db: bool, runaways: bool = True) -> Cut:
     ]
     sunk = any(((line > 0) & (line < low / ROOM)).any() for line in finite)
     if not (sunk or any(wild)):
-        return Cut(None, None, notes)
-    return Cut(low / (ROOM if sunk else 2), max(line.max() for line in tame) * (ROOM if any(wild) else 2), notes)
+        return Extent(None, None, notes)
+    return Extent(low / (ROOM if sunk else 2), max(line.max() for line in tame) * (ROOM if any(wild) else 2), notes)
 
 
 def _above_the_gap(values: Array) -> float:
