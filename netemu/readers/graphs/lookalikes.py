@@ -31,7 +31,8 @@ def refuse_matrix(table: Table) -> None:
     if rows < 3 or width - rows not in (0, 1):
         return
     cells = table.frame.iloc[:, width - rows :].astype("str").to_numpy()
-    framed = table.header is not None and set(table.header[1:]) == set(table.text(0))
+    above, beside = (table.header, table.text(0)) if table.header else (table.first_row(), table.text(0).iloc[1:])
+    framed = set(above[1:]) == set(beside) and (table.header is not None or not above[0])
     symmetric = (cells == cells.T).all() and (rows > 3 or len(set(cells.diagonal())) == 1)
     if framed or symmetric or (np.isin(cells, ["0", "1", "0.0", "1.0"]).all() and (rows == width or rows > 3)):
         raise table.error(0, None, "this looks like an adjacency matrix; state kind: adjacency")
