@@ -19,6 +19,10 @@ from netemu.scenario.plan import Plan
 from netemu.scenario.spelling import inputs
 
 Summary = dict[str, Any]
+NO_THEORY = (
+    "There is no theory for this scenario. It takes plain LMS on gaussian signals with a fixed θ and white noise, "
+    "and a fixed network with no faults and at most a few thousand sensors."
+)
 
 
 def summarise(plan: Plan, snapshot: Snapshot, data: xr.Dataset) -> Summary:
@@ -31,6 +35,7 @@ def summarise(plan: Plan, snapshot: Snapshot, data: xr.Dataset) -> Summary:
     for found in (found for found in figures.values() if "gap" in found):
         found["cost"] = {name: found["mse_max"] - figures[name]["mse_max"] for name in found["gap"]}
     held = {key: _held_out(data, f"{key}_holdout_mse") for key in ("centre", "naive") if "holdout_mse" in data}
+    lacking = [NO_THEORY] * ("theory" in (scenario.record or ()) and "theory_mse" not in data)
     return {
         "format_version": FORMAT_VERSION,
         "name": scenario.name,
@@ -39,6 +44,7 @@ def summarise(plan: Plan, snapshot: Snapshot, data: xr.Dataset) -> Summary:
         "warnings": plan.warnings,
         "notes": [
             *plan.notes,
+            *lacking,
             *far_from_the_answer(plan, figures),
             *remarks(plan, figures),
             *worse_than_naive(held, figures),

@@ -9,7 +9,8 @@ The covariance P of all sensors' errors, stacked, follows this from P = e₀e₀
 Where the covariances R_i share their axes, each axis has a P of its own, with one row for each sensor.
 """
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from functools import cache
 from typing import NamedTuple
 
 import numpy as np
@@ -118,7 +119,7 @@ class Recursion:
         matrices = stages.indptr.astype(np.int64), stages.indices.astype(np.int64), stages.data
         sensors = np.ascontiguousarray(covariance), self._axes.copies, self._owner, mu, noise
         traces = np.zeros((len(steps), self._estimates))
-        _recur(np.array(start, float), *matrices, *sensors, steps.astype(np.int64), traces)
+        _compiled()(np.array(start, float), *matrices, *sensors, steps.astype(np.int64), traces)
         return np.where(np.isfinite(traces), traces, np.nan)
 
 
@@ -160,7 +161,12 @@ def stable_steps(plan: Plan) -> Iterator[Condition]:
         yield Condition(assumption, mu < limit, found, f"{name}: {found}, so its mse grows without bound.")
 
 
-@kernel
+@cache
+def _compiled() -> Callable[..., None]:
+    """Makes the kernel only when it is needed, as every run compiles all those that exist."""
+    return kernel(_recur)
+
+
 def _recur(
     p: Out3,
     first: Ints1,

@@ -77,6 +77,11 @@ def test_they_give_the_same_bits_on_any_placement_and_a_block_gets_only_its_own(
         np.testing.assert_array_equal(spec.algorithms[0].initial, initial[spec.site.sensors])
 
 
+def test_they_reach_real_actors(shared_ray):
+    scenario = unequal(0)[0] | {"record": ["emse", "estimates"]}
+    assert_same(run(scenario).data, run(scenario, engine="ray", actors=3).data)
+
+
 def test_they_are_saved_and_compared():
     scenario, mu, initial = unequal(2)
     scenario["algorithms"] += [{"kind": "distributed-sg", "initial": initial}, {"kind": "sg", "mu": mu}]

@@ -110,6 +110,7 @@ def test_a_costly_theory_waits_to_be_asked_for():
     known = emulate(large, record=["theory"])["theory_mse"].notnull()
     assert known[0].all()
     assert not known[1].any()
+    assert "There is no theory" in run({**SMALL, "record": ["theory"]}).summary["notes"][0]
 
 
 def test_the_standard_error_is_the_spread_from_seed_to_seed():
