@@ -105,7 +105,7 @@ def test_bad_options(arguments):
 @pytest.mark.parametrize(
     ("key", "value", "hint"),
     [
-        ("signals.holdout", 1, "choose from"),
+        ("signals.validation", 1, "choose from"),
         ("signals.timetable", 1, "choose from"),
         ("signals.lay_out", 1, "did you mean 'layout'?"),
         ("signals.regresors", 1, "did you mean 'regressors'?"),
