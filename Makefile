@@ -28,4 +28,4 @@ lint: install
 
 bench: install
 	$(BIN)/pip install --quiet --constraint constraints.txt --editable '.[peers]'
-	$(BIN)/python benchmarks/versus.py
+	for name in versus tracking fitting changing; do $(BIN)/python benchmarks/$$name.py || exit; done

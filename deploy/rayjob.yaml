@@ -37,7 +37,7 @@ spec:
           securityContext: {runAsNonRoot: true, runAsUser: 1000, fsGroup: 1000}
           containers:
             - name: head
-              image: &image netemu:0.1.0 # built from deploy/Dockerfile; put your registry in front
+              image: &image netemu:0.2.0 # built from deploy/Dockerfile; put your registry in front
               env: &quiet
                 - {name: RAY_USAGE_STATS_ENABLED, value: "0"}
                 - {name: RAY_USAGE_STATS_REPORT_URL, value: none}

@@ -6,6 +6,7 @@ from netemu.clock.clock import REPORT_VALUES
 from netemu.clock.placement import BATCH_VALUES
 from netemu.core.errors import BadInput
 from netemu.core.machine import total_memory
+from netemu.core.replayed import REPLAYED_SENSORS
 from netemu.scenario.plan import Plan
 
 # What an idle actor holds beyond the pages that it shares with the others.
@@ -51,9 +52,12 @@ def data_bytes(plan: Plan) -> int:
 def _recorded(plan: Plan) -> int:
     (sensors, parameters, runs), algorithms = plan.shape, len(plan.algorithms)
     traced = sensors * len(plan.coordinates)
+    replayed = sensors * (runs > 1 and sensors <= REPLAYED_SENSORS)
     steps = min(plan.steps + 1, max(2, plan.recorded_values // (algorithms * max(sensors, parameters, runs, traced))))
     return (
-        steps * algorithms * (len(plan.scores) * sensors + traced + 2 * runs + parameters + 2 * (2 + len(plan.causes)))
+        steps
+        * algorithms
+        * (len(plan.scores) * sensors + traced + replayed + 2 * runs + parameters + 2 * (2 + len(plan.causes)))
     )
 
 

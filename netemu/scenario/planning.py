@@ -30,35 +30,14 @@ from netemu.signals.base import Measurements, Site
 SIZE = "sensors × runs × parameters"
 # An algorithm's own figure becomes a variable of the dataset and a file of the report, so it needs a name of its own.
 OWN_FIGURE = r"(?!network_|replay_|messages_|bytes_|steps_to_|.*_expectation$)[A-Za-z]\w*"
-RESERVED_NAMES = (
-    *("algorithm", "step", "stretch", "sensor", "run", "parameter", "link", "sender", "receiver", "cause", "fault"),
-    *("reference", "probe", "axis", "regressor", "estimate", "worst_error", "disagreement", "mean_estimate", "gap"),
-    *(
-        "samples",
-        "scored",
-        "lies",
-        "present",
-        "position",
-        "theta",
-        "pooled_theta",
-        "minor_component",
-        "relative_error",
-        "failed_at",
-    ),
-    *(
-        "jump",
-        "jump_step",
-        "steady_mse",
-        "theory_mse",
-        "theory_steady_mse",
-        "estimate_by_step",
-        "weight",
-        "self_weight",
-    ),
-    *("holdout_mse", "naive_holdout_mse", "centre_holdout_mse", "holdout_samples"),
-    *("first_run", "track", "nees_band", "bound", "sensor_position", "rmse"),
-    *("final_error", "passed", "error", "prediction", "traffic", "delivery", "network", "estimates", "diagnostics"),
-)
+RESERVED_NAMES = """
+    algorithm step stretch sensor run parameter link sender receiver cause fault reference probe axis regressor
+    estimate worst_error disagreement mean_estimate gap samples scored lies present position theta pooled_theta
+    minor_component relative_error failed_at jump jump_step steady_mse theory_mse theory_steady_mse
+    estimate_by_step weight self_weight holdout_mse naive_holdout_mse centre_holdout_mse holdout_samples first_run
+    track nees_band bound sensor_position rmse final_error passed error prediction traffic delivery network
+    estimates diagnostics
+""".split()  # noqa: SIM905
 
 
 def make_plan(stated: Scenario, file: ScenarioFile, like: Plan | None = None) -> Plan:

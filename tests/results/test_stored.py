@@ -72,3 +72,22 @@ def test_a_walk_coloured_noise_and_overtaken_messages_carry_over():
     plan = planned(copied("1-sweep") / "scenario.yaml", steps=40)
     resumed = advanced(plan, start=read_checkpoint(Path("old/points/00000"), plan))
     assert_same(dataset(plan, resumed), dataset(plan, advanced(plan)))
+
+
+def test_format_2_resumes_with_silence_liars_and_a_changing_network():
+    old, more = netemu.load(copied("2")), {"steps": 60}
+    assert old.summary["format_version"] == 2
+    extended = run("old/scenario.yaml", out="old", resume=True, overrides=more)
+    whole = emulate("old/scenario.yaml", **more)
+    assert extended.summary["resumed_from_step"] == 30
+    for name in "estimate", "mse", "messages_unsent", "network_bytes_dropped":
+        np.testing.assert_allclose(extended.data[name], whole[name], rtol=1e-9)
+    np.testing.assert_allclose(old.data["mse"], whole["mse"].sel(step=slice(30)), rtol=1e-9)
+
+
+@pytest.mark.parametrize("name", ["2-tracking", "2-fitting"])
+def test_format_2_of_the_other_problems_resumes(name):
+    copied(name)
+    extended = run("old/scenario.yaml", out="old", resume=True, overrides={"steps": 40})
+    assert extended.summary["resumed_from_step"] == 20
+    np.testing.assert_allclose(extended.data["estimate"], emulate("old/scenario.yaml")["estimate"], rtol=1e-9)
