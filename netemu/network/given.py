@@ -58,12 +58,12 @@ class GraphFile(MayBeDirected, FromFile):
     sensors: list[Label] = Field(default_factory=list)
 
     def read(self) -> Graph:
-        from netemu.readers.graphs import edges, formats, matrix
+        from netemu.readers.graphs import edges, recognising
 
         if (self.source is None) != (self.target is None):
             raise BadInput("state both source and target, or neither", "source" if self.source else "target")
         file, weight, directed = self.path.inside(self.member), self.weight_column, bool(self.directed)
-        if (form := self.format or formats.format_of(file)) == "table":
+        if (form := self.format or recognising.format_of(file)) == "table":
             ends = (self.source, self.target) if self.source and self.target else None
             return edges.read_edges(file, self, ends, weight, self.sensors, directed)
         for key in ("separator", "skip", "where", "sheet"):
@@ -71,6 +71,8 @@ class GraphFile(MayBeDirected, FromFile):
                 raise BadInput(
                     f"is for a table, and {file.name} is read as {form}; remove it, or state format: table", key
                 )
+        from netemu.readers.graphs import formats, matrix  # which bring networkx and SciPy
+
         if form in formats.PARSERS:
             return formats.read_graph(file, form, self.encoding, weight, self.sensors, self.directed)
         return matrix.read_adjacency(file, self, self.variable, directed, f".{form}", weight is not None, self.sensors)
