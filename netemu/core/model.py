@@ -4,16 +4,7 @@ import re
 from collections.abc import Callable, Mapping, Sequence
 from typing import Annotated, Any, Literal, TypeVar, Union
 
-from pydantic import (
-    AfterValidator,
-    BaseModel,
-    BeforeValidator,
-    ConfigDict,
-    Field,
-    ValidationInfo,
-    field_validator,
-    model_validator,
-)
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, ValidationInfo, model_validator
 
 from netemu.core.errors import BadInput, suggestion
 
@@ -33,21 +24,17 @@ class Model(BaseModel):
 
     @model_validator(mode="before")
     @classmethod
-    def _refuse_unknown_keys(cls, given: Any) -> Any:
-        for key in given if isinstance(given, dict) else ():
+    def _refuse_slips(cls, given: Any) -> Any:
+        """Refuses unknown keys, and true or false for a number, as pydantic would read `mu: true` as 1."""
+        for key, value in given.items() if isinstance(given, dict) else ():
             if str(key).isdigit():
                 raise BadInput("unknown key; write decimals with a point, as in 0.25", key)
-            if key not in cls.model_fields and key not in (known := cls.stated_keys().values()):
-                raise BadInput(f"unknown key; {suggestion(str(key), known)}", key)
-        return given
-
-    @field_validator("*", mode="before")
-    @classmethod
-    def _refuse_truth_as_number(cls, given: Any, info: ValidationInfo) -> Any:
-        """Refuses true and false, as pydantic would read `mu: true` as 1."""
-        wanted = str(cls.model_fields[str(info.field_name)].annotation)
-        if _holds_truth(given) and "bool" not in wanted and "Any" not in wanted:
-            raise BadInput("true and false do not belong here; if it is a name, put it in quotes")
+            if (field := cls.model_fields.get(key)) is None:
+                by_alias = {stated: cls.model_fields[name] for name, stated in cls.stated_keys().items()}
+                if (field := by_alias.get(key)) is None:
+                    raise BadInput(f"unknown key; {suggestion(str(key), by_alias)}", key)
+            if _holds_truth(value) and not any(word in str(field.annotation) for word in ("bool", "Any")):
+                raise BadInput("true and false do not belong here; if it is a name, put it in quotes", key)
         return given
 
 

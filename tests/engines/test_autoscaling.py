@@ -49,6 +49,7 @@ def test_an_only_worker_that_falls_silent_is_used_again_when_it_answers():
         driver = Command(
             host, "run", "study/long.yaml", "--out", "out", "--set", "recovery.deadline_seconds=3", *ATTACH
         )
+        driver.hear("Running on")  # On a busy machine, it has already said that it waits for its first worker.
         progresses(out := host.files / "out")
         (worker,) = workers(host)
         for process in (frozen := [worker, *worker.children()]):
