@@ -40,6 +40,7 @@ STYLE: Any = {
     "legend.frameon": False,
     "pdf.fonttype": 42,  # Type 42 embeds TrueType fonts.
 }
+DOTS_AN_INCH = 150
 LOG_RATIO = 20  # Values that span this factor get a logarithmic scale.
 LEGEND_ENTRIES, FOOTNOTE_WIDTH = 19, 135  # This many entries fit beside a figure, and this many characters below it.
 NARROW = 5  # A figure of fewer inches has its legend below it.
@@ -58,7 +59,7 @@ class Picture(Figure):
     """A figure that shows itself in a notebook, with or without pyplot."""
 
     def _repr_png_(self) -> bytes:
-        self.savefig(buffer := io.BytesIO(), format="png", dpi=150)
+        self.savefig(buffer := io.BytesIO(), format="png", dpi=DOTS_AN_INCH)
         return buffer.getvalue()
 
     def savefig(self, *arguments: Any, **options: Any) -> None:
@@ -77,8 +78,12 @@ class Chart(NamedTuple):
     def save(self, folder: Path) -> bytes:
         """Writes the chart as PNG, PDF and CSV, and returns the PNG."""
         folder.mkdir(exist_ok=True)
+        # While a figure has a layout engine, each save draws it twice.
+        self.figure.set_dpi(DOTS_AN_INCH)
+        if engine := self.figure.get_layout_engine():
+            engine.execute(self.figure)
+        self.figure.set_layout_engine(None)
         (folder / f"{self.name}.png").write_bytes(png := self.figure._repr_png_())
-        self.figure.set_layout_engine("none")  # Drawing the PNG has laid it out already.
         self.figure.savefig(folder / f"{self.name}.pdf", metadata={"CreationDate": None})
         write_csv(self.numbers, folder / f"{self.name}.csv")
         return png
