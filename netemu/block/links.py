@@ -29,11 +29,6 @@ class BatchLinks:
     def during(self, steps: range) -> "BatchLinks":
         return self if self._spec.changes is None else ChangingLinks(self, steps)
 
-    @cached_property
-    def keys(self) -> Array:
-        """Ascending numbers by which a link is found from its two ends."""
-        return self._spec.links.receiver.astype(np.int64) << 32 | self._spec.links.sender
-
     @property
     def gained(self) -> Array | None:
         """Which own sensors send on a link that was absent a step ago, as (step, sensor)."""
@@ -60,7 +55,7 @@ class ChangingLinks(BatchLinks):
         own = self._near
         if len(spec.site.sensors) < spec.changes.sensors:
             own = own.only(np.isin(own.receiver, spec.site.sensors))
-        link = column = np.searchsorted(every.keys, own.receiver << 32 | own.sender)
+        link = column = spec.links.find(own.sender, own.receiver)
         self.first, self.rows, self.receiver = every.first, every.rows, every.receiver
         if spec.sparse:
             listed, columns = np.zeros(len(every), bool), np.empty(len(every), np.int64)

@@ -34,6 +34,14 @@ class Links:
     def __getitem__(self, chosen: Any) -> "Links":
         return Links(self.sender[chosen], self.receiver[chosen])
 
+    def find(self, sender: Array, receiver: Array) -> Array:
+        """Returns the number of the link between each pair of ends, which must be among these links."""
+        return np.searchsorted(self._keys, receiver << 32 | sender)
+
+    @cached_property
+    def _keys(self) -> Array:
+        return self.receiver.astype(np.int64) << 32 | self.sender
+
 
 @dataclass
 class Graph:
@@ -82,8 +90,8 @@ class Graph:
         """Returns in how many of these steps each link is present."""
         if self.changes is None:
             return np.full(len(self.links), len(steps))
-        keys, found = self.links.receiver.astype(np.int64) << 32 | self.links.sender, self.changes.present(steps)
-        return np.bincount(np.searchsorted(keys, found.receiver << 32 | found.sender), minlength=len(keys))
+        found = self.changes.present(steps)
+        return np.bincount(self.links.find(found.sender, found.receiver), minlength=len(self.links))
 
     def affordable(self, steps: range) -> range:
         """Returns the first of these steps, as many as can be looked at in a moment."""
