@@ -6,7 +6,6 @@ Both start from 0 with the same rows, weights and step size, so every sensor mus
 """
 
 import json
-import os
 import statistics
 import sys
 import tempfile
@@ -15,7 +14,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import xarray as xr
-from measure import BIN, HERE, header, netemu, row, timed
+from measure import HERE, header, mpi, netemu, row
 
 STEPS = int(sys.argv[1]) if sys.argv[1:] else 1000
 REPEATS = int(sys.argv[2]) if sys.argv[2:] else 3
@@ -23,8 +22,6 @@ SENSORS, ROWS, PARAMETERS = 28, 50, 10
 RIDGE = 1.0
 MU = 1e-4  # so small that neither has converged, and the answers show every step
 AGREEMENT = 1e-9
-# With these flags idle ranks yield; otherwise they spin, which slows DISROPT tenfold.
-MPI = [*["--allow-run-as-root"] * (os.geteuid() == 0), "--oversubscribe", "--mca", "mpi_yield_when_idle", 1]
 
 
 def write_work(folder: Path, loss: str) -> None:
@@ -50,8 +47,8 @@ def race(folder: Path, loss: str) -> tuple[float, float, float]:
     with tempfile.TemporaryDirectory() as out:
         ours = netemu("run", folder / "scenario.yaml", "--actors", "per-sensor", "--no-report", out=Path(out))
         estimates = xr.load_dataset(Path(out, "results.nc"))["estimate"].values[0, 0]
-    script = sys.executable, HERE / "baselines/disropt_tracking.py", folder / "rows.npy", loss, RIDGE, MU, STEPS
-    theirs = timed(BIN / "mpiexec", *MPI, "-n", SENSORS, *script).summary
+    script = HERE / "baselines/disropt_tracking.py", folder / "rows.npy", loss, RIDGE, MU, STEPS
+    theirs = mpi(SENSORS, *script).summary
     if not (apart := float(np.abs(estimates - theirs["estimates"]).max())) < AGREEMENT:
         sys.exit(f"{loss}: the estimates of netemu and DISROPT differ by {apart:g}")
     return 1000 * ours.run_seconds / STEPS, 1000 * theirs["seconds"] / STEPS, apart

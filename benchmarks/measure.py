@@ -39,6 +39,20 @@ def timed(*command: object, env: dict[str, str] | None = None) -> Timed:
     return Timed(time.perf_counter() - began, usage.ru_maxrss * 1024 / 1e9, output)
 
 
+def mpi(ranks: int, *script: object) -> Timed:
+    """With these flags idle ranks yield; otherwise they spin, which slows DISROPT tenfold."""
+    root = ["--allow-run-as-root"] if os.geteuid() == 0 else []
+    flags = [*root, "--oversubscribe", "--mca", "mpi_yield_when_idle", 1, "-n", ranks]
+    return timed(BIN / "mpiexec", *flags, sys.executable, *script)
+
+
+def numpy_script(*script: object) -> Timed:
+    """The faster of one BLAS thread and all, with OpenBLAS left to pick its own kernels."""
+    env = {name: value for name, value in os.environ.items() if not name.startswith("OPENBLAS_")}
+    envs = [{**env, "OMP_NUM_THREADS": str(threads)} for threads in (1, os.cpu_count())]
+    return min((timed(sys.executable, *script, env=each) for each in envs), key=lambda one: one.summary["seconds"])
+
+
 def netemu(
     command: str, scenario: Path, *options: object, out: Path | None = None, cold: bool = False, **changes: object
 ) -> Timed:

@@ -4,14 +4,13 @@ python tracking.py [STEPS]
 """
 
 import json
-import os
 import statistics
 import sys
 import tempfile
 from pathlib import Path
 
 import numpy as np
-from measure import HERE, Timed, header, netemu, row, timed
+from measure import HERE, Timed, header, netemu, numpy_script, row, timed
 
 from netemu.block.sampler import Sampler
 from netemu.clock.placement import cut
@@ -42,14 +41,6 @@ def ours(path: Path, steps: int) -> Timed:
     return netemu("run", path, "--engine", "local", "--no-report", steps=steps)
 
 
-def theirs(*arguments: object) -> Timed:
-    """The faster of one BLAS thread and all, with OpenBLAS left to pick its own kernels."""
-    env = {name: value for name, value in os.environ.items() if not name.startswith("OPENBLAS_")}
-    script = sys.executable, work.__file__, *arguments
-    tries = [timed(*script, env={**env, "OMP_NUM_THREADS": str(threads)}) for threads in (1, os.cpu_count())]
-    return min(tries, key=lambda one: one.summary["seconds"])
-
-
 def check_answers(path: Path) -> None:
     """On netemu's own tracks and ranges, each script must give netemu's scores."""
     plan, drawn = make_plan(*read_scenario(path, {"steps": CHECKED_STEPS})), path.with_name("drawn.npz")
@@ -65,7 +56,10 @@ def check_answers(path: Path) -> None:
 with tempfile.TemporaryDirectory() as scratch:
     (path := Path(scratch, "tracking.json")).write_text(json.dumps(SCENARIO))
     check_answers(path)
-    rounds = [[ours(path, STEPS), *(theirs(rival, STEPS, RUNS) for rival in RIVALS)] for _ in range(REPEATS)]
+    rounds = [
+        [ours(path, STEPS), *(numpy_script(work.__file__, rival, STEPS, RUNS) for rival in RIVALS)]
+        for _ in range(REPEATS)
+    ]
 mine, *others = zip(*rounds, strict=True)
 whole, stepping = statistics.median(one.seconds for one in mine), statistics.median(one.run_seconds for one in mine)
 header("Work", "Against", "Whole command, times faster", "Whole command, s", "Steps, times faster", "Steps, s", "RMSE")

@@ -1,6 +1,5 @@
 """netemu and the baselines side by side, taking turns. Needs the `peers` extra. About six minutes."""
 
-import os
 import statistics
 import sys
 import tempfile
@@ -11,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 from crowd import crowds
-from measure import BENCH, BIN, HERE, Timed, header, netemu, row, timed
+from measure import BENCH, BIN, HERE, Timed, header, mpi, netemu, numpy_script, row, timed
 
 from netemu.network.regular import regular_links
 
@@ -26,24 +25,9 @@ class Seconds(NamedTuple):
     other: float
 
 
-def mpi(peer: str, steps: int) -> Timed:
-    """With these flags idle ranks yield; otherwise they spin, which slows DISROPT tenfold."""
-    root = ["--allow-run-as-root"] if os.geteuid() == 0 else []
-    flags = [*root, "--oversubscribe", "--mca", "mpi_yield_when_idle", 1, "-n", 28]
-    return timed(BIN / "mpiexec", *flags, sys.executable, HERE / "baselines/process_per_sensor.py", peer, steps)
-
-
-def numpy_script(*arguments: object) -> Timed:
-    """The faster of one BLAS thread and all, with OpenBLAS left to pick its own kernels."""
-    env = {name: value for name, value in os.environ.items() if not name.startswith("OPENBLAS_")}
-    script = sys.executable, HERE / "baselines/numpy_script.py", *arguments
-    tries = [timed(*script, env={**env, "OMP_NUM_THREADS": str(threads)}) for threads in (1, os.cpu_count())]
-    return min(tries, key=lambda one: one.summary["seconds"])
-
-
 def scripts(*arguments: object) -> dict[str, Callable[[], Timed]]:
     jax_script = partial(timed, sys.executable, HERE / "baselines/jax_script.py", *arguments)
-    return {"NumPy": partial(numpy_script, *arguments), "JAX": jax_script}
+    return {"NumPy": partial(numpy_script, HERE / "baselines/numpy_script.py", *arguments), "JAX": jax_script}
 
 
 def medians(runs: Iterable[Timed]) -> Seconds:
@@ -85,7 +69,8 @@ with tempfile.TemporaryDirectory() as scratch:
     np.savetxt(edges, np.column_stack(regular_links(100_000, 6, 1)), "%d", ",", header="source,target", comments="")
     ours = partial(netemu, "run", BENCH, *LOCAL, steps=100, network={"kind": "file", "path": str(edges)})
     race("100,000 sensors of degree 6, 100 steps", ours, scripts(100, 1, edges), 0.01)
-peers = {"DISROPT": partial(mpi, "disropt", 1000), "bare mpi4py": partial(mpi, "mpi4py", 1000)}
+per_sensor = partial(mpi, 28, HERE / "baselines/process_per_sensor.py")
+peers = {"DISROPT": partial(per_sensor, "disropt", 1000), "bare mpi4py": partial(per_sensor, "mpi4py", 1000)}
 race("28 sensors, an actor each, 1,000 steps, with its report", partial(netemu, "run", BENCH), peers, 0.1, True)
 
 header("One run of 100,000 steps", "Whole command, s", "Start-up, s", "Steps, s")
