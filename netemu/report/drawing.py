@@ -20,7 +20,7 @@ from matplotlib.figure import Figure
 from matplotlib.patches import Patch
 from matplotlib.ticker import FuncFormatter, NullFormatter, NullLocator
 
-from netemu.report.tables import write_csv
+from netemu.report.csv_files import write_csv
 
 # The first six are Okabe and Ito's colours, which colour-blind readers can tell apart.
 COLOURS = ["#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#882255", "#999933", "#332288"]
@@ -106,12 +106,17 @@ def logarithmic(axis: Axis) -> None:
     if not 0 < low <= high < math.inf or high < LOG_RATIO * low:
         return
     getattr(axis.axes, f"set_{axis.axis_name}scale")("log")  # type: ignore[attr-defined]
-    axis.set_major_formatter(FuncFormatter(power_of_ten))
+    axis.set_major_formatter(FuncFormatter(_power_of_ten))
     axis.set_minor_locator(NullLocator())
     axis.set_minor_formatter(NullFormatter())
 
 
-def power_of_ten(value: float, _: object = None) -> str:
+def colour_bar(figure: Figure, shown: Any, label: str, in_powers: bool, **placing: Any) -> None:
+    bar = figure.colorbar(shown, label=label, format=FuncFormatter(_power_of_ten) if in_powers else "%g", **placing)
+    bar.ax.yaxis.set_minor_formatter(NullFormatter())
+
+
+def _power_of_ten(value: float, _: object = None) -> str:
     if value <= 0 or 0.01 <= value <= 1000 or abs(math.log10(value) - round(math.log10(value))) > 1e-9:
         return f"{value:g}"
     return "10" + str(round(math.log10(value))).translate(_RAISED)
@@ -125,7 +130,8 @@ def legend(place: Any, entries: Sequence[tuple[Any, str]], key: Sequence[tuple[A
     blank, room = Patch(visible=False), LEGEND_ENTRIES - len(key) - bool(key)
     if len(entries) > room:
         entries = [*entries[: room - 1], (blank, f"and {len(entries) - room + 1} more")]
-    if not (rows := [*entries, *[(blank, "Key")] * bool(entries and key), *key]):
+    heading = [(blank, "Key")] if entries and key else []
+    if not (rows := [*entries, *heading, *key]):
         return
     where: dict[str, Any] = {"loc": "outside right upper", "fontsize": 8}
     if isinstance(place, Axes):
@@ -134,7 +140,7 @@ def legend(place: Any, entries: Sequence[tuple[Any, str]], key: Sequence[tuple[A
         where = {"loc": "outside lower center", "fontsize": 7, "ncols": 2, "labelspacing": 0.25, "columnspacing": 1}
     names = [short(name, 64).replace(" (off the", "\n(off the") for _, name in rows]
     texts = place.legend([handle for handle, _ in rows], names, **where).get_texts()
-    if entries and key:
+    if heading:
         texts[len(entries)].set_fontweight("bold")
 
 
@@ -142,6 +148,11 @@ def footnote(figure: Figure, text: str | None) -> None:
     if text:
         wrapped = textwrap.fill(re.sub(r"\s+", " ", text), FOOTNOTE_WIDTH, max_lines=3)
         figure.supxlabel(wrapped, fontsize=7, color="#555555")
+
+
+def caption_of(sentences: dict[str, Any]) -> str:
+    """Joins the sentences whose conditions hold."""
+    return " ".join(sentence for sentence, holds in sentences.items() if holds)
 
 
 def short(name: object, most: int = 32) -> str:

@@ -7,11 +7,12 @@ import pandas as pd
 import xarray as xr
 from matplotlib.lines import Line2D
 
-from netemu.report.curves import all_series
 from netemu.report.drawing import COLOURS, Chart, canvas, legend, logarithmic, short
+from netemu.report.lines import all_series
 from netemu.results.dataset import scored_at_the_end
 from netemu.results.stored import Stored
 
+PARAMETERS = 6
 DIAGNOSTICS = {
     "cooperative_excitation": "Cooperative excitation ratio (4)",
     "own_excitation": "Best single sensor's ratio (6)",
@@ -41,16 +42,21 @@ def _gap(gap: xr.DataArray) -> Chart:
     axes.set_yticks(range(len(numbers)), [short(name) for name in numbers["algorithm"]])
     axes.set(xlabel="‖θᵢ − θ_centre‖²", ylim=(len(numbers) - 0.5, -0.5))
     logarithmic(axes.xaxis)
-    legend(
-        figure, [(Line2D([], [], color=colour, marker="o"), f"to {short(name)}") for name, colour in colours.items()]
+    entries = [(Line2D([], [], color=colour, marker="o"), f"to {short(name)}") for name, colour in colours.items()]
+    legend(figure, entries)
+    caption = (
+        "This is how far the sensors ended from each centralized algorithm's estimate. A bar runs from the nearest "
+        "sensor to the farthest, and its dot is their mean. The centre has an error too, so a large distance need not "
+        "mean a large error."
     )
-    caption = "At the last step: best sensor, mean and worst. A centre can have an error too, so far need not be bad."
     return Chart("gap", "Distance from the centre", caption, figure, numbers)
 
 
 def _estimates(result: Stored) -> Chart:
     data, series = result.data, all_series({"": result})
-    shown = data["mean_estimate"].isel(parameter=slice(6), step=slice(None, None, 1 + data.sizes["step"] // 1000))
+    shown = data["mean_estimate"].isel(
+        parameter=slice(PARAMETERS), step=slice(None, None, 1 + data.sizes["step"] // 1000)
+    )
     count = shown.sizes["parameter"]
     rows = -(-count // 2)
     figure, panels = canvas(min(2, count), rows, 0.9 + 1.7 * rows)
@@ -58,15 +64,16 @@ def _estimates(result: Stored) -> Chart:
     for axes, name, values in zip(panels, names, shown.values.transpose(2, 1, 0), strict=False):
         lines = [axes.plot(shown["step"], line, **one.pen)[0] for one, line in zip(series, values.T, strict=True)]
         axes.set(title=short(name), xlabel="step")
-        if np.isfinite(values).any():  # the first few estimates can be wild
+        if np.isfinite(values).any():  # The first few estimates can be wild, so the extremes are cut off.
             low, high = np.nanpercentile(values, [1, 99])
-            axes.set_ylim(low - (margin := 0.1 * (high - low) or 0.1 * abs(high) or 1), high + margin)
+            margin = 0.1 * (high - low) or 0.1 * abs(high) or 1
+            axes.set_ylim(low - margin, high + margin)
     for axes in panels[count:]:
         axes.remove()
     legend(figure, list(zip(lines, map(short, shown["algorithm"].values), strict=True)))
-    caption = "Averaged over sensors and runs" + (
-        ", for the first six parameters." if data.sizes["parameter"] > 6 else "."
-    )
+    caption = "Each panel shows one parameter's estimate, averaged over sensors and runs."
+    if data.sizes["parameter"] > PARAMETERS:
+        caption += f" Only the first {PARAMETERS} parameters are drawn."
     return Chart("estimates", "Estimates", caption, figure, shown.to_dataframe().reset_index())
 
 
@@ -78,17 +85,13 @@ def _diagnostics(data: xr.Dataset) -> Chart:
         axes.set(title=title, xlabel="step", xlim=(0, data["probe"][-1]))
         logarithmic(axes.yaxis)
         if not usable.any():
-            axes.text(
-                0.5,
-                0.5,
-                "infinite throughout" if np.isinf(values).any() else "left out",
-                ha="center",
-                transform=axes.transAxes,
-            )
+            why = "infinite throughout" if np.isinf(values).any() else "left out"
+            axes.text(0.5, 0.5, why, ha="center", transform=axes.transAxes)
             axes.set_yticks([])
     caption = (
-        "Along the first run. The theory asks that (4) and cond(Rₖ) stay bounded, and then ‖Ψ‖ tends to 0. "
-        "Read trends: (4) has a free constant, so no value passes or fails."
+        "These quantities from Gan and Liu's theorems are measured along the first run; (4) and (6) are their "
+        "equations. If the ratio (4) and cond(Rₖ) stay bounded, then ‖Ψ‖ tends to 0. Look at the trends, because the "
+        "bound on (4) may be any constant, so no single value passes or fails."
     )
     numbers = pd.DataFrame({"step": data["probe"], **{name: data[name] for name in DIAGNOSTICS}})
     return Chart("diagnostics", "Diagnostics", caption, figure, numbers)

@@ -3,38 +3,39 @@
 import base64
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
-from itertools import chain, islice
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
 import jinja2
 import numpy as np
-import pandas as pd
 import xarray as xr
 from matplotlib.figure import Figure
 
 from netemu.core.arrays import Array
-from netemu.core.errors import BadInput, some, suggestion
+from netemu.core.errors import BadInput, counted, some, suggestion
+from netemu.report.csv_files import write_sensors_and_links
 from netemu.report.curves import curve_charts
 from netemu.report.drawing import Chart, styled
 from netemu.report.extras import extra_charts
 from netemu.report.network import network_chart, sensor_errors
 from netemu.report.problems import problem_charts
 from netemu.report.replay import replay_of
+from netemu.report.rows import Rows, number
 from netemu.report.steady import steady_charts, swept_steady_charts
+from netemu.report.sweep_tables import sweep_tables
 from netemu.report.sweeps import sweep_chart
-from netemu.report.tables import Rows, condition_table, heading, number, result_tables, sweep_tables, write_csv
+from netemu.report.tables import condition_table, heading, result_tables
 from netemu.report.view import View
 from netemu.results.stored import Stored
 
-CSV_ROWS = 50_000  # beyond that, results.nc serves better
 SCENARIO_CHARACTERS = 100_000
 TEMPLATES = jinja2.Environment(loader=jinja2.PackageLoader("netemu.report", "."), autoescape=True)
 
 
 def charts(result: Stored, view: View | None = None) -> Iterator[Chart]:
     view = view or View()
-    if "points" in result.summary:
+    if result.is_sweep:
         yield sweep_chart(result, view.of("sweep"))
         yield from swept_steady_charts(result, view)
         return
@@ -52,7 +53,7 @@ def plot(result: Stored, view: View) -> Figure:
         asked = [option for option in ("statistic", "db", "ax") if getattr(view, option) is not None]
         for option in asked:
             if option not in chart.takes:
-                raise BadInput(f"does not apply to the figure {chart.name!r}", option)
+                raise BadInput(f"this option does not apply to the figure {chart.name!r}", option)
         if asked or view.size is not None:
             chart = _named(result, replace(view, name=chart.name))
         if view.size is not None:
@@ -71,25 +72,30 @@ def _named(result: Stored, view: View) -> Chart:
 
 def summary_html(result: Stored) -> str:
     """Returns the summary and the first figure, for a notebook."""
-    module: Any = TEMPLATES.get_template("parts.html").module
     with styled():
-        first = [module.picture(chart, _encoded(chart.figure._repr_png_())) for chart in islice(charts(result), 1)]
-    return "".join([module.overview(result.summary, _tables(result)), *first])
+        return str(_parts().overview(result.summary, _tables(result)) + _picture(next(charts(result))))
 
 
 def live_html(data: xr.Dataset, down: Array, faults: list[str]) -> str:
     """Returns a live network for a notebook. `down` flags the links that are cut now, and `faults` are going on."""
-    module: Any = TEMPLATES.get_template("parts.html").module
-    heading, notes = f"Step {data['step'].values[-1]:,}.", [f"Faults going on: {some(faults)}."] * bool(faults)
+    title = f"Step {data['step'].values[-1]:,}."
+    notes = [f"These faults are going on: {some(faults)}."] if faults else []
     running = np.isnan(data["failed_at"].values).any(axis=1)
     if data.sizes["sensor"] == 1 or not running.any():
-        return str(module.state(heading, notes))
-    chosen = int(np.argmax(running * (1 + (data["messages_sent"].values > 0).any(axis=1))))
+        return str(_parts().state(title, notes))
+    sending = running & (data["messages_sent"].values > 0).any(axis=1)
+    chosen = int(np.argmax(sending if sending.any() else running))
     with styled():
         chart = network_chart(data.isel(algorithm=chosen), View(), down)
-        return str(
-            module.state(heading, [*notes, chart.caption]) + module.picture(chart, _encoded(chart.figure._repr_png_()))
-        )
+        return str(_parts().state(title, [*notes, chart.caption]) + _picture(chart))
+
+
+def _parts() -> Any:
+    return TEMPLATES.get_template("parts.html").module
+
+
+def _picture(chart: Chart) -> Any:
+    return _parts().picture(chart, _encoded(chart.figure._repr_png_()))
 
 
 def _encoded(png: bytes) -> str:
@@ -98,15 +104,18 @@ def _encoded(png: bytes) -> str:
 
 def write_report(result: Stored, folder: Path) -> None:
     summary, closing, replay = result.summary, [], None
-    if "points" in summary:
-        subtitle = f"{len(summary['points']):,} points"
+    if result.is_sweep:
+        subtitle = f"A sweep over {counted(len(summary['points']), 'point')}"
     else:
-        subtitle, closing = f"{heading(summary)} · {summary['placement']}", [condition_table(summary["conditions"])]
+        subtitle, closing = (
+            f"{heading(summary)}. It ran {summary['placement']}.",
+            [condition_table(summary["conditions"])],
+        )
         if (data := _featured(result)) is not None:
             closing.insert(0, _worst_sensors(data))
         with styled():
             replay = replay_of(result, None if data is None else data["algorithm"].item())
-        _write_tables(result.data, folder)
+        write_sensors_and_links(result.data, folder)
     sections = [(summary["name"], summary, _tables(result))]
     scenarios = {"The scenario": result.scenario}
     content = {"subtitle": subtitle, "sections": sections, "closing": closing, "replay": replay}
@@ -116,30 +125,26 @@ def write_report(result: Stored, folder: Path) -> None:
 def write_overlay(results: dict[str, Stored], folder: Path) -> None:
     sections = [(label, result.summary, _tables(result)) for label, result in results.items()]
     scenarios = {f"The scenario of {label}": result.scenario for label, result in results.items()}
-    _write(
-        folder,
-        curve_charts(results),
-        scenarios,
-        title="Overlay",
-        subtitle=", ".join(results),
-        sections=sections,
-        closing=[],
-    )
+    content = {"subtitle": ", ".join(results), "sections": sections, "closing": []}
+    _write(folder, curve_charts(results), scenarios, title="Overlay", **content)
 
 
 def _write(folder: Path, drawn: Iterable[Chart], scenarios: dict[str, str], **content: Any) -> None:
     with styled():
         figures = [(chart, _encoded(chart.save(folder / "figures"))) for chart in drawn]
-    cut = "\n… and more, in scenario.yaml"
-    texts = {
-        name: text[:SCENARIO_CHARACTERS] + cut * (len(text) > SCENARIO_CHARACTERS) for name, text in scenarios.items()
-    }
+    texts = {name: _shortened(text) for name, text in scenarios.items()}
     page = TEMPLATES.get_template("report.html").render(figures=figures, scenarios=texts, **content)
     (folder / "report.html").write_text(page, encoding="utf-8")
 
 
+def _shortened(scenario: str) -> str:
+    if len(scenario) <= SCENARIO_CHARACTERS:
+        return scenario
+    return f"{scenario[:SCENARIO_CHARACTERS]}\n… The rest is in scenario.yaml."
+
+
 def _tables(result: Stored) -> list[Rows]:
-    return sweep_tables(result.summary, 200) if "points" in result.summary else result_tables(result.summary)
+    return sweep_tables(result.summary, most=200) if result.is_sweep else result_tables(result.summary)
 
 
 def _featured(result: Stored) -> xr.Dataset | None:
@@ -155,30 +160,12 @@ def _featured(result: Stored) -> xr.Dataset | None:
 def _worst_sensors(data: xr.Dataset) -> Rows:
     measure, errors = sensor_errors(data)
     degree = np.bincount(data["receiver"].values, minlength=len(errors))
-    columns = {measure: errors, "links ever" if "present" in data else "links": degree} | (
-        {"samples": data["samples"].values} if data["samples"].any() else {}
-    )
+    columns = {measure: errors, "links at any time" if "present" in data else "links": degree}
+    if data["samples"].any():
+        columns["samples"] = data["samples"].values
     rows = [
         [data["sensor"].values[n], *(number(c[n]) for c in columns.values())]
         for n in np.argsort(-errors, kind="stable")[:10]
         if np.isfinite(errors[n])
     ]
     return Rows(f"The worst sensors under {data['algorithm'].item()}", ["sensor", *columns], rows)
-
-
-def _write_tables(data: xr.Dataset, folder: Path) -> None:
-    labels, algorithms = data["sensor"].values, data.sizes["algorithm"]
-    if len(labels) * algorithms <= CSV_ROWS:
-        table = data["estimate"].mean("run").reset_coords(drop=True).to_series().unstack("parameter", sort=False)
-        table = table.rename(columns="estimate {}".format)
-        if "mse" in data:
-            table["mse"] = data["mse"].isel(step=-1).to_series()
-        write_csv(table.reset_index(), folder / "sensors.csv")
-    if 0 < data.sizes["link"] * algorithms <= CSV_ROWS:
-        columns = {"algorithm": np.repeat(data["algorithm"].values, data.sizes["link"])}
-        columns |= {end: np.tile(labels[data[end].values], algorithms) for end in ("sender", "receiver")}
-        for unit in ("messages", "bytes"):
-            columns |= {f"{unit} {fate}": data[f"{unit}_{fate}"].values.ravel() for fate in ("sent", "delivered")}
-            for cause in data["cause"].values:
-                columns[f"{unit} dropped by {cause}"] = data[f"{unit}_dropped"].sel(cause=cause).values.ravel()
-        write_csv(pd.DataFrame(columns), folder / "links.csv")

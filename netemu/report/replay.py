@@ -9,7 +9,8 @@ import numpy as np
 import xarray as xr
 
 from netemu.core.arrays import Array
-from netemu.report.network import places
+from netemu.report.drawing import caption_of
+from netemu.report.layout import places
 from netemu.results.replay import is_replayed
 from netemu.results.stored import Stored
 
@@ -52,17 +53,18 @@ def replay_of(result: Stored, featured: str | None) -> Player | None:
         "sensorStates": _packed(data["replay_sensor"].values, "u1"),
         **_scene(data),
     }
-    mean = data["replay_error"].attrs["of"] != "first run"
-    caption = [
-        f"The {'first ' * (summary['runs'] > 1)}run, at {len(steps)} of its steps.",
-        f" It ends at step {steps[-1]:,}, as faults that come in bursts are costly to follow further."
-        * bool(steps[-1] < summary["steps"]),
-        f" A sensor's colour is its squared error{', averaged over all runs' * mean}.",
-        " A link is down if the step's first message on it is lost." * bool(data.sizes["cause"]),
-        " Links that are absent are not drawn." * ("present" in data),
-        f" Only the first {ALGORITHMS} algorithms are here." * (result.data.sizes["algorithm"] > ALGORITHMS),
-    ]
-    return Player("".join(caption), frames)
+    run = "the first run" if summary["runs"] > 1 else "the run"
+    averaged = "" if data["replay_error"].attrs["of"] == "first run" else ", averaged over all runs"
+    cut_short = steps[-1] < summary["steps"]
+    sentences = {
+        f"This replays {run}, at {len(steps)} of its steps.": True,
+        f"It ends at step {steps[-1]:,}, as faults that come in bursts are slow to replay any further.": cut_short,
+        f"A sensor's colour shows its squared error{averaged}.": True,
+        "A link is shown as down if the step's first message on it is lost.": data.sizes["cause"],
+        "Links that are absent are not drawn.": "present" in data,
+        f"Only the first {ALGORITHMS} algorithms are here.": result.data.sizes["algorithm"] > ALGORITHMS,
+    }
+    return Player(caption_of(sentences), frames)
 
 
 def _scene(data: xr.Dataset) -> dict[str, Any]:

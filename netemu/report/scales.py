@@ -1,9 +1,10 @@
-"""Decibels, and limits by which one extreme line does not flatten the others."""
+"""What an axis shows: its unit, its points, and limits that keep one extreme line from flattening the others."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
+from matplotlib.axes import Axes
 
 from netemu.core.arrays import Array
 
@@ -16,6 +17,28 @@ class Extent(NamedTuple):
     low: float | None
     high: float | None
     notes: list[str]  # For each line, this is what its legend entry has to add.
+
+
+class Scale(NamedTuple):
+    """A y axis shows its values as they are, or in decibels."""
+
+    db: bool
+
+    @property
+    def unit(self) -> str:
+        return " (dB)" if self.db else ""
+
+    def of(self, values: Array) -> Array:
+        return decibels(values) if self.db else np.asarray(values)
+
+    def limit(self, axes: Axes, extent: Extent) -> None:
+        if extent.low and extent.high:
+            axes.set_ylim(*self.of(np.array([extent.low, extent.high])))
+
+
+def spaced(count: int, most: int, first: int = 0) -> Array:
+    """Returns at most `most` evenly spaced indices below `count`, with the first and the last among them."""
+    return np.unique(np.linspace(first, count - 1, most).astype(int))
 
 
 def decibels(values: Array) -> Array:
@@ -46,7 +69,7 @@ def cut_off(lines: Sequence[Array], db: bool, runaways: bool = True) -> Extent:
 
 
 def _above_the_gap(values: Array) -> float:
-    """Returns the least positive value that no far gap parts from the largest."""
+    """Returns the first value above the highest gap of a factor FAR, or else the least positive value."""
     ranked = np.sort(values[values > 0])
     gaps = np.flatnonzero(ranked[1:] > FAR * ranked[:-1])
     return float(ranked[gaps[-1] + 1 if len(gaps) else 0]) if len(ranked) else 0.0

@@ -1,7 +1,7 @@
 """The steady state as papers draw it: by sensor for a run, and against the varied key for a sweep."""
 
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -10,9 +10,9 @@ from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
 
 from netemu.core.arrays import Array
-from netemu.report.curves import all_series, has_theory
-from netemu.report.drawing import KEY, Chart, colours_of, legend, logarithmic, short
-from netemu.report.scales import cut_off, decibels
+from netemu.report.drawing import KEY, NARROW, Chart, colours_of, legend, logarithmic, short
+from netemu.report.lines import all_series, has_theory
+from netemu.report.scales import cut_off, spaced
 from netemu.report.view import View, colours_in
 from netemu.results.dataset import scored_at_the_end
 from netemu.results.stored import Stored
@@ -21,30 +21,39 @@ NAMED_SENSORS, MARKED_POINTS, DRAWN_SENSORS = 30, 100, 2_000
 LAST_TENTH = "averaged over runs and the last tenth of the steps"
 
 
+class Steady(NamedTuple):
+    name: str
+    colour: str
+    x: Array
+    simulated: Array
+    theory: Array
+
+
 def steady_charts(result: Stored, view: View) -> Iterator[Chart]:
-    """The report has it where there is a theory to hold it against, and `plot` has it for any result."""
+    """Yields the figure by sensor. The report has it only where there is a theory, but `plot` can always ask for it."""
     data = result.data
     if "steady_mse" not in data or not (view.name == "steady" or (has_theory(data) and data.sizes["sensor"] > 1)):
         return
-    view, rows = view.of("steady"), np.unique(np.linspace(0, data.sizes["sensor"] - 1, DRAWN_SENSORS).astype(int))
+    view, rows = view.of("steady"), spaced(data.sizes["sensor"], DRAWN_SENSORS)
     labels, scored, lines = data["sensor"].values[rows], scored_at_the_end(data), []
     for one in all_series({"": result}):
         simulated = one.data["steady_mse"].where(scored | one.figures["centralized"])
         theory = one.data.get("theory_steady_mse", xr.full_like(simulated, np.nan))
-        lines.append((one.name, one.colour, rows, simulated.values[rows], theory.values[rows]))
+        lines.append(Steady(one.name, one.colour, rows, simulated.values[rows], theory.values[rows]))
     figure, axes = view.canvas()
     numbers = _draw(axes, lines, "sensor", view).assign(sensor=np.tile(labels, len(lines)))
-    ticks = np.arange(
-        0, len(rows), -(-len(rows) // (NAMED_SENSORS if figure.get_figwidth() > 5 and not view.ax else 10))
-    )
+    most_names = NAMED_SENSORS if figure.get_figwidth() > NARROW and not view.ax else 10
+    ticks = np.arange(0, len(rows), -(-len(rows) // most_names))
     names = [short(label, 12) for label in labels[ticks]]
     axes.set_xticks(rows[ticks], names, rotation=90 * (max(map(len, names)) > 2), parse_math=False)
-    caption = f"Each sensor's ‖θᵢ − θ‖², {LAST_TENTH}."
-    caption += f" Of the sensors, {len(rows):,} are drawn." * (len(rows) < len(scored))
+    caption = f"This is each sensor's squared error ‖θᵢ − θ‖², {LAST_TENTH}."
+    if len(rows) < len(scored):
+        caption += f" Only {len(rows):,} of the {len(scored):,} sensors are drawn."
     yield Chart("steady", "The steady state by sensor", caption, figure, numbers, ("db", "ax"))
 
 
 def swept_steady_charts(result: Stored, view: View) -> Iterator[Chart]:
+    """Yields the figure against the first varied key, under the same conditions."""
     summary = result.summary
     found = [(point["values"], *entry) for point in summary["points"] for entry in point["algorithms"].items()]
     covered = any(figures.get("theory_steady_mse") for *_, figures in found) and len(summary["keys"]) == 1
@@ -53,53 +62,46 @@ def swept_steady_charts(result: Stored, view: View) -> Iterator[Chart]:
     (key, *others), view = summary["keys"], view.of("msd")
     groups: dict[str, list[tuple[Any, dict[str, Any]]]] = {}
     for values, name, figures in found:
-        groups.setdefault(", ".join([name, *(str(values[other]) for other in others)]), []).append(
-            (values[key], figures)
-        )
+        label = ", ".join([name, *(str(values[other]) for other in others)])
+        groups.setdefault(label, []).append((values[key], figures))
     numeric, lines = all(isinstance(values[key], int | float) for values, *_ in found), []
     colours = colours_of({} for _ in groups) if others else colours_in(result).values()
     for (name, group), colour in zip(groups.items(), colours, strict=True):
         group = sorted(group, key=lambda pair: pair[0]) if numeric else [(short(x), one) for x, one in group]
-        simulated, theory = (
-            np.array([one.get(n) for _, one in group], float) for n in ("steady_mse", "theory_steady_mse")
-        )
-        lines.append((name, colour, np.array([x for x, _ in group]), simulated, theory))
+        simulated = np.array([one.get("steady_mse") for _, one in group], float)
+        theory = np.array([one.get("theory_steady_mse") for _, one in group], float)
+        lines.append(Steady(name, colour, np.array([x for x, _ in group]), simulated, theory))
     figure, axes = view.canvas()
     numbers = _draw(axes, lines, key, view)
     axes.set_xlabel("step size μ" if key.endswith(".mu") else short(key, 60), parse_math=False)
     if numeric and numbers[key].min() > 0:
         logarithmic(axes.xaxis)
-    caption = f"The network's mean of ‖θᵢ − θ‖², {LAST_TENTH}."
+    caption = f"This is the sensors' mean squared error ‖θᵢ − θ‖², {LAST_TENTH}."
     yield Chart("msd", "Steady-state MSD", caption, figure, numbers, ("db", "ax"))
 
 
-def _draw(axes: Axes, lines: list[tuple[str, str, Array, Array, Array]], x: str, view: View) -> pd.DataFrame:
+def _draw(axes: Axes, lines: list[Steady], x: str, view: View) -> pd.DataFrame:
     """Draws each name's simulation as markers, on its theory as a dashed line."""
-    db, entries, tables = view.in_db(True), [], []
-    scaled, unit = (decibels, " (dB)") if db else (np.asarray, "")
-    cut, covered = (
-        cut_off([line[3] for line in lines], db, runaways=False),
-        any(np.isfinite(line[4]).any() for line in lines),
-    )
+    scale, entries, tables = view.scale(db_by_default=True), [], []
+    cut = cut_off([line.simulated for line in lines], scale.db, runaways=False)
     for index, ((name, colour, along, *values), note) in enumerate(zip(lines, cut.notes, strict=True)):
-        simulated, theory = map(scaled, values)
+        simulated, theory = map(scale.of, values)
         marker = "os^vDPX<>"[index % 9] if len(along) <= MARKED_POINTS else "."
         pen: dict[str, Any] = {"color": colour, "marker": marker, "markersize": 4.5, "markerfacecolor": "none"}
         axes.plot(along, theory, "--", color=colour, linewidth=1)
         (drawn,) = axes.plot(along, simulated, linestyle="" if np.isfinite(theory).any() else "-", **pen)
         entries.append((drawn, short(name) + note))
-        tables.append(
-            pd.DataFrame({"algorithm": name, x: along, f"simulation{unit}": simulated, f"theory{unit}": theory})
-        )
-    axes.set(xlabel=x if x == "sensor" else "", ylabel=f"steady-state MSD{unit}")
-    if not db:
+        columns = {f"simulation{scale.unit}": simulated, f"theory{scale.unit}": theory}
+        tables.append(pd.DataFrame({"algorithm": name, x: along, **columns}))
+    axes.set(xlabel=x if x == "sensor" else "", ylabel=f"steady-state MSD{scale.unit}")
+    if not scale.db:
         logarithmic(axes.yaxis)
-    if cut.low and cut.high:
-        axes.set_ylim(*scaled(np.array([cut.low, cut.high])))
+    scale.limit(axes, cut)
     if view.ax is not None and x == "sensor":  # The markers fill the axis, so the legend needs room above them.
         axes.autoscale_view()
         axes.set_ylim(top=(axes.transAxes - axes.transData).transform((0, 1.35))[1])
     key = [(Line2D([], [], color=KEY, marker="o", markerfacecolor="none", ls=""), "markers: simulation")]
     key += [(Line2D([], [], color=KEY, ls="--", linewidth=1), "dashed: theory")]
-    legend(view.ax or axes.figure, entries, key * covered)
+    has_a_theory = any(np.isfinite(line.theory).any() for line in lines)
+    legend(view.ax or axes.figure, entries, key if has_a_theory else [])
     return pd.concat(tables, ignore_index=True)

@@ -1,45 +1,16 @@
-"""A summary as rows of text for the terminal and the page, and tables as CSV."""
+"""A run's summary as tables."""
 
 import math
-import re
 from collections.abc import Callable
-from pathlib import Path
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any
 
 from netemu.core.errors import counted
 from netemu.core.shares import percent
+from netemu.report.rows import BLANK, Rows, Summary, number, size
 
-if TYPE_CHECKING:
-    import pandas as pd
-
-Summary = dict[str, Any]
 LISTED_FAULTS = 4
-STEADY = "the network's mean mse (MSD) over the last tenth of the steps"
-
-
-class Rows(NamedTuple):
-    title: str
-    header: list[str]
-    rows: list[list[str]]
-    text_columns: int = 1  # the rest hold numbers
-
-
-def number(value: float | None) -> str:
-    if value is None or value != value:
-        return "–"
-    return f"{value:,.0f}" if 1000 <= abs(value) < 1e12 else f"{value:.3g}"
-
-
-def decibels(value: float) -> str:
-    return f"{10 * math.log10(value):.2f}" if value > 0 else "–"
-
-
-def size(value: float | None) -> str:
-    for unit in ("B", "kB", "MB", "GB"):
-        if value is None or value < 999.5:
-            return number(value) + ("" if value is None else f" {unit}")
-        value /= 1000
-    return f"{number(value)} TB"
+STEADY = "Steady state: the mse averaged over the sensors and the last tenth of the steps (MSD)"
+Algorithms = dict[str, Summary]  # These are each algorithm's figures, by its name.
 
 
 def heading(summary: Summary) -> str:
@@ -48,159 +19,145 @@ def heading(summary: Summary) -> str:
     if summary.get("changing"):
         links += " that comes and goes" if summary["links"] == 1 else " that come and go"
     counts = f"{sensors}, {links}, {steps}, {runs}"
-    down = summary["sensors"] - summary.get("sensors_scored", summary["sensors"])
+    if not (down := summary["sensors"] - summary.get("sensors_scored", summary["sensors"])):
+        return counts
     state = "down or lying" if summary.get("liars") else "down"
-    return counts + f"; {counted(down, 'sensor')} {state} at the end, and not scored" * bool(down)
-
-
-def headline_key(name: str, score: Summary) -> str:
-    """Returns the key of the figure that stands for a score, among an algorithm's figures."""
-    return f"{name}_{score['headline']}" if score["headline"] in ("max", "mean") else name
+    return f"{counts}; the scores leave out {counted(down, 'sensor')} that ended {state}"
 
 
 def result_tables(summary: Summary) -> list[Rows]:
-    algorithms: dict[str, Summary] = summary["algorithms"]
-
-    def table(title: str, columns: dict[str, Callable[[Summary], str]]) -> Rows:
-        cells = {name: [cell(found) for found in algorithms.values()] for name, cell in columns.items()}
-        cells = {name: column for name, column in cells.items() if set(column) != {"–"}}
-        rows = [list(row) for row in zip(algorithms, *cells.values(), strict=True) if set(row[1:]) - {"–"} or not title]
-        return Rows(title, ["algorithm", *cells], rows)
-
-    def plain(*keys: str, show: Callable[[Any], str] = number) -> Callable[[Summary], str]:
-        def cell(found: Any) -> str:
-            for key in keys:
-                found = found.get(key) if found else None
-            return "–" if found is None else show(found)
-
-        return cell
-
-    def each(key: str, label: str, show: Callable[[Any], str] = number) -> dict[str, Callable[[Summary], str]]:
-        names = dict.fromkeys(name for found in algorithms.values() for name in found.get(key, {}))
-        return {label.format(name): plain(key, name, show=show) for name in names}
-
-    def sending(cell: Callable[[Summary], str]) -> Callable[[Summary], str]:
-        return lambda found: cell(found) if found["messages_sent"] else "–"
-
-    several = summary["sensors"] > 1
-    figures: dict[str, Callable[[Summary], str]] = {}
-    for name, score in summary["scores"].items():
-        prefix = {"max": "largest " * several, "mean": "mean "}.get(score["headline"], "")
-        if root := score.get("root"):
-            figures[root], prefix = plain("rmse"), f"{prefix}last "
-        if name != "emse":  # It is with the steady state.
-            figures[prefix + score["label"]] = plain(headline_key(name, score))
-        if name == "mse" and several and not root:
-            figures |= {"mean mse": plain("mse_mean"), "smallest mse": plain("mse_min")}
-    figures |= {
-        "disagreement": plain("disagreement" if several else "none"),
-        "sent": sending(plain("bytes_sent", show=size)),
-        "rate δ": plain("fitted_rate"),
-        "stopped at step": plain("failure", "step"),
-        "runs stopped": plain("failure", "share_of_runs", show=percent) if summary["runs"] > 1 else plain("none"),
-    }
-    steady = {
-        "MSD": plain("steady_mse"),
-        "standard error": plain("steady_mse_se"),
-        "theory": plain("theory_steady_mse"),
-        "MSD in dB": plain("steady_mse", show=decibels),
-        "theory in dB": plain("theory_steady_mse", show=decibels),
-        "EMSE in dB": plain("emse", show=decibels),
-    }
-    slowest, faults = _slowest_to_regain(algorithms)
-    listed = f"; the {len(slowest)} slowest of {faults:,} faults" if faults > len(slowest) else ""
-    milestones = {
-        "reach": plain("steps_to_tolerance", show=_milestone),
-        **{f"regain after {name}": plain("steps_to_regain", name, show=_milestone) for name in slowest},
-        "expectation": plain(
-            "expectation", show=lambda e: f"{'met' if e['met'] else 'missed'} ({percent(e['share_of_runs'])})"
-        ),
-    }
+    algorithms = summary["algorithms"]
+    cost = "Cost of decentralisation: the worst sensor's mse minus that of each centralized algorithm"
+    gap = "Distance from each centralized algorithm's estimate: ‖θᵢ − θ_centre‖² at the worst sensor"
     tables = [
-        table("", figures),
-        table(f"Steady state: {STEADY}", steady),
-        table(f"Steps to a tolerance of {number(summary['tolerance'])}, median over runs{listed}", milestones),
-        table("Cost of decentralisation: the worst sensor's mse less the centre's", each("cost", "{}", _cost)),
-        table("Distance from the centre: ‖θᵢ − θ_centre‖² at the worst sensor", each("gap", "{}")),
+        _scores(summary),
+        _held_out(summary),
+        _steady_state(algorithms),
+        _milestones(algorithms, summary["tolerance"]),
+        _table(cost, algorithms, _columns_by_name(algorithms, "cost", _cost)),
+        _table(gap, algorithms, _columns_by_name(algorithms, "gap")),
+        _messages(algorithms),
+        _comparison(summary.get("comparison", {})),
     ]
-    if held := summary.get("holdout"):
-        errors = [[name, number(found.get("holdout_mse"))] for name, found in algorithms.items()]
-        errors.append(["the centre: pooled least squares of the training part", number(held["centre"])])
-        errors.append(["naive: each sensor's last output", number(held["naive"])])
-        tables.insert(1, Rows("The held-out part, predicted with the final estimates", ["forecast", "mse"], errors))
-    if any(found["messages_dropped"] or found.get("messages_unsent") for found in algorithms.values()):
-        traffic = {
-            "not sent": plain("messages_unsent"),
-            "sent": plain("messages_sent"),
-            "delivered": plain("messages_delivered"),
-        }
-        traffic |= each("messages_dropped", "dropped by {}")
-        tables.append(table("Messages in a run", {name: sending(cell) for name, cell in traffic.items()}))
-    rows = [
-        [
-            name,
-            found["against"] + (f" (no matrix form for {lack})" if (lack := found["not_covered"]) else ""),
-            number(found["steps"]),
-            "not checked" if found["difference"] is None else number(found["difference"]),
-        ]
-        for name, found in summary.get("comparison", {}).items()
-    ]
-    tables.append(
-        Rows("Is the emulation right?", ["algorithm", "against", "up to step", "largest difference"], rows, 2)
-    )
-    return [found for found in tables if found.rows]
-
-
-def sweep_table(summary: Summary, most: int) -> Rows:
-    points, names = summary["points"], list(dict.fromkeys(n for p in summary["points"] for n in p["algorithms"]))
-
-    def cell(found: Summary | None) -> str:
-        if found is None or found["error"] is None:
-            return found["status"] if found else "–"
-        status = f"{percent(found['diverged'])} diverged" if found.get("diverged") else found["status"]
-        return number(found["error"]) + ("" if status == "done" else f" {status}")
-
-    rows = [
-        [*map(str, p["values"].values()), *(cell(p["algorithms"].get(name)) for name in names)] for p in points[:most]
-    ]
-    title = (
-        summary["measure"][:1].upper()
-        + summary["measure"][1:]
-        + (f"; the first {most} of {len(points):,} points" if len(points) > most else "")
-    )
-    return Rows(title, [*summary["keys"], *names], rows, len(summary["keys"]))
-
-
-def sweep_tables(summary: Summary, most: int) -> list[Rows]:
-    steady = _sweep_table_of("steady_mse", f"Steady state: {STEADY}, ± its standard error", summary, most)
-    held = _sweep_table_of("holdout_mse", "The mse on the held-out part", summary, most)
-    return [table for table in (sweep_table(summary, most), steady, held) if table.rows]
-
-
-def _sweep_table_of(key: str, title: str, summary: Summary, most: int) -> Rows:
-    points, names = summary["points"], list(dict.fromkeys(n for p in summary["points"] for n in p["algorithms"]))
-
-    def cell(found: Summary) -> str:
-        spread = found.get(f"{key}_se")
-        return number(found.get(key)) + (f" ± {spread:.2g}" if spread else "")
-
-    cells = [[cell(p["algorithms"].get(name, {})) for name in names] for p in points[:most]]
-    rows = [[*map(str, p["values"].values()), *row] for p, row in zip(points, cells, strict=False)]
-    known = any(text != "–" for row in cells for text in row)
-    return Rows(title, [*summary["keys"], *names], rows * known, len(summary["keys"]))
+    return [table for table in tables if table and table.rows]
 
 
 def condition_table(conditions: list[Summary]) -> Rows:
     words = {True: "yes", False: "NO", None: "cannot tell"}
     rows = [[found["assumption"], words[found["holds"]], found["detail"]] for found in conditions]
-    return Rows("The theory's conditions", ["assumption", "holds", "here"], rows, 3)
+    return Rows("Do the theory's assumptions hold?", ["assumption", "holds", "in this scenario"], rows, 3)
 
 
-def _cost(excess: float) -> str:
-    return number(excess) if excess >= 0 else f"none: {number(-excess)} better"
+def _table(title: str, algorithms: Algorithms, columns: dict[str, list[str]], every_row: bool = False) -> Rows:
+    """Returns a table with a row for each algorithm. Blank columns are left out, and so are blank rows."""
+    columns = {name: cells for name, cells in columns.items() if set(cells) != {BLANK}}
+    rows = [list(row) for row in zip(algorithms, *columns.values(), strict=True)]
+    return Rows(title, ["algorithm", *columns], [row for row in rows if every_row or set(row[1:]) - {BLANK}])
 
 
-def _slowest_to_regain(algorithms: dict[str, Summary]) -> tuple[list[str], int]:
+def _column(algorithms: Algorithms, *keys: str, show: Callable[[Any], str] = number) -> list[str]:
+    """Returns each algorithm's figure under these nested keys, or a blank if it has none."""
+
+    def cell(found: Any) -> str:
+        for key in keys:
+            found = found.get(key) if found else None
+        return BLANK if found is None else show(found)
+
+    return [cell(found) for found in algorithms.values()]
+
+
+def _columns_by_name(algorithms: Algorithms, key: str, show: Callable[[Any], str] = number) -> dict[str, list[str]]:
+    """Returns the columns of a figure that has a value for each of some names."""
+    names = dict.fromkeys(name for found in algorithms.values() for name in found.get(key, {}))
+    return {name: _column(algorithms, key, name, show=show) for name in names}
+
+
+def _senders(algorithms: Algorithms) -> Algorithms:
+    """Blanks the figures of the algorithms that send nothing."""
+    return {name: found if found["messages_sent"] else {} for name, found in algorithms.items()}
+
+
+def _scores(summary: Summary) -> Rows:
+    algorithms, several = summary["algorithms"], summary["sensors"] > 1
+    columns = {}
+    for name, score in summary["scores"].items():
+        over_sensors = score["headline"] in ("max", "mean")
+        prefix = {"max": "largest " if several else "", "mean": "mean "}.get(score["headline"], "")
+        if root := score.get("root"):
+            columns[root], prefix = _column(algorithms, "rmse"), f"{prefix}last "
+        if name != "emse":  # That one is in the table of the steady state.
+            key = f"{name}_{score['headline']}" if over_sensors else name
+            columns[prefix + score["label"]] = _column(algorithms, key)
+        if name == "mse" and several and not root:
+            columns["mean mse"] = _column(algorithms, "mse_mean")
+            columns["smallest mse"] = _column(algorithms, "mse_min")
+    if several:
+        columns["disagreement"] = _column(algorithms, "disagreement")
+    columns["sent"] = _column(_senders(algorithms), "bytes_sent", show=size)
+    columns["rate δ"] = _column(algorithms, "fitted_rate")
+    columns["first failed at step"] = _column(algorithms, "failure", "step")
+    if summary["runs"] > 1:
+        columns["runs that failed"] = _column(algorithms, "failure", "share_of_runs", show=percent)
+    return _table("", algorithms, columns, every_row=True)
+
+
+def _held_out(summary: Summary) -> Rows | None:
+    if not (held := summary.get("holdout")):
+        return None
+    rows = [[name, number(found.get("holdout_mse"))] for name, found in summary["algorithms"].items()]
+    rows.append(["the centre: pooled least squares of the training part", number(held["centre"])])
+    rows.append(["naive: each sensor's last output", number(held["naive"])])
+    return Rows("The held-out part, predicted with the final estimates", ["forecast", "mse"], rows)
+
+
+def _steady_state(algorithms: Algorithms) -> Rows:
+    columns = {
+        "MSD": _column(algorithms, "steady_mse"),
+        "standard error": _column(algorithms, "steady_mse_se"),
+        "theory": _column(algorithms, "theory_steady_mse"),
+        "MSD in dB": _column(algorithms, "steady_mse", show=_in_decibels),
+        "theory in dB": _column(algorithms, "theory_steady_mse", show=_in_decibels),
+        "EMSE in dB": _column(algorithms, "emse", show=_in_decibels),
+    }
+    return _table(STEADY, algorithms, columns)
+
+
+def _milestones(algorithms: Algorithms, tolerance: float | None) -> Rows:
+    title = f"Steps until every sensor's squared error is within {number(tolerance)}, as the median over runs"
+    slowest, faults = _slowest_to_regain(algorithms)
+    if faults > len(slowest):
+        title += f"; of {faults:,} faults, the {len(slowest)} with the slowest recovery are shown"
+    columns = {"from the start": _column(algorithms, "steps_to_tolerance", show=_milestone)}
+    for fault in slowest:
+        columns[f"after {fault} ends"] = _column(algorithms, "steps_to_regain", fault, show=_milestone)
+    columns["expectation (runs that meet it)"] = _column(algorithms, "expectation", show=_expectation)
+    return _table(title, algorithms, columns)
+
+
+def _messages(algorithms: Algorithms) -> Rows | None:
+    if not any(found["messages_dropped"] or found.get("messages_unsent") for found in algorithms.values()):
+        return None
+    senders = _senders(algorithms)
+    columns = {
+        "not sent": _column(senders, "messages_unsent"),
+        "sent": _column(senders, "messages_sent"),
+        "delivered": _column(senders, "messages_delivered"),
+    }
+    columns |= {f"dropped by {cause}": cells for cause, cells in _columns_by_name(senders, "messages_dropped").items()}
+    return _table("Messages in one run", algorithms, columns)
+
+
+def _comparison(comparison: dict[str, Summary]) -> Rows:
+    rows = []
+    for name, found in comparison.items():
+        why = f" (no matrix form for {found['not_covered']})" if found["not_covered"] else ""
+        difference = "not checked" if found["difference"] is None else number(found["difference"])
+        rows.append([name, found["against"] + why, number(found["steps"]), difference])
+    header = ["algorithm", "checked against", "up to step", "largest relative difference"]
+    return Rows("Is the emulation right? The estimates were computed again in a second way", header, rows, 2)
+
+
+def _slowest_to_regain(algorithms: Algorithms) -> tuple[list[str], int]:
     """Returns the few faults that a table has room for, in the scenario's order, and how many there are."""
     waits: dict[str, float] = {}
     for found in algorithms.values():
@@ -210,20 +167,18 @@ def _slowest_to_regain(algorithms: dict[str, Summary]) -> tuple[list[str], int]:
     return [name for name in waits if name in slowest], len(waits)
 
 
+def _in_decibels(value: float) -> str:
+    return f"{10 * math.log10(value):.2f}" if value > 0 else BLANK
+
+
+def _cost(excess: float) -> str:
+    return number(excess) if excess >= 0 else f"none (better by {number(-excess)})"
+
+
 def _milestone(found: Summary) -> str:
-    share = found["share_of_runs"]
-    return ("never" if found["median"] is None else number(found["median"])) + (
-        f" ({percent(share)} of runs do)" if 0 < share < 1 else ""
-    )
+    median, share = "never" if found["median"] is None else number(found["median"]), found["share_of_runs"]
+    return f"{median} ({percent(share)} of runs get there)" if 0 < share < 1 else median
 
 
-def write_csv(frame: "pd.DataFrame", path: Path) -> None:
-    """Writes a table with a BOM, by which spreadsheets know UTF-8."""
-    text = {name: frame[name].map(_inert) for name in frame if frame[name].dtype.kind == "O"}
-    frame.assign(**text).rename(columns=_inert).to_csv(path, index=False, encoding="utf-8-sig")
-
-
-def _inert(cell: object) -> object:
-    """Returns the cell with a quote in front if it starts like a formula, which a spreadsheet would run."""
-    formula = isinstance(cell, str) and re.match(r"\s*[=+\-@]", cell) and not re.fullmatch(r"-[\d.]+", cell)
-    return f"'{cell}" if formula else cell
+def _expectation(found: Summary) -> str:
+    return f"{'met' if found['met'] else 'missed'} ({percent(found['share_of_runs'])})"

@@ -11,7 +11,7 @@ from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, T
 from rich.table import Table
 from rich.text import Text
 
-from netemu.report.tables import Rows
+from netemu.report.rows import Rows
 
 
 def _inert(text: str) -> Text:
@@ -20,7 +20,7 @@ def _inert(text: str) -> Text:
 
 
 class Terminal:
-    """Also the `Observer` of a run."""
+    """The command's output. It is also the `Observer` that a run tells of its progress."""
 
     def __init__(self, quiet: bool = False) -> None:
         self._quiet = quiet

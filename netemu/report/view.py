@@ -9,6 +9,7 @@ from matplotlib.axes import Axes
 
 from netemu.core.errors import BadInput, suggestion
 from netemu.report.drawing import Picture, canvas, colours_of
+from netemu.report.scales import Scale
 from netemu.results.stored import Stored
 
 STATISTICS = ("worst", "best", "mean", "median", "range")
@@ -35,10 +36,11 @@ class View:
             raise BadInput("cannot be given with ax, which has its size already", "size")
 
     def of(self, name: str) -> "View":
+        """Returns the options for the figure with this name, which are the defaults unless it was asked for."""
         return self if name == self.name else View()
 
-    def in_db(self, by_default: bool = False) -> bool:
-        return by_default if self.db is None else self.db
+    def scale(self, db_by_default: bool = False) -> Scale:
+        return Scale(db_by_default if self.db is None else self.db)
 
     def canvas(self, height: float = 3.7) -> tuple[Picture, Axes]:
         """Returns a figure with one axis, or the user's axis and its figure."""
@@ -60,7 +62,8 @@ def _is_size(size: Any) -> bool:
 
 def colours_in(result: Stored) -> dict[str, str]:
     """Returns each algorithm's colour, which is the same in a sweep as in a run."""
-    if "points" in (summary := result.summary):
+    summary = result.summary
+    if result.is_sweep:
         references = result.data["reference"].values.tolist() if "reference" in result.data else []
         found = (entry for point in summary["points"] for entry in point["algorithms"].items())
         entries = {name: {**figures, "centralized": name in references} for name, figures in found}
@@ -84,7 +87,7 @@ def narrowed(result: Stored, algorithms: str | Sequence[str]) -> Stored:
     def chosen(entries: dict[str, Any]) -> dict[str, Any]:
         return {name: {**entries[name], "colour": colours[name]} for name in names if name in entries}
 
-    if "points" in summary:
+    if result.is_sweep:
         points = [{**point, "algorithms": chosen(point["algorithms"])} for point in summary["points"]]
         summary = {**summary, "points": points, "algorithm": names[0]}
     else:

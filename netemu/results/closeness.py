@@ -1,4 +1,4 @@
-"""How close each algorithm has come to the answer, in a way that the data's units cannot sway."""
+"""How close each algorithm has come to the answer, measured so that the data's units do not matter."""
 
 from typing import NamedTuple
 
@@ -8,7 +8,7 @@ from netemu.algorithms.base import Algorithm
 from netemu.core.arrays import Array
 from netemu.scenario.plan import Plan
 
-FAR = 0.2  # of the answer's own size
+FAR = 0.2  # An estimate is far from the answer if it is off by more than this share of the answer's size.
 # An algorithm that is far from the answer has learned nothing if this share of its starting error, squared, is left.
 LEFT_BY_NOT_LEARNING = 0.9
 
@@ -31,7 +31,7 @@ def closeness(plan: Plan, algorithm: Algorithm, estimate: Array, scored: Array, 
 
     estimate, start = problem.in_working_units(estimate), problem.in_working_units(np.array(algorithm.initial))
     error, at_start = distance(estimate), distance(start).mean(axis=1)
-    size = np.where(squared(answer) > 0, squared(answer), at_start)  # an answer of 0 has no size of its own
+    size = np.where(squared(answer) > 0, squared(answer), at_start)  # An answer of 0 has no size of its own.
     size = np.maximum(size, problem.least_size(plan.signals))
     going = np.isfinite(estimate[:, 0, 0])
     with np.errstate(all="ignore"):

@@ -39,7 +39,7 @@ def estimates(plan: Plan, snapshot: Snapshot) -> xr.DataArray:
 
 
 def _in_users_units(plan: Plan, values: Array) -> Array:
-    """Takes estimates with the algorithm first and the parameter last. Most need no change, and so no copy."""
+    """Converts estimates that have the algorithm first and the parameter last. It copies them only if they change."""
     own = list(values)
     turned = [problem.in_users_units(each) for problem, each in zip(plan.problems, own, strict=True)]
     return values if all(map(operator.is_, own, turned)) else np.array(turned)
@@ -52,20 +52,7 @@ def scored_at_the_end(data: xr.Dataset) -> Array:
 
 def dataset(plan: Plan, snapshot: Snapshot) -> xr.Dataset:
     record, graph = snapshot.record, plan.graph
-    variables: Variables = {
-        name: (("algorithm", "step", AXES.get(name, "sensor")), values.transpose(1, 0, 2))
-        for name, values in record.curves.items()
-        if name != FIRST_MSE
-        if name not in plan.coordinates
-    }
-    if plan.coordinates:
-        by_step = np.stack([record.curves[name] for name in plan.coordinates], axis=-1).swapaxes(0, 1)
-        variables["estimate_by_step"] = ("algorithm", "step", "sensor", "parameter"), by_step
-    for name in variables.keys() & {"mean_estimate", "first_run", "estimate_by_step"}:
-        variables[name] = variables[name][0], _in_users_units(plan, variables[name][1])
-    for name in plan.scores:
-        total, terms = record.stretch_sums[name].T
-        variables[f"network_{name}"] = ("algorithm", "stretch"), total / np.where(terms > 0, terms, np.nan)
+    variables = _curves(plan, record)
     variables["samples"] = "sensor", record.samples
     variables["failed_at"] = ("algorithm", "run"), record.failed_at
     if liars := [targets.sensors for fault, targets in plan.faults if fault.lies]:
@@ -84,22 +71,39 @@ def dataset(plan: Plan, snapshot: Snapshot) -> xr.Dataset:
     }
     if plan.signals.names:
         coords["regressor"] = "parameter", np.array(plan.signals.names, object)
-    variables = {**variables, **_traffic(plan, record)}
+    variables |= _traffic(plan, record)
     data = xr.Dataset({"estimate": estimates(plan, snapshot), **variables}, coords, {"format_version": FORMAT_VERSION})
     data.attrs["directed"] = int(graph.directed)
     for name, score in plan.scores.items():
         data[name].attrs["measure"] = score.label
-    pairs = zip(plan.scenario.algorithms, data["estimate"].values, strict=True)
-    close = [
-        closeness(plan, algorithm, estimate, scored_at_the_end(data), snapshot.step) for algorithm, estimate in pairs
-    ]
+    estimate, scored = data["estimate"].values, scored_at_the_end(data)
+    pairs = zip(plan.scenario.algorithms, estimate, strict=True)
+    close = [closeness(plan, algorithm, own, scored, snapshot.step) for algorithm, own in pairs]
     relative, learned = map(np.array, zip(*close, strict=True))
     judged = {"relative_error": (("algorithm", "sensor"), relative), **_milestones(plan, snapshot, learned)}
-    return data.assign(judged | _gaps(plan, data["estimate"].values) | _holdout(plan, data["estimate"].values))
+    return data.assign(judged | _gaps(plan, estimate) | _holdout(plan, estimate))
+
+
+def _curves(plan: Plan, record: Record) -> Variables:
+    """Returns what was recorded at each step, and the network's mean scores over each stretch of steps."""
+    variables: Variables = {
+        name: (("algorithm", "step", AXES.get(name, "sensor")), values.transpose(1, 0, 2))
+        for name, values in record.curves.items()
+        if name != FIRST_MSE and name not in plan.coordinates
+    }
+    if plan.coordinates:
+        by_step = np.stack([record.curves[name] for name in plan.coordinates], axis=-1).swapaxes(0, 1)
+        variables["estimate_by_step"] = ("algorithm", "step", "sensor", "parameter"), by_step
+    for name in variables.keys() & {"mean_estimate", "first_run", "estimate_by_step"}:
+        variables[name] = variables[name][0], _in_users_units(plan, variables[name][1])
+    for name in plan.scores:
+        total, terms = record.stretch_sums[name].T
+        variables[f"network_{name}"] = ("algorithm", "stretch"), total / np.where(terms > 0, terms, np.nan)
+    return variables
 
 
 def _steady_and_theory(plan: Plan, record: Record, known: Variables) -> Variables:
-    if "mse" not in known:  # a live network that has not started
+    if "mse" not in known:  # A live network has no errors before its first step.
         return {}
     central, scored = np.array([one.centralized for one in plan.scenario.algorithms]), None
     if "scored" in known:
@@ -148,6 +152,8 @@ def _traffic(plan: Plan, record: Record) -> Variables:
     def by_step(entry: str, column: int) -> Array:
         return record.traffic.get(entry, 0 * record.traffic[SENT])[:, :, column].T
 
+    may_withhold = any(needs.silence for needs in plan.needs)
+    may_withhold |= any(UNSENT in entries for entries in record.link_traffic.values())
     variables: Variables = {}
     for prefix, axis, counted in ("", "link", by_link), ("network_", "step", by_step):
         for column, (unit, each) in enumerate([("messages", plan.scenario.runs), ("bytes", 8 * plan.scenario.runs)]):
@@ -155,9 +161,7 @@ def _traffic(plan: Plan, record: Record) -> Variables:
             dropped = np.array([counted(cause, column) for cause in plan.causes]).reshape(len(plan.causes), *sent.shape)
             delivered = sent - counted(IN_FLIGHT, column) - dropped.sum(axis=0)
             variables[f"{prefix}{unit}_sent"] = ("algorithm", axis), sent / each
-            if any(needs.silence for needs in plan.needs) or any(
-                UNSENT in each for each in record.link_traffic.values()
-            ):
+            if may_withhold:
                 variables[f"{prefix}{unit}_unsent"] = ("algorithm", axis), counted(UNSENT, column) / each
             variables[f"{prefix}{unit}_delivered"] = ("algorithm", axis), delivered / each
             variables[f"{prefix}{unit}_dropped"] = ("algorithm", "cause", axis), dropped.transpose(1, 0, 2) / each

@@ -171,20 +171,18 @@ def refuse_damage(summary: dict[str, Any], data: xr.Dataset, is_sweep: bool) -> 
 
 
 def _of_run(summary: dict[str, Any], data: xr.Dataset) -> list[str]:
-    stated = {
-        key for figures in RunShape.model_validate(summary).algorithms.values() for key in figures.model_fields_set
-    }
+    """Checks a run's summary, and returns the variables that its dataset must have."""
+    algorithms = RunShape.model_validate(summary).algorithms.values()
+    stated = {key for figures in algorithms for key in figures.model_fields_set}
     behind = [name for key, names in BEHIND.items() if key in stated for name in names]
-    if (
-        unknown := {name for figures in summary["algorithms"].values() for name in figures["drawn"]}
-        - summary["scores"].keys()
-    ):
+    if unknown := {name for figures in algorithms for name in figures.drawn} - summary["scores"].keys():
         raise ValueError(f"summary.json lacks scores.{min(unknown)}")
     by_stretch = [f"network_{name}" for name in summary["scores"] if "stretch" in data.dims]
     return [*ALWAYS, *summary["scores"], *behind, *by_stretch, *(DIAGNOSTICS if "probe" in data.dims else [])]
 
 
 def _of_sweep(sweep: SweepShape) -> list[str]:
+    """Checks a sweep's summary, and returns the variables that its dataset must have."""
     if any(list(point.values) != sweep.keys for point in sweep.points):
         raise ValueError("summary.json has a point without a value for each varied key")
     if not any(sweep.algorithm in point.algorithms for point in sweep.points):

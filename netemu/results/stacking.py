@@ -1,6 +1,6 @@
 """Lays the datasets of a sweep's points side by side."""
 
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from typing import Any
 
 import numpy as np
@@ -10,6 +10,8 @@ import xarray as xr
 KEPT_VALUES = 50_000_000
 # Points may differ in these and still be laid side by side.
 ALIGNED = ("algorithm", "step", "stretch", "fault", "cause")
+# A variable along one of these is left out if the points differ in it.
+MUST_MATCH = ("sensor", "run", "parameter", "reference", "probe", "sender", "receiver")
 
 
 def trimmed(data: xr.Dataset, points: int) -> xr.Dataset:
@@ -23,13 +25,7 @@ def joined(points: Sequence[xr.Dataset | None], axes: dict[str, list[Any]]) -> x
     if not done:
         return xr.Dataset(coords=axes)
     first, shape = done[0], [len(values) for values in axes.values()]
-    uneven = {
-        dim
-        for point in done
-        for name in ("sensor", "run", "parameter", "reference", "probe", "sender", "receiver")
-        if name in first.coords and not (name in point.coords and np.array_equal(point[name], first[name]))
-        for dim in first[name].dims
-    }
+    uneven = _uneven_dimensions(done)
     union = {
         dim: list(dict.fromkeys(value for point in done if dim in point.coords for value in point[dim].values.tolist()))
         for dim in ALIGNED
@@ -39,7 +35,9 @@ def joined(points: Sequence[xr.Dataset | None], axes: dict[str, list[Any]]) -> x
     indices = {dim: {value: index for index, value in enumerate(values)} for dim, values in union.items()}
     stacked: dict[Any, tuple[tuple, np.ndarray]] = {}
     for row, point in enumerate(points):
-        for name, values in point.data_vars.items() if point is not None else ():
+        if point is None:
+            continue
+        for name, values in point.data_vars.items():
             if uneven & set(values.dims):
                 continue
             if name not in stacked:
@@ -58,6 +56,18 @@ def joined(points: Sequence[xr.Dataset | None], axes: dict[str, list[Any]]) -> x
     }
     coords |= {dim: np.array(values, int if dim in ("step", "stretch") else str) for dim, values in union.items()}
     return xr.Dataset(variables, {**coords, **axes}, first.attrs)
+
+
+def _uneven_dimensions(points: list[xr.Dataset]) -> set[Hashable]:
+    """Returns the dimensions along which the points cannot be joined, because their labels differ."""
+    first = points[0]
+    return {
+        dim
+        for point in points
+        for name in MUST_MATCH
+        if name in first.coords and not (name in point.coords and np.array_equal(point[name], first[name]))
+        for dim in first[name].dims
+    }
 
 
 def _storable(values: list[Any]) -> list[Any]:

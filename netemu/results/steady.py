@@ -6,7 +6,7 @@ from netemu.clock.curves import LATE_SUMS, last_tenth
 from netemu.clock.record import Record
 from netemu.core.arrays import Array
 
-SAMPLED_STEPS = 256  # of the theory, which is smooth
+SAMPLED_STEPS = 256  # The theory is smooth, so this many steps give its mean.
 
 
 def steady(curves: Array, steps: Array, scored: Array | None = None) -> Array:
@@ -24,7 +24,7 @@ def sampled_steps(done: int) -> Array:
 
 
 def standard_error(record: Record, algorithm: int) -> float:
-    """Returns that of the network's steady mse, from the runs that did not fail.
+    """Returns the standard error of the network's steady mse, from the runs that did not fail.
 
     Steps that follow each other are far from independent, but runs are, so it comes from each run's own mean.
     """

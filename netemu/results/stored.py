@@ -27,11 +27,15 @@ class Stored:
     scenario: str
     folder: Path
 
-    def write(self, scratch: Path, name: str = "results.nc") -> None:
+    @property
+    def is_sweep(self) -> bool:
+        return "points" in self.summary
+
+    def write(self, scratch: Path) -> None:
         # The file is built in memory, as HDF5 can crash on a full disk.
         packed = io.BytesIO()
         _with_netcdf_names(self.data).to_netcdf(packed, engine="h5netcdf")
-        (scratch / name).write_bytes(packed.getbuffer())
+        (scratch / ("sweep.nc" if self.is_sweep else "results.nc")).write_bytes(packed.getbuffer())
         text = json.dumps(self.summary, indent=2, ensure_ascii=False, allow_nan=False)
         # What UTF-8 cannot hold, such as the stray bytes of a file's name, becomes JSON's own escape.
         (scratch / "summary.json").write_text(text + "\n", encoding="utf-8", errors="backslashreplace")
@@ -42,7 +46,7 @@ def read_stored(folder: Path) -> Stored:
     """Reads the stored result of a run or of a sweep."""
     file = folder / ("sweep.nc" if (folder / "sweep.nc").exists() else "results.nc")
     if not file.is_file():
-        raise BadInput(f"{folder} holds no result: it has no results.nc")
+        raise BadInput(f"{folder} holds no result, as it has neither results.nc nor sweep.nc")
     try:
         summary = json.loads((folder / "summary.json").read_bytes())
         version = summary.get("format_version") if isinstance(summary, dict) else None
@@ -57,14 +61,11 @@ def read_stored(folder: Path) -> Stored:
             return Stored(data, summary, scenario, folder)
     except (OSError, ValueError, KeyError, TypeError) as error:
         raise BadInput(f"the result in {folder} is damaged: {error}") from None
-    raise BadInput(f"{folder} has format version {version}, from a later netemu; upgrade to open it")
+    raise BadInput(f"{folder} has format version {version}, from a later netemu; upgrade netemu to open it")
 
 
 def _describe_scores_of_format_1(summary: dict[str, Any]) -> None:
-    """Adds how the scores are shown.
-
-    Format 1 knew regression and the minor component, and did not say how their scores are shown.
-    """
+    """Adds how the scores are shown, which format 1 did not store. It knew only regression and the minor component."""
     if not isinstance(summary.get("algorithms"), dict):
         raise ValueError("summary.json has no algorithms")
     algorithms = summary["algorithms"].values()

@@ -11,8 +11,9 @@ from netemu.clock.clock import Snapshot
 from netemu.core.errors import counted
 from netemu.core.shares import percent
 from netemu.results.dataset import FORMAT_VERSION, dataset, scored_at_the_end
+from netemu.results.headlines import headline_figures
 from netemu.results.stacking import joined, trimmed
-from netemu.results.summary import Summary, finite, provenance, summarise
+from netemu.results.summary import Summary, finite, provenance
 from netemu.scenario.plan import Plan
 from netemu.theory.diagnostics import diagnose
 
@@ -31,12 +32,13 @@ class SweepFindings:
 
     def __init__(self, axes: dict[str, list[Any]], first: Plan, each: str | None) -> None:
         self._axes, self._first, self._each = axes, first, each
+        # Points are ranked by the first algorithm that sends messages, as a failed link cannot harm any other.
         talking = (name for name in first.judged if first.try_out(first.algorithms[name]).channels)
         self._lead = next(talking, first.judged[0])
         problem = first.posed[first.algorithms[self._lead].problem]
-        self._measure = (problem.scores["mse"].root or "largest mse") + f" from {problem.stand_in}" * bool(
-            problem.stand_in
-        )
+        self._measure = problem.scores["mse"].root or "largest mse"
+        if problem.stand_in:
+            self._measure += f" from {problem.stand_in}"
         self._datasets: list[xr.Dataset | None] = []
         self._rows: list[Summary] = []
         self._problems: list[str] = []
@@ -47,11 +49,11 @@ class SweepFindings:
         failed = {name: {"error": math.nan, "status": "failed"} for name in point.plan.algorithms}
         self._rows.append({"values": point.values, "passed": None, "algorithms": failed})
         self._datasets.append(None)
-        self._problems.append(f"The point {', '.join(f'{k}={v}' for k, v in point.values.items())} failed: {error}")
+        self._problems.append(f"The point {_setting(point.values)} failed: {error}")
 
     def add(self, point: Point, snapshot: Snapshot) -> None:
         plan, data = point.plan, dataset(point.plan, snapshot)
-        figures = {name: _figures(found) for name, found in summarise(plan, snapshot, data)["algorithms"].items()}
+        figures = {name: _outcome(found) for name, found in headline_figures(plan, snapshot, data).items()}
         passed = all(figures[name]["status"] in ("done", "met") for name in plan.judged)
         errors = [found["error"] for found in figures.values()]
         self._rows.append({"values": point.values, "passed": passed, "algorithms": figures})
@@ -60,10 +62,10 @@ class SweepFindings:
         data = data.assign(diagnose(plan, data)[0]) if plan.scenario.diagnostics else data
         points = math.prod(map(len, self._axes.values()))
         self._datasets.append(trimmed(data.assign(final_error=("algorithm", errors), passed=passed), points))
-        self._notes = [note for note in self._notes if note in plan.notes]  # those that hold at every point
+        self._notes = [note for note in self._notes if note in plan.notes]  # A note must hold at every point.
 
     def _hardest_hit(self, data: xr.Dataset) -> Summary:
-        """Returns the sensor whose mse rises most. One that is badly off anyway would hide it from the largest mse."""
+        """Returns the sensor whose mse rises most. The largest mse misses that if another sensor is always worse."""
         errors = np.where(scored_at_the_end(data), data["mse"].values[-1], np.nan)
         self._intact = errors if len(self._rows) == 1 else self._intact
         sensor = int(np.argmax(np.nan_to_num(errors - self._intact, nan=-np.inf)))
@@ -71,7 +73,7 @@ class SweepFindings:
 
     def _harm(self, row: Summary) -> tuple[float, float, float]:
         found, hit = row["algorithms"][self._lead], row.get("hardest_hit", {"mse": 0, "intact_mse": 0})
-        # A divergence comes before any number.
+        # A failure that makes runs diverge ranks above one that only raises the error.
         harms = found.get("diverged", 1), found["error"], hit["mse"] - hit["intact_mse"]
         return tuple(np.nan_to_num(harms, nan=np.inf))
 
@@ -82,8 +84,8 @@ class SweepFindings:
         said = [turn["text"] for turn in turns]
         if self._each:
             rows = sorted(rows, key=self._harm, reverse=True)
-            said = [self._weakest(rows)]
-        said.append(f"Of {counted(len(rows), 'point')}, {diverged:,} diverged and {len(self._problems):,} failed.")
+            said = [self._worst_failure(rows)]
+        said.append(_tally(len(rows), diverged, len(self._problems)))
         summary = {
             "format_version": FORMAT_VERSION,
             "ok": not self._problems,
@@ -104,7 +106,7 @@ class SweepFindings:
         }
         return joined(self._datasets, self._axes), finite(summary)
 
-    def _weakest(self, ranked: list[Summary]) -> str:
+    def _worst_failure(self, ranked: list[Summary]) -> str:
         rows = {next(iter(row["values"].values())): row for row in ranked}
         intact, (name, row) = rows.pop(NO_FAILURE)["algorithms"][self._lead], next(iter(rows.items()))
         found = row["algorithms"][self._lead]
@@ -115,27 +117,39 @@ class SweepFindings:
         elif found["diverged"] > intact["diverged"]:
             effect = f"diverges in {percent(found['diverged'])} of the runs"
         elif found["error"] > intact["error"]:
-            effect = f"ends with a {self._measure} of {found['error']:.3g}, against {intact['error']:.3g}"
+            effect = f"ends with a {self._measure} of {found['error']:.3g} instead of {intact['error']:.3g}"
         else:
-            name, hit = max(
-                ((name, row["hardest_hit"]) for name, row in rows.items()),
-                key=lambda pair: np.nan_to_num(pair[1]["mse"] - pair[1]["intact_mse"]),
-            )
-            if not hit["mse"] > hit["intact_mse"]:
+            hits = {name: row["hardest_hit"] for name, row in rows.items()}
+            name = max(hits, key=lambda name: np.nan_to_num(hits[name]["mse"] - hits[name]["intact_mse"]))
+            sensor, mse, before = (hits[name][key] for key in ("sensor", "mse", "intact_mse"))
+            if not mse > before:
                 return f"No single {self._each} failure makes {self._lead} any worse."
-            effect = (
-                f"ends with an mse of {hit['mse']:.3g} at sensor {hit['sensor']!r}, against {hit['intact_mse']:.3g}"
-            )
-        return f"Of {counted(len(rows), str(self._each))}, {name} matters most: without it {self._lead} {effect}."
+            effect = f"ends with an mse of {mse:.3g} instead of {before:.3g} at sensor {sensor!r}"
+        return f"Of {counted(len(rows), str(self._each))}, {name} matters most. Without it, {self._lead} {effect}."
 
 
-def _figures(found: Summary) -> Summary:
+def _tally(points: int, diverged: int, failed: int) -> str:
+    ran = f"{points - failed:,} of its " if failed else ""
+    outcome = f"an algorithm diverged at {diverged:,} of them" if diverged else "no algorithm diverged"
+    return f"The sweep ran {ran}{counted(points, 'point')}, and {outcome}."
+
+
+def _setting(values: dict[str, Any]) -> str:
+    return ", ".join(f"{key}={value}" for key, value in values.items())
+
+
+def _outcome(found: Summary) -> Summary:
     """Returns an algorithm's entry at one point. Its error is over the runs that did not diverge."""
     diverged = found.get("failure", {}).get("share_of_runs", 0.0)
-    met = "done" if "expectation" not in found else "met" if found["expectation"]["met"] else "missed"
+    if diverged:
+        status = "diverged"
+    elif "expectation" in found:
+        status = "met" if found["expectation"]["met"] else "missed"
+    else:
+        status = "done"
     return {
         "error": found.get("rmse", found["mse_max"]),
-        "status": "diverged" if diverged else met,
+        "status": status,
         "diverged": diverged,
         **{key: found[key] for key in CARRIED if key in found},
     }
@@ -144,21 +158,25 @@ def _figures(found: Summary) -> Summary:
 def _thresholds(points: Sequence[Summary], keys: Sequence[str]) -> Iterator[Summary]:
     """Yields where passing first turns to failing or back, along the first key, for each setting of the others."""
     lines: dict[str, list[Summary]] = {}
-    for point in (point for point in points if point["passed"] is not None):
-        lines.setdefault(", ".join(f"{key}={point['values'][key]}" for key in keys[1:]), []).append(point)
+    for point in points:
+        if point["passed"] is not None:
+            lines.setdefault(_setting({key: point["values"][key] for key in keys[1:]}), []).append(point)
     for others, line in lines.items():
-        if not any(isinstance(point["values"][keys[0]], str) for point in line):
-            line.sort(key=lambda point: point["values"][keys[0]])
-        values, passes = [point["values"][keys[0]] for point in line], [point["passed"] for point in line]
-        turn = next((index for index, passed in enumerate(passes) if passed != passes[0]), None)
-        found: Summary = {"where": others, "passes_at": None, "fails_at": None}
-        if turn is None:
-            text = f"The expectation is {'met' if passes[0] else 'missed'} at every value of {keys[0]}"
-        else:
-            before, after = values[turn - 1], values[turn]
-            found.update(passes_at=before if passes[0] else after, fails_at=after if passes[0] else before)
-            change, last = ("stops", "passes") if passes[0] else ("starts", "fails")
-            text = f"The network {change} meeting the expectation at {keys[0]}={after}; it still {last} at {before}"
-            if passes[0] in passes[turn:]:
-                text += f", and again at {values[passes.index(passes[0], turn)]}"
-        yield {**found, "text": f"{text}{f' (with {others})' if others else ''}."}
+        yield _threshold(keys[0], {point["values"][keys[0]]: point["passed"] for point in line}, others)
+
+
+def _threshold(key: str, passed: dict[Any, bool], others: str) -> Summary:
+    """Takes whether each of a key's values passed, and the setting of the other keys."""
+    values = list(passed) if any(isinstance(value, str) for value in passed) else sorted(passed)
+    first, given = passed[values[0]], f" (with {others})" if others else ""
+    outcome, opposite = ("met", "missed") if first else ("missed", "met")
+    turn = next((index for index, value in enumerate(values) if passed[value] != first), None)
+    if turn is None:
+        text = f"The expectation is {outcome} at every value of {key}{given}."
+        return {"where": others, "passes_at": None, "fails_at": None, "text": text}
+    before, after = values[turn - 1], values[turn]
+    text = f"The expectation is still {outcome} at {key}={before}, and is first {opposite} at {after}{given}."
+    if again := [value for value in values[turn:] if passed[value] == first]:
+        text += f" It is {outcome} again at {again[0]}."
+    passes_at, fails_at = (before, after) if first else (after, before)
+    return {"where": others, "passes_at": passes_at, "fails_at": fails_at, "text": text}

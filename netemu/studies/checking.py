@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from contextlib import closing
 from dataclasses import asdict
+from functools import lru_cache
 from typing import Any
 
 from netemu.clock.clock import Clock
@@ -23,6 +24,11 @@ from netemu.theory.structure import structure
 
 REHEARSED_STEPS, REHEARSED_RUNS, REHEARSED_BLOCKS = 20, 2, 64
 DRIVER_BYTES = 300_000_000
+# What code has broken if it differs with the sensors apart (False), or with the runs apart (True).
+RULES_FOR_CODE = {
+    False: "Your code may use only a sensor's own row of each array, and what `net` returns.",
+    True: "Your code must treat each run on its own.",
+}
 
 
 def check(scenario: ScenarioLike, *, overrides: Mapping[str, Any] | None = None) -> dict[str, Any]:
@@ -30,11 +36,16 @@ def check(scenario: ScenarioLike, *, overrides: Mapping[str, Any] | None = None)
     plan = make_plan(*read_scenario(scenario, overrides))
     rehearsal, problems = _rehearse(plan) if plan.codes else ({}, [])
     with plan.file.locating():
-        found = (
-            [] if problems else [problem.findings(plan.signals, plan.graph.labels) for problem in plan.posed.values()]
-        )
-    conditions = [*plan.conditions, *jointly_connected(plan.graph, plan.steps), *stable_steps(plan)]
-    conditions += [condition for each in found for condition in each.conditions]
+        posed = () if problems else plan.posed.values()  # Code that failed its rehearsal is not called again.
+        found = [problem.findings(plan.signals, plan.graph.labels) for problem in posed]
+    # Listing the links of a changing network is slow, and connectivity and traffic ask for the same steps.
+    present = lru_cache(1)(plan.graph.changes.present) if plan.graph.changes else None
+    conditions = [
+        *plan.conditions,
+        *([jointly_connected(plan.graph, plan.steps, present)] if present else []),
+        *stable_steps(plan),
+        *(condition for each in found for condition in each.conditions),
+    ]
     data = data_bytes(plan)
     memory = DRIVER_BYTES + data
     return finite(
@@ -46,7 +57,7 @@ def check(scenario: ScenarioLike, *, overrides: Mapping[str, Any] | None = None)
             "runs": plan.scenario.runs,
             "problems": problems,
             "notes": [*plan.notes, *(note for each in found for note in each.notes)],
-            "graph": structure(plan),
+            "graph": structure(plan.graph),
             "conditions": [condition.row() for condition in conditions],
             "algorithms": {
                 name: {"problem": algorithm.problem.name, "scores": list(problem.scores)}
@@ -61,7 +72,7 @@ def check(scenario: ScenarioLike, *, overrides: Mapping[str, Any] | None = None)
             **{key: figures for each in found for key, figures in each.figures.items()},
             "files": [asdict(file) for file in [*plan.graph.files, *plan.signals.files]],
             "log": _log(plan),
-            "traffic": {name: expected_traffic(plan, algorithm) for name, algorithm in plan.algorithms.items()},
+            "traffic": expected_traffic(plan, present),
             "memory": {"local": memory, "per_sensor": memory + RAYS_OWN_BYTES + EMBEDDED_ACTOR_BYTES * len(plan.graph)},
             "rehearsal": rehearsal,
         }
@@ -69,14 +80,13 @@ def check(scenario: ScenarioLike, *, overrides: Mapping[str, Any] | None = None)
 
 
 def _verdict(conditions: list[Condition], memory: int) -> str:
-    runs = "The scenario can run"
+    said = "The scenario can run."
     if memory > total_memory():
-        runs = (
-            f"The scenario needs a cluster, as this machine has {gigabytes(total_memory())} of its {gigabytes(memory)}"
-        )
+        needed, here = gigabytes(memory), gigabytes(total_memory())
+        said = f"The scenario needs a cluster, because it takes {needed} of memory and this machine has {here}."
     if broken := [condition.otherwise for condition in conditions if condition.is_broken]:
-        return f"{runs}, but the theory does not cover it. {' '.join(broken)}"
-    return f"{runs}, and breaks none of the conditions that can be checked."
+        return " ".join([said, "The theory does not cover this case, so it does not promise convergence.", *broken])
+    return f"{said} It breaks none of the theory's assumptions that can be checked."
 
 
 def _log(plan: Plan) -> dict[str, Any] | None:
@@ -87,14 +97,13 @@ def _log(plan: Plan) -> dict[str, Any] | None:
 
 
 def _rehearse(plan: Plan) -> tuple[dict[str, Any], list[str]]:
-    """Checks that the user's code gives the same sensor by sensor, and run by run, as it does on all at once."""
-    plan, findings, problems = changed(plan, runs=REHEARSED_RUNS), {}, []
+    """Runs the user's code briefly, and returns the comparisons and what was wrong.
+
+    It must give the same estimates sensor by sensor, and run by run, as it does on all of them at once.
+    """
+    plan = changed(plan, runs=REHEARSED_RUNS)
     steps, blocks = min(plan.steps, REHEARSED_STEPS), min(len(plan.graph), REHEARSED_BLOCKS)
-    hints = {
-        False: "Code may use only a sensor's own row, and what `net` returns.",
-        True: "Code must treat each run on its own.",
-    }
-    for runs_apart, hint in hints.items():
+    for runs_apart, rule in RULES_FOR_CODE.items():
         try:
             with (
                 closing(LocalEngine(1)) as engine,
@@ -105,13 +114,8 @@ def _rehearse(plan: Plan) -> tuple[dict[str, Any], list[str]]:
                     other.check(clock.run_to(step))
         except RunFailed as error:
             return {}, [str(error)]
-        if failed := [
-            name for name, runs in zip(plan.algorithms, clock.last_snapshot.record.failed, strict=True) if runs.any()
-        ]:
-            return other.findings, [f"{name} diverged within {steps} steps." for name in failed]
-        if problems := [f"{problem} {hint}" for problem in disagreements(other.findings)]:
+        failed = zip(plan.algorithms, clock.last_snapshot.record.failed, strict=True)
+        problems = [f"{name} diverged within {steps} steps of a trial run." for name, runs in failed if runs.any()]
+        if problems := problems or [f"{problem} {rule}" for problem in disagreements(other.findings)]:
             return other.findings, problems
-        findings = {
-            name: {**found, "against": "each sensor and each run alone"} for name, found in other.findings.items()
-        }
-    return findings, problems
+    return {name: {**found, "against": "each sensor and each run alone"} for name, found in other.findings.items()}, []

@@ -10,7 +10,7 @@ from netemu.clock.clock import Snapshot
 from netemu.core.errors import RunFailed
 from netemu.scenario.plan import Plan
 
-# Steps get at least this many times the time that checkpoints take.
+# The wait between two checkpoints is at least this many times as long as it took to write one.
 CHECKPOINT_RATIO = 40
 
 
@@ -21,17 +21,17 @@ class CheckpointWriter:
         self._folder, self._plan, self.start, self._step = folder, plan, start, start.step
         self._spacing = plan.scenario.recovery.checkpoint_seconds
         self._due: float | None = None
-        self.seconds = 0.0  # spent on them so far
+        self.seconds = 0.0  # This is the time spent on checkpoints so far.
 
     def __enter__(self) -> Self:
-        self.write(self.start)  # a folder that cannot be written shows now, and not hours in
+        self.write(self.start)  # A folder that cannot be written to fails now, and not after hours.
         return self
 
     def __exit__(self, _: object, error: BaseException | None, __: object) -> None:
-        if not self._step:  # there is nothing to keep, and the folder can be used again
+        if not self._step:  # There is nothing to keep, and an empty folder can be used again.
             (self._folder / checkpoint.FILE).unlink(missing_ok=True)
         elif isinstance(error, RunFailed):
-            kept = f"The checkpoint at step {self._step:,} is in {self._folder}, for --resume."
+            kept = f"The checkpoint at step {self._step:,} is kept. To continue, add --out {self._folder} --resume."
             raise RunFailed(f"{error}\n{kept}") from error.__cause__
 
     def write_if_due(self, take: Callable[[], Snapshot]) -> None:
@@ -41,7 +41,8 @@ class CheckpointWriter:
             self.write(take())
             cost = time.perf_counter() - now
             self.seconds += cost
-            self._due = now + cost + (self._spacing and max(self._spacing, CHECKPOINT_RATIO * cost))
+            wait = max(self._spacing, CHECKPOINT_RATIO * cost) if self._spacing else 0
+            self._due = now + cost + wait
 
     def write(self, snapshot: Snapshot) -> None:
         checkpoint.write_checkpoint(self._folder, self._plan, snapshot)

@@ -24,14 +24,14 @@ def copy_example(name: str, folder: Path) -> list[Path]:
     if name not in examples():
         raise BadInput(f"there is no example {name!r}; {suggestion(name, examples())}")
     text = (BUNDLED / f"{name}.yaml").read_text(encoding="utf-8")
-    beside = dict.fromkeys(re.findall(r"path: ([\w.-]+)", text))
-    for file in [f"{name}.yaml", *beside]:
-        target = folder / file
-        if target.exists() and (file not in beside or target.read_bytes() != (BUNDLED / file).read_bytes()):
-            raise BadInput(f"{target} exists already; move it, or choose another --out")
+    inputs = {file: (BUNDLED / file).read_bytes() for file in re.findall(r"path: ([\w.-]+)", text)}
+    for file in f"{name}.yaml", *inputs:
+        # Examples share some inputs, so an unchanged copy of one is not in the way.
+        if (target := folder / file).exists() and (file not in inputs or target.read_bytes() != inputs[file]):
+            raise BadInput(f"{target} exists already; move it, or choose another folder with --out")
     contents = {
         f"{name}.yaml": f"# yaml-language-server: $schema={SCHEMA}\n{text}".encode(),
-        **{file: (BUNDLED / file).read_bytes() for file in beside},
+        **inputs,
         SCHEMA: json.dumps(json_schema(), indent=1).encode(),
     }
     try:

@@ -19,7 +19,8 @@ def claimed(out: Out, name: str, may_hold_results: bool) -> Iterator[Path]:
     try:
         folder = _numbered(name) if out is None else Path(out)
         if _in_ray_job_folder(folder):
-            raise BadInput("Ray deletes a job's working folder when it ends; give an absolute path", "--out")
+            why = "this is inside the Ray job's working folder, which Ray deletes when the job ends"
+            raise BadInput(f"{why}; give an absolute path elsewhere", "--out")
         made = out is None or not folder.exists()
         folder.mkdir(parents=True, exist_ok=True)
         handle = os.open(folder, os.O_RDONLY)
@@ -30,9 +31,11 @@ def claimed(out: Out, name: str, may_hold_results: bool) -> Iterator[Path]:
             fcntl.flock(handle, fcntl.LOCK_EX | fcntl.LOCK_NB)
         except BlockingIOError:
             made = False
-            raise BadInput(f"another run is using {folder}") from None
+            raise BadInput(f"another run is using {folder}; wait for it to end, or choose another --out") from None
         if not may_hold_results and not is_empty(folder):
-            raise BadInput(f"{folder} is not empty; choose another --out, or go on with --resume")
+            raise BadInput(
+                f"{folder} is not empty; choose another --out, or continue a run or sweep in it with --resume"
+            )
         yield folder
     finally:
         if made:

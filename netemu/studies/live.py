@@ -19,35 +19,36 @@ from netemu.faults.base import Fault
 from netemu.faults.loss import Outage
 from netemu.faults.sensors import Crash
 from netemu.results.dataset import dataset, estimates
+from netemu.results.messages import message_table
 from netemu.results.replay import links_down
 from netemu.scenario.planning import changed, make_plan
 from netemu.scenario.reading import ScenarioLike, read_scenario
+from netemu.studies.assembling import assemble, circumstances
 from netemu.studies.folder import Out, claimed
 from netemu.studies.options import Options
-from netemu.studies.result import Result, assemble, circumstances
+from netemu.studies.result import Result
 from netemu.studies.stopping import Stop, blocking
 
 Sensor = str | int
 
 
 class Live:
-    """A live network. What is done by hand becomes faults in the saved scenario, which therefore replays it exactly."""
+    """A live network. Each cut or crash becomes a fault in the saved scenario, so that scenario replays it exactly."""
 
     def __init__(self, scenario: ScenarioLike, **options: Any) -> None:
         """The options are `engine`, `actors`, `address` and `overrides`, as for `run`."""
         began, self._options = time.perf_counter(), Options.without(("out", "resume", "report"), options)
         stated, file = read_scenario(scenario, self._options.overrides)
-        if not (stated.steps or stated.signals.has_own_length or stated.network.has_own_length):  # it never ends
+        if not (stated.steps or stated.signals.has_own_length or stated.network.has_own_length):
             stated = stated.model_copy(update={"steps": LIMITS["steps"]})
         plan = make_plan(stated, file)
         for text in plan.warnings:
             warnings.warn(text, RuntimeWarning, stacklevel=2)
-        self._made_on: dict[str, frozenset[str]] = {}  # the sensor of each crash by hand, and the two of each cut
+        self._made_on: dict[str, frozenset[str]] = {}  # These are the sensors of each `crash` and `cut`, by its name.
         self._started = 0
         with ExitStack() as stack:
-            self._open: Clock | None = Clock(
-                plan, stack.enter_context(closing(self._options.start_engine(plan))), keep_messages=True
-            )
+            engine = stack.enter_context(closing(self._options.start_engine(plan)))
+            self._open: Clock | None = Clock(plan, engine, keep_messages=True)
             self._closing = stack.pop_all()
         self._seconds = {"startup": time.perf_counter() - began, "run": 0.0}
 
@@ -65,19 +66,7 @@ class Live:
 
     def messages(self) -> pd.DataFrame:
         """Returns the last step's messages as they were received: a row for each algorithm, exchange, link and run."""
-        plan, snapshot, tables = self._clock.plan, self._clock.snapshot(), []
-        links, labels, runs = plan.graph.links, plan.graph.labels, plan.scenario.runs
-        for index, name in enumerate(plan.algorithms):
-            seen, going = snapshot.messages.get(index, {}), np.tile(~snapshot.record.failed[index], len(links))
-            for exchange, channel in enumerate(sorted(seen, key=lambda channel: (channel >= 0, abs(channel)))):
-                values, heard = seen[channel][0].transpose(0, 2, 1), seen[channel][1].ravel()
-                rows = values.reshape(len(heard), values.shape[2])
-                columns = {"algorithm": name, "exchange": exchange}
-                columns |= {end: np.repeat(labels[getattr(links, end)], runs) for end in ("sender", "receiver")}
-                columns |= {"run": np.tile(np.arange(runs), len(links)), "heard": heard}
-                tables.append(pd.DataFrame({**columns, "value": list(np.where(heard[:, None], rows, np.nan))})[going])
-        names = ["algorithm", "exchange", "sender", "receiver", "run", "heard", "value"]
-        return pd.concat(tables, ignore_index=True) if tables else pd.DataFrame(columns=names)
+        return message_table(self._clock.plan, self._clock.snapshot())
 
     def cut(self, a: Sensor, b: Sensor, *, one_way: bool = False) -> None:
         """Cuts a link, or with `one_way` only what a sends to b."""
@@ -86,20 +75,20 @@ class Live:
 
     def restore(self, a: Sensor, b: Sensor) -> None:
         """Mends a link, both ways."""
-        self._end((a, b), f"the link between {a!r} and {b!r} is not cut")
+        self._end((a, b), f"the link between {a!r} and {b!r} is not cut by a call to cut()")
 
     def crash(self, sensor: Sensor) -> None:
         self._clock.plan.graph.sensor(str(sensor))
         self._begin(Crash(sensors=[str(sensor)]), sensor)
 
     def recover(self, sensor: Sensor, *, reset: bool = False) -> None:
-        self._end((sensor,), f"sensor {sensor!r} is not crashed", reset)
+        self._end((sensor,), f"sensor {sensor!r} is not down through a call to crash()", reset)
 
     def start(self, fault: Mapping[str, Any]) -> str:
         """Starts a fault now, given as a scenario lists one. Returns its name, by which to stop it."""
         plan = self._clock.plan
         if not isinstance(fault, Mapping) or "start" in fault:
-            raise BadInput("give the fault's keys as a dict, without start, as it starts now")
+            raise BadInput("give the fault's keys as a dict, and leave out 'start', because the fault starts now")
         added = {"name": self._next_name, **fault, "start": self.step}
         stated, _ = plan.file.checked(plan.stated, {"faults": [added]})
         return self._add(stated.faults[0])
@@ -108,26 +97,26 @@ class Live:
         """Stops a fault now, be it the scenario's or one started here. With `reset`, crashed sensors start afresh."""
         going = {str(fault.name): fault for fault in self._going}
         if name not in going:
-            raise BadInput(f"no fault called {name!r} is going on" + f"; {suggestion(name, going)}" * bool(going))
+            advice = suggestion(name, going) if going else "no other fault is either"
+            raise BadInput(f"no fault called {name!r} is going on; {advice}")
         if reset and "reset" not in going[name].stated_keys():
-            raise BadInput(f"applies to a crash, and {name} is not one", "reset")
+            raise BadInput(f"only a crash can end with a reset, and {name} is not a crash", "reset")
         self._stop([name], reset)
 
     def save(self, out: Out = None, *, report: bool = True) -> Result:
         """Writes a folder like a run's. The network stays up."""
         clock = self._clock
         if not clock.step:
-            raise BadInput("there is nothing to save before the first step")
+            raise BadInput("there is nothing to save before the first step; call advance() first")
         scenario, snapshot = clock.plan.scenario, clock.snapshot()
-        too_early = scenario.expect and (scenario.expect.by_step or 0) > clock.step
-        plan = changed(
-            clock.plan, steps=clock.step, tolerance=scenario.tolerance, expect=None if too_early else scenario.expect
-        )
-        with claimed(out, scenario.name, False) as folder:
+        expect = scenario.expect
+        if expect and (expect.by_step or 0) > clock.step:  # It is too early to judge.
+            expect = None
+        plan = changed(clock.plan, steps=clock.step, tolerance=scenario.tolerance, expect=expect)
+        with claimed(out, scenario.name, may_hold_results=False) as folder:
             write_checkpoint(folder, plan, snapshot)
-            return assemble(plan, snapshot, folder, circumstances(clock, self._options, self._seconds)).store(
-                plan, report
-            )
+            result = assemble(plan, snapshot, folder, circumstances(clock, self._options, self._seconds))
+            return result.store(plan, report)
 
     def close(self) -> None:
         self._open = None
@@ -154,7 +143,7 @@ class Live:
     @property
     def _clock(self) -> Clock:
         if self._open is None:
-            raise RunFailed("this live network is closed")
+            raise RunFailed("this live network is closed; open a new one with netemu.Live")
         return self._open
 
     def _advance(self, steps: int, stop: Stop) -> None:
@@ -162,11 +151,13 @@ class Live:
             raise BadInput(f"should be a whole number from 0 up, not {steps!r}", "steps")
         changes = self._clock.plan.graph.changes
         if changes and changes.length and self.step + steps > changes.length:
-            raise BadInput(f"the network's file ends at step {changes.length:,}; state repeat: true to go on", "steps")
-        clock, began, stop.patient = self._clock, time.perf_counter(), True
+            advice = "to go further, set network.repeat to true"
+            raise BadInput(f"the network's file ends at step {changes.length:,}; {advice}", "steps")
+        clock, began = self._clock, time.perf_counter()
+        stop.patient = True
         try:
             clock.run_to(clock.step + int(steps), stop)
-        except BaseException:  # the blocks may have stopped at different steps
+        except BaseException:  # The blocks may have stopped at different steps.
             self.close()
             raise
         self._seconds["run"] += time.perf_counter() - began
@@ -177,9 +168,8 @@ class Live:
 
     @property
     def _going(self) -> list[Fault]:
-        return [
-            fault for fault in self._clock.plan.scenario.faults if fault.while_it_holds(range(self.step, self.step + 1))
-        ]
+        now = range(self.step, self.step + 1)
+        return [fault for fault in self._clock.plan.scenario.faults if fault.while_it_holds(now)]
 
     def _begin(self, fault: Fault, *sensors: Sensor) -> None:
         name = self._add(fault.model_copy(update={"name": self._next_name, "start": self.step}))
@@ -193,8 +183,8 @@ class Live:
     def _end(self, sensors: tuple[Sensor, ...], complaint: str, reset: bool = False) -> None:
         named = frozenset(map(str, sensors))
         names = [str(fault.name) for fault in self._going if self._made_on.get(str(fault.name)) == named]
-        if not names or len(named) < len(sensors):
-            raise BadInput(f"{complaint} by hand")
+        if not names or len(named) < len(sensors):  # Otherwise restore(a, a) would end a crash of a.
+            raise BadInput(f"{complaint}; to end any other fault, call stop() with its name")
         self._stop(names, reset)
 
     def _stop(self, names: list[str], reset: bool) -> None:

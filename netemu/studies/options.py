@@ -32,20 +32,22 @@ class Options:
 
     @classmethod
     def without(cls, unused: tuple[str, ...], given: Mapping[str, Any]) -> Self:
-        """Returns the options of a study that has no use for some, which it must not ignore in silence."""
+        """Returns the options of a study that does not take the `unused` ones, and refuses those."""
         if wrong := [name for name in unused if name in given]:
             raise TypeError(f"got an unexpected keyword argument {wrong[0]!r}")
         return cls(**given)
 
     def __post_init__(self) -> None:
         if self.engine not in ("ray", "local"):
-            raise BadInput(f"unknown engine {self.engine!r}; {suggestion(self.engine, ['ray', 'local'])}", "--engine")
+            raise BadInput(
+                f"there is no engine {self.engine!r}; {suggestion(self.engine, ['ray', 'local'])}", "--engine"
+            )
         if self.actors not in ("auto", "per-sensor") and not (str(self.actors).isdecimal() and int(self.actors) > 0):
             raise BadInput(f"should be auto, per-sensor or a number from 1 up, not {self.actors!r}", "--actors")
         if self.address is not None and self.engine == "local":
-            raise BadInput("needs the ray engine", "--address")
+            raise BadInput("the local engine cannot use a cluster; leave out --address or --engine local", "--address")
         if self.resume and self.out is None:
-            raise BadInput("needs --out, the folder to go on with", "--resume")
+            raise BadInput("also give --out, with the folder of the work to continue", "--resume")
 
     def plan(self, scenario: ScenarioLike) -> Plan:
         return make_plan(*read_scenario(scenario, self.overrides))
@@ -66,15 +68,20 @@ class Options:
 
             return RayEngine(plan, actors, self.address, self.observer, stopping)
         refuse_oversized(plan)
-        wanted = actors if isinstance(actors, int) else 1 if actors == "auto" else len(plan.graph)
-        if (blocks := min(wanted, len(plan.graph))) > MOST_THREADS:
-            raise BadInput(f"the local engine takes at most {MOST_THREADS} blocks", "--actors")
-        return LocalEngine(None if actors == "auto" else blocks)
+        if actors == "auto":
+            return LocalEngine()
+        blocks = min(actors, len(plan.graph)) if isinstance(actors, int) else len(plan.graph)
+        if blocks > MOST_THREADS:
+            limit = f"the local engine runs each actor as a thread, and takes at most {MOST_THREADS}"
+            raise BadInput(f"{limit}; ask for fewer, or leave out --actors", "--actors")
+        return LocalEngine(blocks)
 
     def placement(self, actors: list[dict[str, Any]]) -> str:
         """Says where a run takes place."""
         if self.engine == "local":
-            return "in this process" + (f", as {len(actors)} blocks" if len(actors) > 1 else "")
+            return "in this process" + (
+                f", with the sensors shared among {len(actors)} threads" if len(actors) > 1 else ""
+            )
         hosts, most = len({actor["host"] for actor in actors}), max(actor["sensors"] for actor in actors)
-        each = "one for each sensor" if most == 1 else f"in blocks of up to {most:,} sensors"
+        each = "one for each sensor" if most == 1 else f"with up to {most:,} sensors each"
         return f"on {counted(len(actors), 'Ray actor')}, {each}" + (f", over {hosts} hosts" if hosts > 1 else "")

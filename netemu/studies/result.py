@@ -7,24 +7,13 @@ from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-import numpy as np
-
-from netemu.block.traffic import SENT
-from netemu.clock.clock import Clock, Snapshot
+from netemu.clock.clock import Snapshot
 from netemu.core.atomic import staged
 from netemu.core.errors import BadInput
-from netemu.results.dataset import dataset
-from netemu.results.replay import replay
 from netemu.results.stored import Stored, read_stored
-from netemu.results.summary import concluded, provenance, summarise
 from netemu.scenario.plan import Plan
-from netemu.scenario.spelling import as_saved, inputs
-from netemu.scenario.yaml_text import write_yaml
-from netemu.signals.linear import Signal
+from netemu.scenario.spelling import inputs
 from netemu.studies.folder import Out, claimed
-from netemu.studies.options import Options
-from netemu.theory.crosscheck import disagreements
-from netemu.theory.diagnostics import diagnose
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -85,7 +74,7 @@ class Result(Stored):
 
     @property
     def history(self) -> list[dict[str, Any]]:
-        """How this result came about, after how each of those that it extends did."""
+        """The circumstances of each earlier result that this one extends, and then its own."""
         own = {key: self.summary[key] for key in ("steps", "versions", *CIRCUMSTANCES) if key in self.summary}
         return [*self.summary.get("earlier", []), own]
 
@@ -93,7 +82,7 @@ class Result(Stored):
         return bool(self.summary["steps"] == self.summary["planned_steps"] == checkpoint.step == plan.steps)
 
     def describes(self, plan: Plan) -> bool:
-        """Whether it has what may change on resuming, and show in a result: the description and diagnostics."""
+        """Tells whether it has the plan's description and diagnostics, which a user may change on resuming."""
         diagnosed = "probe" in self.data.dims or not plan.scenario.diagnostics
         return diagnosed and self.summary["description"] == plan.scenario.description
 
@@ -102,11 +91,11 @@ class Result(Stored):
             self.redraw(self.folder)
         return self
 
-    def store(self, plan: Plan, report: bool, name: str = "results.nc") -> "Result":
+    def store(self, plan: Plan, report: bool) -> "Result":
         if lost := [code.held.lost for code in plan.codes if code.held and code.held.lost]:
             self.summary["notes"] = [*self.summary["notes"], *lost]
         with staged(self.folder) as scratch:
-            self.write(scratch, name)
+            self.write(scratch)
             for file, _ in inputs(plan.scenario):
                 if file.content is not None:
                     (scratch / "inputs").mkdir(exist_ok=True)
@@ -133,43 +122,6 @@ def _remove_report(folder: Path) -> bool:
     return True
 
 
-def circumstances(clock: Clock, options: Options, seconds: dict[str, float], first_step: int = 0) -> dict[str, Any]:
-    """Returns who ran where, and what happened to them."""
-    actors, graph = clock.engine.actors(), clock.plan.graph
-    host = np.zeros(len(graph), np.int32)
-    hosts = sorted({actor["host"] for actor in actors})
-    for spec in clock.engine.specs if len(hosts) > 1 else ():
-        host[spec.members] = hosts.index(actors[spec.number]["host"])
-    crossing = np.flatnonzero(host[graph.links.sender] != host[graph.links.receiver])
-    sent = (entries[SENT] for entries in clock.last_snapshot.record.link_traffic.values() if SENT in entries)
-    size = sum(int(counts[crossing, 1].sum()) for counts in sent) / (8 * clock.plan.scenario.runs)
-    found: dict[str, Any] = {"engine": options.engine, "placement": options.placement(actors), "actors": actors}
-    found |= {"timing": {f"{name}_seconds": value for name, value in seconds.items()}, "resumed_from_step": first_step}
-    return {
-        **found,
-        "between_hosts": {"links": len(crossing) // (2 - graph.directed), "bytes": size},
-        "recoveries": clock.recoveries,
-    }
-
-
-def assemble(plan: Plan, snapshot: Snapshot, folder: Path, extra: dict[str, Any]) -> Result:
-    """Returns the result of a run. `extra` has its circumstances."""
-    data = dataset(plan, snapshot)
-    summary = summarise(plan, snapshot, data)
-    summary["notes"] += extra["recoveries"]
-    jumps = plan.scenario.signals.jumps if isinstance(plan.scenario.signals, Signal) else []
-    summary["jumps"] = sorted(jump.step for jump in jumps if 0 < jump.step < snapshot.step)
-    if plan.scenario.diagnostics and snapshot.step == plan.steps:
-        found, notes = diagnose(plan, data)
-        data, summary["notes"] = data.assign(found), summary["notes"] + notes
-        for figures, rate in zip(summary["algorithms"].values(), found.get("fitted_rate", []), strict=False):
-            figures["fitted_rate"] = float(rate)
-    summary["problems"] += disagreements(extra.get("comparison", {}))
-    summary |= {**extra, **provenance(plan)}
-    data = data.assign(replay(plan, snapshot))
-    return Result(data, concluded(summary), write_yaml(as_saved(plan.scenario, folder)), folder)
-
-
 def stored_in(folder: Path) -> Result | None:
     """Returns the result that a folder holds already, if it holds a whole one."""
     with suppress(BadInput):
@@ -182,20 +134,25 @@ def load(folder: str | os.PathLike[str]) -> Result:
     return Result(**vars(read_stored(Path(folder))))
 
 
-def redraw(*folders: str | os.PathLike[str], out: Out = None) -> Path:
+def redraw(folder: str | os.PathLike[str], /, *others: str | os.PathLike[str], out: Out = None) -> Path:
     """Draws one result's report again, or overlays several in a new folder. Returns the page."""
     from netemu.report.page import write_overlay
 
-    results = [load(folder) for folder in folders]
-    in_place = len(results) == 1 and out is None
-    with claimed(folders[0] if in_place else out, "overlay", in_place) as target:
-        if len(results) == 1:
+    results = [load(each) for each in (folder, *others)]
+    if others and (sweeps := [result.folder for result in results if result.is_sweep]):
+        raise BadInput(f"{sweeps[0]} holds a sweep, and only runs can be overlaid")
+    in_place = not others and out is None
+    with claimed(folder if in_place else out, "overlay", may_hold_results=in_place) as target:
+        if others:
+            with staged(target) as scratch:
+                write_overlay(_by_label(results), scratch)
+        else:
             results[0].redraw(target)
-            return target / "report.html"
-        if sweeps := [result.folder for result in results if "points" in result.summary]:
-            raise BadInput(f"{sweeps[0]} is a sweep, and only runs can be overlaid")
-        names = [os.fsencode(result.folder.resolve().name).decode(errors="replace") for result in results]
-        labels = names if len(set(names)) == len(names) else [f"{n} {name}" for n, name in enumerate(names, 1)]
-        with staged(target) as scratch:
-            write_overlay(dict(zip(labels, results, strict=True)), scratch)
         return target / "report.html"
+
+
+def _by_label(results: list[Result]) -> dict[str, Stored]:
+    """Labels the results with their folders' names, which are numbered if any two are the same."""
+    names = [os.fsencode(result.folder.resolve().name).decode(errors="replace") for result in results]
+    labels = names if len(set(names)) == len(names) else [f"{n} {name}" for n, name in enumerate(names, 1)]
+    return dict(zip(labels, results, strict=True))

@@ -3,6 +3,7 @@
 import time
 from contextlib import ExitStack, closing
 from functools import partial
+from pathlib import Path
 from typing import Any
 
 from netemu.clock import checkpoint
@@ -14,14 +15,15 @@ from netemu.scenario.kinds import ALGORITHMS
 from netemu.scenario.plan import Plan
 from netemu.scenario.planning import changed
 from netemu.scenario.reading import ScenarioLike
+from netemu.studies.assembling import assemble, circumstances
 from netemu.studies.checkpoint_writer import CheckpointWriter
 from netemu.studies.folder import claimed, is_empty
 from netemu.studies.options import Options
-from netemu.studies.result import CIRCUMSTANCES, Result, assemble, circumstances, stored_in
+from netemu.studies.result import CIRCUMSTANCES, Result, stored_in
 from netemu.studies.stopping import Stop, blocking, in_thread
 from netemu.theory.crosscheck import Crosscheck
 
-COMPARISONS = 20  # along a run
+COMPARISONS = 20  # `compare` checks the estimates this many times along a run.
 
 
 def run(scenario: ScenarioLike, **options: Any) -> Result:
@@ -46,36 +48,37 @@ def compare(scenario: ScenarioLike, **options: Any) -> Result:
 
 def carry_out(scenario: ScenarioLike, options: Options, comparing: bool, stop: Stop) -> Result:
     with options.head_start():
-        return _carry_out(scenario, options, comparing, stop)
+        began, plan = time.perf_counter(), options.plan(scenario)
+        if comparing:
+            plan = _with_references(plan)
+        with claimed(options.out, plan.scenario.name, may_hold_results=options.resume) as folder, plan.file.locating():
+            return _complete(folder, plan, options, comparing, stop, began)
 
 
-def _carry_out(scenario: ScenarioLike, options: Options, comparing: bool, stop: Stop) -> Result:
-    began, plan = time.perf_counter(), options.plan(scenario)
-    if comparing:
-        plan = _with_references(plan)
-    with claimed(options.out, plan.scenario.name, options.resume) as folder, plan.file.locating():
-        start, before = Snapshot.at_start(plan), None
-        if not is_empty(folder):
-            plan = checkpoint.as_it_was_run(folder, plan)
-            start, before = checkpoint.read_checkpoint(folder, plan), stored_in(folder)
-        if before and "probe" in before.data.dims:  # what was recorded stays
-            plan = changed(plan, diagnostics=True)
-        if before and before.is_finished(plan, start) and (not comparing or "comparison" in before.summary):
-            if before.describes(plan):
-                return before.with_report(options.report)
-            snapshot = start
-            extra = {key: before.summary[key] for key in (*CIRCUMSTANCES, "earlier") if key in before.summary}
-        else:
-            with CheckpointWriter(folder, plan, start) as writer:
-                snapshot, extra = _step(plan, options, comparing, writer, stop, began)
-            extra["earlier"] = before.history if before else []
-            if before and "comparison" in before.summary:
-                extra.setdefault("comparison", before.summary["comparison"])
-        options.observer.progress("writing", snapshot.step, plan.steps)
-        return assemble(plan, snapshot, folder, extra).store(plan, options.report)
+def _complete(folder: Path, plan: Plan, options: Options, comparing: bool, stop: Stop, began: float) -> Result:
+    """Does whatever the folder still lacks: steps, a new summary, or only the report."""
+    start, before = Snapshot.at_start(plan), None
+    if not is_empty(folder):
+        plan = checkpoint.as_it_was_run(folder, plan)
+        start, before = checkpoint.read_checkpoint(folder, plan), stored_in(folder)
+    if before and "probe" in before.data.dims:  # Diagnostics that were recorded once are kept.
+        plan = changed(plan, diagnostics=True)
+    if before and before.is_finished(plan, start) and (not comparing or "comparison" in before.summary):
+        if before.describes(plan):
+            return before.with_report(options.report)
+        snapshot = start
+        how = {key: before.summary[key] for key in (*CIRCUMSTANCES, "earlier") if key in before.summary}
+    else:
+        with CheckpointWriter(folder, plan, start) as writer:
+            snapshot, how = _take_steps(plan, options, comparing, writer, stop, began)
+        how["earlier"] = before.history if before else []
+        if before and "comparison" in before.summary:
+            how.setdefault("comparison", before.summary["comparison"])
+    options.observer.progress("writing", snapshot.step, plan.steps)
+    return assemble(plan, snapshot, folder, how).store(plan, options.report)
 
 
-def _step(
+def _take_steps(
     plan: Plan, options: Options, comparing: bool, writer: CheckpointWriter, stop: Stop, began: float
 ) -> tuple[Snapshot, dict[str, Any]]:
     """Returns the last snapshot, and the circumstances."""
@@ -89,7 +92,7 @@ def _step(
         engine = stack.enter_context(closing(options.start_engine(plan, stop)))
         clock, actors = Clock(plan, engine, start, observer.say, giving_up=stop), engine.actors()
         observer.say(f"Running {options.placement(actors)}{f', from step {start.step:,}' if start.step else ''}.")
-        # The same placement again would be no check.
+        # The second computation shares out the sensors in another way than the run does, or it would check nothing.
         blocks = min(2, len(plan.graph)) if len(actors) == 1 else 1
         check = stack.enter_context(closing(Crosscheck(plan, blocks))) if comparing else None
         stride = -(-plan.steps // COMPARISONS) if check else plan.steps
@@ -99,7 +102,8 @@ def _step(
                 writer.write_if_due(clock.snapshot)
             observer.progress("steps", clock.step, plan.steps)
 
-        stepping, stop.patient = time.perf_counter(), True
+        stepping = time.perf_counter()
+        stop.patient = True
         try:
             for target in (*range((start.step // stride + 1) * stride, plan.steps, stride), plan.steps):
                 snapshot = clock.run_to(target, stop, after_window)
@@ -107,15 +111,14 @@ def _step(
                     check.check(snapshot)
                 if stop.requested:
                     break
-        except ActorLost:  # the signal that stops us has reached the actors too
+        except ActorLost:  # The signal that asked for the stop has ended the actors too.
             snapshot = clock.last_snapshot
         if not snapshot.step:
-            raise RunFailed("stopped before the first step was saved")
+            raise RunFailed("the run was stopped before its first step was saved, so there is no result")
         seconds = {"startup": stepping - began, "run": time.perf_counter() - stepping, "checkpoint": writer.seconds}
         writer.write(snapshot)
-        return snapshot, circumstances(clock, options, seconds, start.step) | (
-            {"comparison": check.findings} if check else {}
-        )
+        how = circumstances(clock, options, seconds, start.step)
+        return snapshot, {**how, "comparison": check.findings} if check else how
 
 
 def _with_references(plan: Plan) -> Plan:
@@ -124,6 +127,6 @@ def _with_references(plan: Plan) -> Plan:
     present = {name for algorithm in algorithms for name in (algorithm.kind, algorithm.name)}
     lacking = [kind for problem in plan.posed for kind in problem.references if kind not in present]
     added = [ALGORITHMS[kind].as_reference_for(algorithms) for kind in dict.fromkeys(lacking)]
-    # What is added is not to be judged.
+    # The expectation stays with the algorithms that it was about.
     expect = expect and expect.model_copy(update={"algorithms": plan.judged})
     return changed(plan, algorithms=[*plan.stated.algorithms, *added], expect=expect)

@@ -16,7 +16,7 @@ class Stop:
 
     def __init__(self) -> None:
         self.requested = False
-        self.patient = False  # set once there is something to lose
+        self.patient = False  # A study sets this once it has steps to save. Until then, a signal ends it at once.
         self.signal: int | None = None
 
     def __call__(self) -> bool:
@@ -43,7 +43,7 @@ class Stop:
 
 
 def blocking(work: Callable[[Stop], T]) -> T:
-    """Does the work for a Python caller, whose own handling of a signal follows once the results so far are saved."""
+    """Does the work for a Python caller. A signal is passed on to the caller once the results so far are saved."""
     stop = Stop()
     with stop.on_signals():
         result = work(stop)

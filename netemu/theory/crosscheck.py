@@ -1,6 +1,7 @@
 """Follows a run with a second computation, and keeps the largest difference."""
 
 from collections import deque
+from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
 
@@ -17,7 +18,8 @@ from netemu.theory.matrix_form import MatrixForm, not_covered
 TOLERANCE = 1e-9
 # A parameter that stays near 0 is taken to be at least this share of the largest, whose rounding reaches it.
 LEAST_SHARE = 1e-3
-NO_DIFFERENCE_IS_LARGER = 2.0  # than that of two numbers of opposite sign, which stands for one that is not finite
+# This is the relative difference of x and −x. None can be larger, so it stands for one that is not finite.
+LARGEST_DIFFERENCE = 2.0
 
 Comparison = dict[str, dict[str, Any]]
 
@@ -34,31 +36,30 @@ class Crosscheck:
         self.findings: Comparison = {}
         # One sensor cannot be cut into blocks, so its steps are taken one at a time instead.
         stepwise = len(plan.graph) == 1 and not runs_apart
-        how = "run by run" if runs_apart else "step by step" if stepwise else f"in {blocks} blocks" * (blocks > 1)
+        local = _local_check(blocks, runs_apart, stepwise)
+        all_centralized = all(algorithm.centralized for algorithm in plan.scenario.algorithms)
         for name, algorithm in plan.algorithms.items():
             lacking = not_covered(plan, algorithm)
             if not rehearsing and not lacking and algorithm.paper_rule:
                 self._forms[name] = MatrixForm(plan, algorithm.paper_rule, range(plan.scenario.runs))
-            lacking = lacking if isinstance(plan.signals.source, RegressorSource) else None  # there is none to lack
-            if rehearsing or not algorithm.centralized or all(a.centralized for a in plan.scenario.algorithms):
-                against = "the matrix form" if name in self._forms else f"the local engine {how}".strip()
+            if not isinstance(plan.signals.source, RegressorSource):  # The matrix form is only about regressors.
+                lacking = None
+            if rehearsing or all_centralized or not algorithm.centralized:
+                against = "the matrix form" if name in self._forms else local
                 self.findings[name] = {"against": against, "not_covered": lacking, "difference": None, "steps": 0}
         self._clock = None
         if rest := [plan.algorithms[name] for name in self.findings if name not in self._forms]:
-            window = plan.scenario.clock.model_copy(update={"window": 1} if stepwise else {})
-            scenario = plan.scenario.model_copy(
-                update={"algorithms": rest, "clock": window, "diverge_above": plan.diverge_above}
-            )
-            self._clock = Clock(
-                replace(plan, scenario=scenario, recorded_values=1), LocalEngine(blocks, None, runs_apart)
-            )
+            clock = plan.scenario.clock.model_copy(update={"window": 1} if stepwise else {})
+            changes = {"algorithms": rest, "clock": clock, "diverge_above": plan.diverge_above}
+            second = replace(plan, scenario=plan.scenario.model_copy(update=changes), recorded_values=1)
+            self._clock = Clock(second, LocalEngine(blocks, runs_apart=runs_apart))
 
     def check(self, snapshot: Snapshot) -> None:
         ours = _by_name(self._plan, snapshot)
         local = _by_name(self._clock.plan, self._clock.run_to(snapshot.step)) if self._clock else {}
         for name, finding in self.findings.items():
             mine = ours[name]
-            if not (going := np.isfinite(mine[:, 0, 0])).any():  # the run reports that they have failed
+            if not (going := np.isfinite(mine[:, 0, 0])).any():  # The run itself reports that all have failed.
                 continue
             with np.errstate(all="ignore"):
                 if form := self._forms.get(name):
@@ -75,23 +76,33 @@ class Crosscheck:
         size = self._sizes[name] = np.fmax(self._sizes.get(name, start), np.fmax(abs(mine), abs(theirs)).max(axis=1))
         size = np.maximum(size, LEAST_SHARE * size.max(axis=1, keepdims=True))
         apart = abs(mine - theirs).max(axis=1)
-        return np.nan_to_num(np.where(apart == 0, 0, apart / size), nan=NO_DIFFERENCE_IS_LARGER).max(axis=1)
+        return np.nan_to_num(np.where(apart == 0, 0, apart / size), nan=LARGEST_DIFFERENCE).max(axis=1)
 
     def close(self) -> None:
         if self._clock:
             self._clock.engine.close()
 
 
+def _local_check(blocks: int, runs_apart: bool, stepwise: bool) -> str:
+    """Names the second computation, where that is the local engine."""
+    if runs_apart:
+        return "the local engine taking one run at a time"
+    if stepwise:
+        return "the local engine taking one step at a time"
+    return f"the local engine with the sensors in {blocks} groups" if blocks > 1 else "the local engine"
+
+
 def _by_name(plan: Plan, snapshot: Snapshot) -> dict[str, Array]:
     return dict(zip(plan.algorithms, snapshot.estimates(plan), strict=True))
 
 
-def disagreements(findings: Comparison) -> list[str]:
-    """Returns a sentence for each algorithm that failed its check or could not be given one."""
-    return [
-        f"{name} could not be checked against {found['against']}, as it had failed by the first check."
-        if found["difference"] is None
-        else f"{name} differs from {found['against']} by {found['difference']:.3g} of its size, over {TOLERANCE:g}."
-        for name, found in findings.items()
-        if found["difference"] is None or found["difference"] > TOLERANCE
-    ]
+def disagreements(findings: Comparison) -> Iterator[str]:
+    """Yields a sentence for each algorithm that failed its check or could not be given one."""
+    for name, found in findings.items():
+        if found["difference"] is None:
+            yield f"{name} could not be checked against {found['against']}, as it had failed before the first check."
+        elif found["difference"] > TOLERANCE:
+            yield (
+                f"{name} differs from {found['against']}. The relative difference of their estimates is "
+                f"{found['difference']:.3g}, and rounding explains at most {TOLERANCE:g}."
+            )

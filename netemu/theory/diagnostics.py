@@ -15,30 +15,28 @@ from netemu.theory.lanczos import largest_eigenvalue
 from netemu.theory.matrix_form import Factor, MatrixForm, not_covered
 
 EXAMINED_SENSORS = 5_000
+COVERED = "sg or distributed-sg, without `combine` or `send`, whose messages are never delayed, altered or held"
 
 
 def diagnose(plan: Plan, data: xr.Dataset) -> tuple[xr.Dataset, list[str]]:
     """Returns more variables for the dataset, and what had to be left out."""
     if not isinstance(plan.signals.source, RegressorSource):
-        return xr.Dataset(), ["Diagnostics are left out, as they are about regressors and these signals have none."]
+        return xr.Dataset(), ["The diagnostics are left out, as they describe regressors and these signals have none."]
     steps, (sensors, parameters, _), notes = int(data["step"][-1]), plan.shape, []
     covered = {name: a.paper_rule for name, a in plan.algorithms.items() if a.paper_rule and not not_covered(plan, a)}
     if not covered and plan.signals.source.closed_loop:
-        return xr.Dataset(), ["In closed loop, diagnostics need an algorithm that the matrix form covers."]
-    followed, rule = max(
-        covered.items(), key=lambda pair: pair[1].nu is not None, default=("", PaperRule([0.0] * parameters))
-    )
+        return xr.Dataset(), [f"The diagnostics are left out. In closed loop they need {COVERED}."]
+    # Distributed SG is followed in preference to plain SG. With neither, any rule serves to draw the regressors.
+    any_rule = "", PaperRule([0.0] * parameters)
+    followed, rule = max(covered.items(), key=lambda pair: pair[1].nu is not None, default=any_rule)
     psi_steps = {steps >> halving for halving in range(7)} - {0}
     probes = sorted({*np.geomspace(1, steps, 20).astype(int), *np.linspace(1, steps, 20).astype(int), *psi_steps})
     room = DIAGNOSED_VALUES // (sensors * (parameters + 4) + 4 * len(plan.graph.links) * bool(plan.faults) + 100)
     if not covered or any(fault.resets_at for fault, _ in plan.faults):
-        notes.append(
-            "‖Ψ(k,0)‖ is left out: it needs sg or distributed-sg, without combine or send, with no resets and no "
-            "faults but losses."
-        )
+        notes.append(f"The diagnostic ‖Ψ(k,0)‖ is left out. It needs {COVERED}, and no sensor may be reset.")
         room = 0
     elif room < steps:
-        notes.append(f"‖Ψ(k,0)‖ is left out past step {room:,}, as its factors would not fit in memory.")
+        notes.append(f"The diagnostic ‖Ψ(k,0)‖ is left out after step {room:,}, as it would take too much memory.")
     form, information = MatrixForm(plan, rule, range(1)), _Information(sensors, parameters)
     factors, rows = [], []
     with np.errstate(all="ignore"):
@@ -56,6 +54,7 @@ def diagnose(plan: Plan, data: xr.Dataset) -> tuple[xr.Dataset, list[str]]:
 
 def transition_norm(factors: Sequence[Factor]) -> float:
     """Returns ‖Ψ‖, from the largest eigenvalue of ΨᵀΨ."""
+    # Many steps share one matrix, which is transposed only once.
     turned = {id(m): m.T for factor in factors for m in (factor.inner, factor.outer) if m is not None}
     back = [f._replace(inner=turned.get(id(f.outer)), outer=turned.get(id(f.inner))) for f in reversed(factors)]
 
@@ -114,4 +113,4 @@ def _rate(found: xr.Dataset, mse: xr.DataArray) -> float:
     if len(np.unique(late["log_energy"][usable])) < 3:
         return math.nan
     slope = np.polyfit(late["log_energy"][usable], np.log(errors[usable]), 1)[0]
-    return round(-float(slope) / 2, 12) + 0.0
+    return round(-float(slope) / 2, 12) + 0.0  # Adding 0.0 turns −0.0 into 0.0.

@@ -1,6 +1,7 @@
 """Over how many steps the links of a changing network, taken together, connect it."""
 
 import bisect
+from collections.abc import Callable
 
 from netemu.core.changes import Present
 from netemu.core.conditions import Condition
@@ -9,18 +10,20 @@ from netemu.core.errors import counted
 from netemu.core.graph import Graph
 
 
-def jointly_connected(graph: Graph, steps: int) -> list[Condition]:
-    if graph.changes is None:
-        return []
+def jointly_connected(graph: Graph, steps: int, present: Callable[[range], Present]) -> Condition:
+    """`present` lists the network's links in some steps."""
     seen = graph.affordable(range(steps))
-    span = shortest_span(graph.changes.present(seen), len(graph), len(seen))
-    among = f", in the first {len(seen):,} steps" * (len(seen) < steps)
+    span, partly_seen = shortest_span(present(seen), len(graph), len(seen)), len(seen) < steps
+    holds: bool | None
     if span is None:
-        holds, detail = None if among and graph.distances.components == 1 else False, f"never{among}"
+        # Links in the later steps may still connect it.
+        holds, detail = None if partly_seen and graph.distances.components == 1 else False, "never"
     else:
-        holds, detail = True, f"over every {counted(span, 'step')}{among}" if span > 1 else f"at every step{among}"
+        holds, detail = True, f"over every {counted(span, 'step')}" if span > 1 else "at every step"
+    if partly_seen:
+        detail += f", in the first {len(seen):,} steps"
     otherwise = "The links of all its steps together do not connect the network."
-    return [Condition("The network is jointly connected", holds, detail, otherwise)]
+    return Condition("The network is jointly connected", holds, detail, otherwise)
 
 
 def shortest_span(links: Present, sensors: int, steps: int) -> int | None:
@@ -35,5 +38,7 @@ def shortest_span(links: Present, sensors: int, steps: int) -> int | None:
 
     if not connects(steps):
         return None
-    enough = next(span for span in (min(2**power, steps) for power in range(63)) if connects(span))
-    return bisect.bisect_left(range(enough), True, min(enough, 2 ** (enough - 1).bit_length() // 2 + 1), key=connects)
+    too_short, enough = 0, 1
+    while not connects(enough):
+        too_short, enough = enough, min(2 * enough, steps)
+    return bisect.bisect_left(range(enough), True, lo=too_short + 1, key=connects)

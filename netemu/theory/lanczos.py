@@ -3,7 +3,7 @@
 from collections.abc import Callable
 
 import numpy as np
-from scipy.linalg import eigvalsh_tridiagonal
+import scipy  # Its submodules are slow to import, and load only when they are first used.
 
 from netemu.core.arrays import Array
 
@@ -21,4 +21,4 @@ def largest_eigenvalue(apply: Callable[[Array], Array], shape: tuple[int, ...], 
         if off_diagonal[-1] <= 1e-12 * max(map(abs, diagonal)):  # Only rounding is left, so the estimate is exact.
             break
         before, vector = vector, product / off_diagonal[-1]
-    return float(eigvalsh_tridiagonal(np.array(diagonal), np.array(off_diagonal[1:-1]))[-1])
+    return float(scipy.linalg.eigvalsh_tridiagonal(np.array(diagonal), np.array(off_diagonal[1:-1]))[-1])

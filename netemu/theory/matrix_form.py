@@ -10,14 +10,13 @@ from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
-from scipy.sparse import csr_array
+import scipy  # Its submodules are slow to import, and load only when they are first used.
 
 from netemu.algorithms.base import Algorithm, PaperRule
 from netemu.block.medium import Medium
 from netemu.block.sampler import Sampler
 from netemu.clock.placement import cut
 from netemu.core.arrays import Array, batches
-from netemu.core.graph import on_links
 from netemu.core.scaled import accumulate, fresh_energy
 from netemu.faults.schedule import Schedule
 from netemu.scenario.plan import Plan
@@ -62,6 +61,8 @@ class MatrixForm:
         (spec,) = cut(plan, 1, [runs])
         self._plan, self._rule, self._batch = plan, rule, spec.batch
         self._sampler, self._medium = Sampler(spec), Medium(replace(spec, sparse=False))
+        self._lost: dict[int, Array | None] = {}  # This has each channel's losses in the current batch.
+        self._weights: Array | None = None  # This has the current step's weights, if the network changes.
         self._resets = Schedule(plan.faults).resets
         self._energy = fresh_energy(len(plan.graph), len(runs))
         self._lossless = self._laplacian(np.zeros((len(plan.graph.links), 1), bool), plan.graph.weights)
@@ -83,19 +84,17 @@ class MatrixForm:
         feedback = self.theta.transpose(0, 2, 1) if self._plan.signals.source.closed_loop else None
         samples, _ = self._sampler.draw(steps, feedback)
         self._medium.begin(steps)
-        self._lost: dict[int, Array | None] = {}
+        self._lost.clear()
         energy = (samples.phi**2).sum(axis=2, keepdims=True)
         self._energy, past = accumulate(self._energy, energy, samples.exponent, rule.forgetting)
         exponent = np.zeros(energy.shape, int) if samples.exponent is None else samples.exponent
         arrays = samples.phi, samples.y, energy, energy + past / rule.gain, exponent
-        for offset, (phi, y, size, r, scale) in enumerate(
-            zip(*(a.transpose(0, 1, 3, 2).copy() for a in arrays), strict=True)
-        ):
+        by_step = zip(*(array.transpose(0, 1, 3, 2).copy() for array in arrays), strict=True)
+        for offset, (phi, y, size, r, scale) in enumerate(by_step):
             factor = Factor(phi, scale, rule.mu / r)
-            self._weights = (
-                self._weights_at(steps[offset]) if rule.nu is not None and self._plan.graph.changes else None
-            )
             if rule.nu is not None:
+                if self._plan.graph.changes:
+                    self._weights = self._weights_at(steps[offset])
                 x = np.ones_like(r)
                 if rule.diffusion_rounds is not None:
                     x = size / r
@@ -119,12 +118,8 @@ class MatrixForm:
     def _weights_at(self, step: int) -> Array:
         """Returns each link's weight by the rule on this step's graph, and 0 where it is absent."""
         graph, rule = self._plan.graph, self._plan.scenario.network.weights
-        assert graph.changes is not None
-        _, sender, receiver = graph.changes.present(range(step, step + 1))
-        degree, present = (
-            np.bincount(receiver, minlength=len(graph)),
-            on_links(graph, sender, receiver, 0.0 * sender) == 0,
-        )
+        present = graph.steps_present(range(step, step + 1)) > 0
+        degree = np.bincount(graph.links.receiver[present], minlength=len(graph))
         here, there = degree[graph.links.receiver], degree[graph.links.sender]
         by_rule = {"metropolis": 1 / (1 + np.maximum(here, there)), "uniform": 1 / (1 + here)}
         return present * by_rule.get(str(rule), graph.weights)
@@ -132,15 +127,15 @@ class MatrixForm:
     def _laplacian(self, lost: Array, weights: Array) -> Any:
         """Returns L, which is block diagonal over the runs, as each loses other messages."""
         links, runs, size = self._plan.graph.links, lost.shape[1], len(self._plan.graph) * lost.shape[1]
-        row, column = (
-            (ends[np.flatnonzero(weights), None].astype(int) * runs + np.arange(runs)).ravel()
-            for ends in (links.receiver, links.sender)
-        )
         there = np.flatnonzero(weights)
+        row, column = (
+            (ends[there, None].astype(int) * runs + np.arange(runs)).ravel() for ends in (links.receiver, links.sender)
+        )
         lost, weights = lost[there], weights[there, None]
         heard = (weights * ~lost).ravel()
         if self._plan.scenario.on_loss == "renormalize":
             heard = heard / (1 - np.bincount(row, (weights * lost).ravel(), size)).clip(1e-300)[row]
         diagonal = np.arange(size)
         entries = np.concatenate([np.bincount(row, heard, size), -heard])
-        return csr_array((entries, (np.concatenate([diagonal, row]), np.concatenate([diagonal, column]))), (size, size))
+        places = np.concatenate([diagonal, row]), np.concatenate([diagonal, column])
+        return scipy.sparse.csr_array((entries, places), (size, size))

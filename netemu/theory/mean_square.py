@@ -14,7 +14,7 @@ from functools import cache
 from typing import NamedTuple
 
 import numpy as np
-from scipy import sparse
+import scipy  # Its submodules are slow to import, and load only when they are first used.
 
 from netemu.algorithms.base import Algorithm
 from netemu.core.arrays import Array
@@ -24,7 +24,8 @@ from netemu.core.matrices import sparse_matrix
 from netemu.scenario.plan import Plan
 from netemu.signals.moments import GaussianModel, RegressorSource
 
-# Work is counted in multiplications. The theory comes unasked if it takes a moment, or a small part of the run's time.
+# Work is counted in multiplications. Without `record: [theory]`, the theory is worked out only if it takes a moment,
+# or a small part of the run's time.
 A_MOMENT, SHARE_OF_THE_RUN = 200_000_000, 2
 MOST_VALUES = 25_000_000  # in P
 TRIED_STEPS, HALVINGS, CHECKED_WORK = 400, 12, 1_000_000
@@ -107,15 +108,16 @@ class Recursion:
     def _traces(self, start: Array, mu: Array, noise: Array, steps: Array) -> Array:
         covariance, mu = self._axes.covariance, mu * self._estimates / len(mu)
         size, mixes = covariance.shape[2], self._form.mixes
-        mixing = same = sparse.identity(self._estimates * size, format="csr")
+        mixing = same = scipy.sparse.identity(self._estimates * size, format="csr")
         if mixes:
             links = sparse_matrix(self._plan.graph, self._plan.graph.weights)
-            mixing = sparse.kron(links + sparse.diags(1 - links.sum(axis=1)), sparse.identity(size), format="csr")
+            weights = links + scipy.sparse.diags(1 - links.sum(axis=1))
+            mixing = scipy.sparse.kron(weights, scipy.sparse.identity(size), format="csr")
         before, beside, after = (mixing if mixes == when else same for when in ("before", "beside", "after"))
         pulls, first = np.zeros((len(covariance), self._estimates, size, size)), np.arange(self._estimates + 1)
         np.add.at(pulls.swapaxes(0, 1), self._owner, (mu[:, None, None] * covariance).swapaxes(0, 1))
-        adapting = [beside - sparse.bsr_array((pull, first[:-1], first), same.shape) for pull in pulls]
-        stages = sparse.vstack([before] * len(pulls) + adapting + [after] * len(pulls), format="csr")
+        adapting = [beside - scipy.sparse.bsr_array((pull, first[:-1], first), same.shape) for pull in pulls]
+        stages = scipy.sparse.vstack([before] * len(pulls) + adapting + [after] * len(pulls), format="csr")
         matrices = stages.indptr.astype(np.int64), stages.indices.astype(np.int64), stages.data
         sensors = np.ascontiguousarray(covariance), self._axes.copies, self._owner, mu, noise
         traces = np.zeros((len(steps), self._estimates))
@@ -131,9 +133,8 @@ def recursions(plan: Plan) -> Iterator[tuple[int, Recursion]]:
         return
     if model := source.gaussian_model(plan.signals.site):
         for index in covered:
-            if (
-                recursion := Recursion(plan.seen_by(algorithms[index]), algorithms[index], model)
-            ).values <= MOST_VALUES:
+            recursion = Recursion(plan.seen_by(algorithms[index]), algorithms[index], model)
+            if recursion.values <= MOST_VALUES:
                 yield index, recursion
 
 
@@ -154,11 +155,11 @@ def stable_steps(plan: Plan) -> Iterator[Condition]:
         name, mu = plan.scenario.algorithms[index].name, recursion.mu.max()
         assumption = f"{name}: μ is stable in mean square"
         if recursion.work > CHECKED_WORK and "theory" not in (plan.scenario.record or ()):
-            yield Condition(assumption, None, "the network is large, so this takes record: [theory]")
+            yield Condition(assumption, None, "this is slow to check on a large network; ask with record: [theory]")
             continue
         limit = recursion.largest_stable_mu()
         found = f"μ is {'up to ' * bool(np.ptp(recursion.mu))}{mu:.3g}, and the largest stable one is {limit:.3g}"
-        yield Condition(assumption, mu < limit, found, f"{name}: {found}, so its mse grows without bound.")
+        yield Condition(assumption, mu < limit, found, f"{name}: {found}, so its mse will grow without bound.")
 
 
 @cache

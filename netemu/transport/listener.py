@@ -56,9 +56,8 @@ class PeerListener:
 
     def _shortcut(self, address: tuple[str, int]) -> str | None:
         """Returns the name of a Unix socket within a Linux host, where that costs half of what TCP does."""
-        return (
-            f"\0netemu-{address[0]}-{address[1]}" if sys.platform == "linux" and address[0] == self.address[0] else None
-        )
+        same_host = sys.platform == "linux" and address[0] == self.address[0]
+        return f"\0netemu-{address[0]}-{address[1]}" if same_host else None
 
     def _call(self, peer: int, address: tuple[str, int]) -> socket.socket:
         deadline = time.monotonic() + HANDSHAKE_SECONDS
@@ -111,7 +110,8 @@ def _listen(host: str) -> socket.socket:
         for port in range(int(low), int(high or low) + 1):
             with suppress(OSError):
                 return socket.create_server((host, port), family=family, backlog=1024)
-    raise RunFailed(f"cannot listen on {host} with NETEMU_PORTS={ports}; it needs a free port for each actor")
+    advice = "Set it to a range, such as 20000-20999, that has a free port for each actor"
+    raise RunFailed(f"an actor cannot listen on {host} with NETEMU_PORTS={ports}. {advice}")
 
 
 def _read(connection: socket.socket, size: int, deadline: float) -> bytes:

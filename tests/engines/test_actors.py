@@ -135,10 +135,14 @@ def is_dropped(connection):
 
 
 def test_strangers_are_dropped_and_the_run_goes_on():
+    def wait_less(_):
+        listener.HANDSHAKE_SECONDS = 3
+
     plan = planned(steps=200, **{"network.sensors": 3})
     with closing(RayEngine(plan, "per-sensor", None)) as engine, ExitStack() as stack:
         clock, strangers = Clock(plan, engine), []
         clock.run_to(100)
+        ray.get([actor.__ray_call__.remote(wait_less) for actor in engine._actors])
         for host, port, _ in engine._addresses:
             for words in b"", struct.pack("<i", 0), struct.pack("<i", 0) + os.urandom(64), os.urandom(5000):
                 strangers.append(stack.enter_context(socket.create_connection((host, port))))
@@ -161,6 +165,7 @@ def test_an_awaited_neighbour_needs_the_secret():
         assert other.recv(1) == b"x"
 
 
+@pytest.mark.slow
 def test_twenty_runs_leave_nothing_behind():
     def held():
         gc.collect()

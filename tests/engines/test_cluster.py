@@ -109,7 +109,7 @@ class TestThreeHosts:
         second, interrupted = job("small", "second"), job("small", "interrupted")
         assert "The cluster has 0 CPUs" in second.hear("Waiting up to 600 s for 1 CPU")
         interrupted.hear("Waiting")
-        assert "error: interrupted" in interrupted.end("INT", status=1)
+        assert "error: the command was interrupted" in interrupted.end("INT", status=1)
         late = "--vary", "seed=1,2", "--set", "recovery.wait_seconds=1", "--address", cluster.address
         said = Command(cluster.head, "sweep", "study/small.yaml", *late).end(status=1)
         assert "did not provide 1 CPU" in said and "raise recovery.wait_seconds" in said

@@ -166,7 +166,7 @@ class TestForks:
         with ray_session(None):
             (server := fork_server()).kill()
             until(lambda: not alive(server))
-            assert_same(run(engine="ray", actors=3).data, emulate())
+            assert_same(run(engine="ray", actors=2).data, emulate())
 
     def test_rays_main_thread_naps_while_an_actor_works(self):
         Path("slow.py").write_text(
@@ -201,7 +201,10 @@ def marked(mark):
     return found
 
 
-@pytest.mark.parametrize("seed", range(int(os.environ.get("NETEMU_KILLS", 9))))
+KILLS = int(os.environ.get("NETEMU_KILLS", 9))
+
+
+@pytest.mark.parametrize("seed", [0, 1, 2, *(pytest.param(n, marks=pytest.mark.slow) for n in range(3, KILLS))])
 def test_a_driver_ended_during_the_start_leaves_nothing(seed):
     """The moment is when the start has reached some number of processes, and then a little later."""
     chance, mark = random.Random(seed), os.urandom(8).hex()
@@ -290,6 +293,7 @@ in_a_fork()
     assert own == "True"
 
 
+@pytest.mark.slow
 def test_a_fork_that_netemu_did_not_see_is_given_up():
     script = """
 import os, ray, threading
@@ -315,6 +319,7 @@ in_a_fork()
     assert "no answer in 2 s. Ray cannot run in a fork" in after
 
 
+@pytest.mark.slow
 def test_a_raylet_that_never_answers_does_not_hold_the_driver():
     """Ray waits for it with Python's lock held, so the supervisor ends it, at which Ray ends the driver."""
     script = """

@@ -81,7 +81,9 @@ def test_actors_killed_at_random_moments(shared_ray):
     assert_undisturbed(result.data)
 
 
-def test_a_stopped_actor_is_named_and_replaced(shared_ray):
+@pytest.mark.parametrize("woken", [True, pytest.param(False, marks=pytest.mark.slow)])
+def test_a_stopped_actor_is_named_and_replaced(shared_ray, woken):
+    """The old actor ends either way, but Ray takes some seconds more to kill one that stays stopped."""
     victims = []
 
     def freeze(progresses):
@@ -93,6 +95,9 @@ def test_a_stopped_actor_is_named_and_replaced(shared_ray):
     (note,) = result.summary["recoveries"]
     assert f"(pid {victims[0].pid} on 127.0.0.1) has not answered for 3 s" in note
     assert_undisturbed(result.data)
+    if woken:
+        with suppress(psutil.NoSuchProcess):
+            victims[0].resume()
     until(lambda: not alive(victims[0]))
 
 
@@ -110,19 +115,23 @@ def test_restarts_are_bounded(shared_ray):
 def test_a_slow_actor_is_left_alone(shared_ray):
     Path("slow.py").write_text(
         "import time, netemu\nclass Slow(netemu.Algorithm):\n  def step(self, state, sample, net):\n"
-        "    time.sleep(6 * (sample.step == 3 and not sample.phi.any()))\n"
+        "    time.sleep(4 * (sample.step == 3 and not sample.phi.any()))\n"
         "    return netemu.State(estimate=net.mix(state.estimate))"
     )
     changes = {"algorithms": [{"kind": "custom", "path": "slow.py"}], "signals.relays": [0], "network.sensors": 2}
-    result = run(overrides={**changes, "recovery.deadline_seconds": 2}, engine="ray")
+    result = run(overrides={**changes, "recovery.deadline_seconds": 1.5}, engine="ray")
     assert result.summary["recoveries"] == []
-    assert result.summary["timing"]["run_seconds"] >= 6
+    assert result.summary["timing"]["run_seconds"] >= 4
 
 
 @pytest.mark.parametrize(
     ("number", "send"),
-    [(signal.SIGINT, os.killpg), (signal.SIGTERM, os.kill), (signal.SIGTERM, os.killpg), (signal.SIGKILL, os.kill)],
-    ids=["ctrl-c", "sigterm", "sigterm-to-all", "sigkill"],
+    [
+        pytest.param(signal.SIGINT, os.killpg, id="ctrl-c"),
+        pytest.param(signal.SIGTERM, os.kill, id="sigterm", marks=pytest.mark.slow),
+        pytest.param(signal.SIGTERM, os.killpg, id="sigterm-to-all", marks=pytest.mark.slow),
+        pytest.param(signal.SIGKILL, os.kill, id="sigkill"),
+    ],
 )
 def test_an_ended_driver_leaves_nothing_running_and_resumes(number, send):
     driver = spawn("run", written(LONG), "--out", "out", "--actors", 2, "--no-report", start_new_session=True)
@@ -138,7 +147,8 @@ def test_an_ended_driver_leaves_nothing_running_and_resumes(number, send):
     if number != signal.SIGKILL:
         assert driver.returncode == 1
         assert errors.splitlines()[1:] == [
-            f"error: Stopped at step {step:,} of 100,000,000; --resume goes on from there."
+            f"error: The run was stopped at step {step:,} of 100,000,000. "
+            "To continue, add --resume, and give its folder as --out."
         ]
         assert_undisturbed(netemu.load("out").data)
     resumed = run("scenario.yaml", out="out", resume=True, overrides={"steps": step + 150})

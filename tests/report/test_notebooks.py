@@ -36,7 +36,7 @@ def in_a_cell(monkeypatch, text=CELL, kept=True):
     return variables["MedianNLMS"]
 
 
-def test_a_class_from_a_cell_runs_on_actors_and_is_saved(monkeypatch):
+def test_a_class_from_a_cell_runs_on_actors_and_is_saved(monkeypatch, shared_ray):
     stated = in_a_cell(monkeypatch)(mu=0.4)
     result = run({**SMALL, "algorithms": [stated]}, engine="ray", actors=2)
     from_file = run({**SMALL, "algorithms": [{"kind": "custom", "path": str(SCENARIOS / "median.py"), "mu": 0.4}]})

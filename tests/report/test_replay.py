@@ -61,6 +61,7 @@ def test_bursts_are_followed_only_so_far_and_the_page_says_so(monkeypatch):
     assert "It ends at step 12," in (result.folder / "report.html").read_text()
 
 
+@pytest.mark.slow
 @pytest.mark.skipif(not shutil.which("chromium"), reason="needs chromium")
 def test_in_a_browser_the_slider_goes_through_a_partition():
     from playwright.sync_api import expect, sync_playwright

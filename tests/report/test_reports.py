@@ -10,6 +10,7 @@ import pytest
 from helpers import SCENARIOS, SMALL, command, run, written
 
 import netemu
+from netemu.report.page import charts
 
 NASTY = ["<script>x</script>", "=1+1", "$a_{", "[red]", "../x", "_$x$"]
 HOSTILE = {
@@ -107,11 +108,37 @@ def test_json_prints_the_summary_alone_and_each_run_gets_a_new_folder():
     assert (summary["format_version"], summary["sensors"], summary["links"], summary["samples"]) == (2, 5, 5, 150)
 
 
-@pytest.mark.parametrize("name", [path.stem for path in sorted(SCENARIOS.glob("*.yaml"))])
+BUNDLED = [path.stem for path in sorted(SCENARIOS.glob("*.yaml"))]
+
+
+@pytest.mark.parametrize("name", BUNDLED)
 def test_every_bundled_scenario_is_listed_copies_checks_and_compares(name):
     assert f"\n{name} " in command("init").stdout
     assert [command("init", name).exit_code for _ in range(2)] == [0, 2]
-    for arguments in ["check"], ["compare", "--engine", "local"]:
+    short = "--set", "steps=60", "--set", "runs=2", "--set", "expect=null"
+    for arguments in ["check"], ["compare", "--engine", "local", "--no-report", *short]:
         outcome = command(*arguments, f"{name}.yaml")
         assert outcome.exit_code == 0, outcome.output
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("name", BUNDLED)
+def test_every_bundled_scenario_compares_at_full_size_and_is_drawn(name):
+    outcome = command("compare", SCENARIOS / f"{name}.yaml", "--engine", "local")
+    assert outcome.exit_code == 0, outcome.output
     assert Path(f"results/{name}-001/report.html").exists()
+
+
+def test_a_sweeps_caption_is_true_of_a_point_where_only_some_runs_diverged():
+    marginal = {**SMALL, "steps": 60, "runs": 50, "diverge_above": 30, "algorithms": ["lms"]}
+    swept = run(marginal, study=netemu.sweep, vary={"algorithms.0.mu": [0.6, 9]})
+    chart = next(charts(swept))
+    assert chart.numbers["status"].tolist() == ["diverged", "diverged"]
+    assert np.isfinite(chart.figure.axes[0].lines[0].get_ydata()).tolist() == [True, False]
+    assert "a point is missing if all of its runs did" in chart.caption
+
+
+def test_an_overlay_refuses_a_sweep_and_leaves_no_folder():
+    outcome = command("report", run(out="one").folder, run(study=netemu.sweep, vary={"seed": [0]}, out="many").folder)
+    assert (outcome.exit_code, "many holds a sweep" in outcome.stderr) == (2, True)
+    assert sorted(os.listdir()) == ["many", "one"]

@@ -168,7 +168,7 @@ MARGINAL = {**SMALL, "steps": 60, "runs": 50, "diverge_above": 30, "algorithms":
 
 
 def test_a_diverged_run_is_one_run():
-    outcome = command("run", written(MARGINAL), "--engine", "local", "--out", "out")
+    outcome = command("run", written(MARGINAL), "--engine", "local", "--out", "out", "--no-report")
     result, samples = netemu.load("out"), drawn(MARGINAL)[0]
     theta, going, mse = np.zeros((5, 2, 50)), np.ones(50, bool), []
     for phi, y in zip(samples.phi, samples.y, strict=True):

@@ -109,6 +109,7 @@ def test_no_key_that_can_be_varied_is_also_a_name_in_the_dataset():
     assert {*data.variables, *data.dims} & set(Scenario.model_fields) == {"seed"}
 
 
+@pytest.mark.slow
 def test_a_large_scenario_from_python_runs_again_and_resumes():
     labels = [f"station-{number:05}" for number in range(30_001)]
     scenario = {

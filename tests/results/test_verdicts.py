@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from helpers import CASES, SMALL, algorithm, command, emulate, run, written
+from helpers import CASES, SMALL, algorithm, command, emulate, planned, run, written
 
 import netemu
 from netemu.algorithms.distributed_sg import DistributedSG
@@ -46,7 +46,7 @@ def test_check_finds_code_that_averages_across_runs(runs, size):
     path = algorithm(f"return State(estimate=state.estimate + {size} * sample.phi.mean(axis=2, keepdims=True))")
     found = netemu.check(path, overrides={"runs": runs})
     assert not found["ok"]
-    assert found["verdict"].endswith("Code must treat each run on its own.")
+    assert found["verdict"].endswith("Your code must treat each run on its own.")
     assert "can run" not in found["verdict"]
 
 
@@ -79,6 +79,17 @@ def test_a_graph_that_faults_cut_throughout_is_not_connected(faults, connected):
     found = netemu.check({**SMALL, "network": {"kind": "path", "sensors": 5}, "faults": faults})
     assert found["conditions"][0]["holds"] is connected
     assert ("parts from step 0 on" in found["verdict"]) != connected
+
+
+def test_check_lists_a_changing_networks_links_once_and_expects_the_traffic_that_is_counted(monkeypatch):
+    network = {"kind": "moving", "sensors": 5, "radius": 0.8, "speed": 0.05}
+    scenario = {**SMALL, "steps": 200, "network": network, "algorithms": ["diffusion-nlms", "distributed-sg"]}
+    kind, asked = type(planned(scenario).graph.changes), []
+    present = kind.present
+    monkeypatch.setattr(kind, "present", lambda self, steps: asked.append(steps) or present(self, steps))
+    expected = netemu.check(scenario)["traffic"]
+    assert asked.count(range(200)) == 1
+    assert [each["bytes"] for each in expected.values()] == emulate(scenario)["bytes_sent"].sum("link").values.tolist()
 
 
 def test_a_broken_condition_is_said_the_right_way_round_by_check_and_by_run():
@@ -114,7 +125,9 @@ def test_the_network_figure_is_of_an_algorithm_that_uses_the_network():
     result = run(
         {**SMALL, "algorithms": ["sg", "distributed-sg"], "faults": [{"kind": "packet-loss", "probability": 0.3}]}
     )
-    assert list(charts(result))[-1].caption.startswith("distributed-sg at the last step. A link has the colour")
+    assert list(charts(result))[-1].caption.startswith(
+        "This is the network under distributed-sg, at the last step. A link has the colour"
+    )
 
 
 @pytest.mark.parametrize("order", [1, -1])

@@ -40,10 +40,7 @@ def test_points_of_other_shapes_keep_what_they_share():
 def test_at_what_loss_rate_does_it_stop_meeting_the_tolerance():
     path, rates = SCENARIOS / "link-failures.yaml", "faults.1.probability=0.9,0,0.1"
     summary = json.loads(command("sweep", path, "--vary", rates, "--engine", "local", "--json").stdout)
-    assert (
-        summary["verdict"]
-        == "The network stops meeting the expectation at faults.1.probability=0.9; it still passes at 0.1."
-    )
+    assert summary["verdict"] == "The expectation is still met at faults.1.probability=0.1, and is first missed at 0.9."
     assert command("run", path, "--engine", "local", "--no-report", "--set", "faults.1.probability=0.9").exit_code == 1
 
 
@@ -87,7 +84,7 @@ def test_an_interrupted_sweep_resumes():
     driver = spawn(*arguments)
     until(lambda: list(Path("out").glob("points/*/checkpoint.npz")))
     driver.send_signal(signal.SIGINT)
-    assert "--resume goes on" in driver.communicate(timeout=60)[1]
+    assert "To continue, add --out out --resume" in driver.communicate(timeout=60)[1]
     finished = {path: path.stat().st_mtime_ns for path in Path("out").glob("points/*/*")}
     assert command(*arguments, "--resume", "--set", "runs=2").exit_code == 2
     assert command(*arguments, "--resume", "--engine", "local").exit_code == 0
@@ -101,6 +98,12 @@ def test_an_interrupted_sweep_resumes():
 def test_a_bad_point_is_refused_before_any_runs():
     outcome = command("sweep", written(LOSSY), "--vary", "faults.0.probability=0,2", "--out", "out")
     assert (outcome.exit_code, Path("out").exists()) == (2, False)
+
+
+@pytest.mark.parametrize("values", [3, "12", [], iter([1, 2]), [1, 1.0]], ids=lambda values: type(values).__name__)
+def test_a_varied_key_needs_a_list_of_different_values(values):
+    with pytest.raises(netemu.BadInput, match=r"--vary\.seed: "):
+        netemu.sweep(SMALL, {"seed": values}, engine="local")
 
 
 def test_what_is_done_by_hand_replays_exactly(shared_ray):

@@ -6,7 +6,7 @@ from helpers import SCENARIOS, SMALL, SocketEngine, advanced, assert_same, drawn
 
 import netemu
 from netemu.engines.local import LocalEngine
-from netemu.report.tables import sweep_tables
+from netemu.report.sweep_tables import sweep_tables
 from netemu.results.dataset import dataset
 from netemu.theory.mean_square import recursions
 

@@ -31,7 +31,7 @@ class BlockActor:
     """One thread works, and another answers `pulse` and `interrupt` meanwhile."""
 
     def __init__(self) -> None:
-        gc.set_threshold(100_000)  # loading the kernels makes many objects and little garbage
+        gc.set_threshold(100_000)  # Loading the kernels makes many objects and little garbage.
         self._worker = ThreadPoolExecutor(1)
         self._listener: PeerListener | None = None
         self._wire: SocketWire | None = None
@@ -46,7 +46,7 @@ class BlockActor:
         return self._guarded(listen)
 
     def load(self, codes: list[Code], parcel: bytes, secret: bytes) -> RunFailed | None:
-        """The parcel can be unpacked only once the user's code is in place."""
+        """Takes its block, which comes pickled as it can be unpickled only after the user's code is loaded."""
 
         def unpack() -> None:
             assert self._listener
@@ -90,7 +90,7 @@ class BlockActor:
             try:
                 return work()
             except Exception as error:
-                self.interrupt()  # or the neighbours would wait for ever
+                self.interrupt()  # Otherwise the neighbours would wait for ever.
                 return error if isinstance(error, RunFailed) else RunFailed(f"{self._who}:\n{users_traceback(error)}")
 
         return result_with_naps(self._worker.submit(attempt))

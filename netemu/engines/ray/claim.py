@@ -21,8 +21,8 @@ QUIET_SECONDS = 2  # a shorter wait is not worth a line
 class Claim:
     """A placement group. Ray grants all of it or none, grows the cluster for it, and frees it if we die.
 
-    It only holds the resources. The work is sent to its nodes and asks for none, so that it fails when a node
-    dies, where work inside the group would wait unseen.
+    It only reserves the resources. The work is sent straight to its nodes, and asks for no resources itself. So the
+    work fails when a node dies, whereas work inside the group would wait without a word.
     """
 
     def __init__(self, sizes: list[Size], only: Collection[Node] = (), shunned: Collection[Node] = ()) -> None:
@@ -56,7 +56,7 @@ def free_resources() -> Size:
 
 
 def one_cpu() -> float:
-    """Less, if no node has a whole one."""
+    """Returns 1, or the largest node's share of a CPU if no node has a whole one."""
     return min(1, max((node.size.cpus for node in listed_nodes()), default=1))
 
 
@@ -78,7 +78,7 @@ class Patience:
         return time.monotonic() - self._began > self.seconds
 
     def wait_on(self, wanted: Size, advice: str = "") -> None:
-        """Is called now and then for as long as nothing is granted."""
+        """Tells the user of the wait, or raises once it is over. Call it repeatedly while nothing is granted."""
         waited = time.monotonic() - self._began
         if self.is_spent():
             raise RunFailed(

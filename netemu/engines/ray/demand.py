@@ -12,7 +12,7 @@ from netemu.core.errors import counted
 # about 0.3% of a core even when it is idle.
 MOST_PER_SENSOR = 64
 EMBEDDED_PER_CORE, MOST_EMBEDDED = 50, 250
-BLOCK_BYTES = 1_000_000_000  # of data, which a node of unknown size should have room for
+BLOCK_BYTES = 1_000_000_000  # A node of unknown size is taken to have room for a block with this much data.
 CPU_STEPS = 10_000  # Ray counts a CPU in this many parts
 
 
@@ -37,13 +37,15 @@ class Demand(NamedTuple):
 
     @classmethod
     def embedded(cls, sensors: int, data: int, actors: int | str, cores: int) -> "Demand":
-        forked = min(MOST_EMBEDDED, EMBEDDED_PER_CORE * cores) * (EMBEDDED_ACTOR_BYTES < ACTOR_BYTES)
+        workers_are_forked = EMBEDDED_ACTOR_BYTES < ACTOR_BYTES
+        forked = min(MOST_EMBEDDED, EMBEDDED_PER_CORE * cores) if workers_are_forked else 0
         return cls(sensors, data, actors, EMBEDDED_ACTOR_BYTES, max(MOST_PER_SENSOR, forked))
 
     def memory(self, count: int) -> int:
         return self.data + count * self.actor_bytes
 
     def fitting(self, memory: float) -> int:
+        """Returns how many actors this much memory holds."""
         return int(memory - self.data) // self.actor_bytes
 
     def counts(self, free: Size) -> list[int]:
@@ -51,15 +53,14 @@ class Demand(NamedTuple):
         if self.actors != "auto":
             return [self.sensors if isinstance(self.actors, str) else min(self.actors, self.sensors)]
         blocks = max(1, min(int(free.cpus), self.fitting(free.memory), self.sensors))
-        return (
-            [self.sensors, blocks] if self.sensors <= min(self.most_per_sensor, self.fitting(free.memory)) else [blocks]
-        )
+        one_each = self.sensors <= min(self.most_per_sensor, self.fitting(free.memory))
+        return [self.sensors, blocks] if one_each else [blocks]
 
-    def too_much(self, count: int, index: str, memory: float) -> str:
+    def too_much(self, count: int, where: str, memory: float) -> str:
         need = f"{counted(count, 'actor')} would need about {gigabytes(self.memory(count))}"
         fitting = self.fitting(memory)
         remedy = f"Use --actors {fitting} or fewer" if fitting > 0 else "Use fewer runs, or add nodes"
-        return f"{need}, and {index} has {gigabytes(memory)} free. {remedy}"
+        return f"{need} of memory, and {where} has {gigabytes(memory)} free. {remedy}"
 
     def offers(self, nodes: list[Size], free: Size) -> Iterator[list[Bundle]]:
         """Yields ways to run on whole CPUs, best first. Ray tells only how much is free in all, so any may fail."""
@@ -94,7 +95,7 @@ class Demand(NamedTuple):
 
 
 def _roomiest(nodes: list[Size], cpus: int) -> list[Size]:
-    """Returns as many whole CPUs, from the nodes with the most memory for each."""
+    """Picks `cpus` whole CPUs, starting with the nodes that have the most memory for each CPU."""
     chosen = []
     for node in sorted(nodes, key=lambda node: -node.memory / node.cpus):
         if taken := min(cpus, int(node.cpus)):

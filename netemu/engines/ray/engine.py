@@ -30,9 +30,9 @@ from netemu.engines.ray.session import ray_session
 from netemu.engines.ray.watch import Watch, arrived
 from netemu.scenario.plan import Plan
 
-START_SECONDS = 60  # with no further actor coming up
-START_TICK_SECONDS = 0.05  # the longest that an actor which is up waits for its block
-CAUSE_LENGTH = 400  # characters; Ray follows the cause of a death with pages of guesses
+START_SECONDS = 60  # The start is given up after this long with no further actor coming up.
+START_TICK_SECONDS = 0.05  # An actor that is up waits at most this long for its block.
+CAUSE_LENGTH = 400  # Ray follows the cause of a death with pages of guesses, so only this many characters are kept.
 
 
 class RayEngine:
@@ -49,7 +49,7 @@ class RayEngine:
         self._handles: dict[int, Any] = {}
         self._names: list[str] = []
         self._silent: set[int] = set()
-        self._room: Room | None = None  # an embedded Ray has one node, and no other job
+        self._room: Room | None = None  # An embedded Ray needs none, as it has one node and no other job.
         with ExitStack() as stack:
             if stack.enter_context(ray_session(address)):
                 self._count_here = _count_here(Demand.embedded(len(plan.graph), data_bytes(plan), actors, cores()))
@@ -81,14 +81,16 @@ class RayEngine:
         try:
             self._gather([self._connect(spec, homes) for spec in specs])
         except PeerLost as error:
-            self._gather([actor.pulse.remote() for actor in self._actors])  # a death meanwhile is no firewall
-            remedy = "Allow TCP between the nodes: on all ports, or on a range set as NETEMU_PORTS on each"
+            self._gather(
+                [actor.pulse.remote() for actor in self._actors]
+            )  # If an actor has died, a firewall is not to blame.
+            remedy = "Allow TCP between the nodes on all ports, or on a range that you set as NETEMU_PORTS on each node"
             raise RunFailed(f"{error}. {remedy}") from None
 
     def _connect(self, spec: BlockSpec, homes: list[Node | None]) -> Any:
         neighbours, home = {p.block: self._addresses[p.block][:2] for p in spec.peers}, homes[spec.number]
-        seat = spec.number - homes.index(home), homes.count(home)
-        return self._handles[spec.number].connect.remote(neighbours, *seat)
+        seat, crowd = spec.number - homes.index(home), homes.count(home)
+        return self._handles[spec.number].connect.remote(neighbours, seat, crowd)
 
     def call(self, method: str, *arguments: Any) -> list[Any]:
         try:
@@ -148,7 +150,7 @@ class RayEngine:
         return [addresses[number] for number in range(len(answers))]
 
     def _gather(self, answers: list[Any]) -> list[Any]:
-        """Waits for all actors, however slow, as long as each has a pulse and some are at work."""
+        """Waits for all actors, however slow they are, as long as each answers `pulse` and some make progress."""
         pending, watch = dict(enumerate(answers)), Watch(self._deadline)
         results: list[Any] = [None] * len(answers)
         while pending:

@@ -28,7 +28,7 @@ class Node(NamedTuple):
         return NodeAffinitySchedulingStrategy(self.id, soft=False)
 
     @property
-    def silence(self) -> str:
+    def no_answer(self) -> str:
         return (
             f"the node {self.host} does not answer. Open Ray's ports, its worker ports included, between all "
             "nodes, or take that node out of the cluster"
@@ -36,7 +36,7 @@ class Node(NamedTuple):
 
 
 def listed_nodes() -> list[Node]:
-    """A node with no CPUs, as a head often is, wants no work."""
+    """Returns the live nodes that can take work. One with no CPUs, as a head often is, cannot."""
     return sorted(
         Node(node["NodeManagerAddress"], node["NodeID"], Size(has["CPU"], has.get("memory", 0)))
         for node in ray.nodes()
@@ -45,12 +45,12 @@ def listed_nodes() -> list[Node]:
 
 
 def silent_nodes(nodes: set[Node], stopping: Callable[[], bool]) -> set[Node]:
-    """Ray itself can take a minute to notice one."""
+    """Returns the nodes that do not answer. Ray itself can take a minute to notice such a node."""
     return nodes - _on_each(nodes.intersection(listed_nodes()), lambda: None, ANSWER_SECONDS, stopping).keys()
 
 
 def shunned(silent: set[Node]) -> set[Node]:
-    """Nodes that have failed to answer are passed over, unless there is no other. Then they get another chance."""
+    """Returns the nodes to avoid, which are the silent ones. If there is no other node, they get another chance."""
     listed = set(listed_nodes()) if silent else set()
     return listed & silent if listed - silent else set()
 
@@ -68,30 +68,31 @@ def unready_nodes(nodes: set[Node], stopping: Callable[[], bool]) -> set[Node]:
     for node, (theirs, their_folder) in sorted(found.items()):
         if theirs != digest:
             raise RunFailed(
-                f"version mismatch: netemu's code is {digest} here ({folder}) and {theirs} on {node.host} "
-                f"({their_folder}). Install the same netemu on every node, and keep any other out of the working folder"
+                f"the node {node.host} does not have the same netemu as this machine. The code's digest is {digest} "
+                f"here ({folder}) and {theirs} on {node.host} ({their_folder}). Install the same netemu on every node, "
+                "and keep any other copy out of the working folder"
             )
     return nodes - _on_each(set(found), warm, COMPILE_SECONDS, stopping).keys()
 
 
 def give_up_if(stopping: Callable[[], bool]) -> None:
-    """A run takes this error, once it is stopping, as the sign to save its last snapshot."""
+    """Raises if a stop was asked for. A run that is stopping answers this error by saving its last snapshot."""
     if stopping():
-        raise ActorLost("stopped while waiting for Ray")
+        raise ActorLost("the run was stopped while it waited for Ray")
 
 
 def cause(error: RayError) -> str:
     """Says what went wrong in a worker, without Ray's own frames."""
-    return (
-        f"{type(error.cause).__name__}: {error.cause}" if isinstance(error, RayTaskError) else str(error).strip()
-    ) or type(error).__name__
+    if isinstance(error, RayTaskError):
+        return f"{type(error.cause).__name__}: {error.cause}"
+    return str(error).strip() or type(error).__name__
 
 
 def _code_finder() -> Callable[[], tuple[str, str]]:
-    """Ray sends a nested function's own code, so it runs on a node with any netemu or none."""
+    """Returns a nested function. Ray sends the code of those, so it runs on a node with another netemu or none."""
 
     def find() -> tuple[str, str]:
-        """A digest of the netemu that an import gives, and where it is. Any difference could be one in the numbers."""
+        """Returns a digest of the installed netemu, and its folder. Any difference in code could change the numbers."""
         import hashlib
         import importlib.util
         from pathlib import Path

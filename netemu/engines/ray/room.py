@@ -11,11 +11,11 @@ from netemu.engines.ray.demand import Bundle, Demand, Size, total
 from netemu.engines.ray.nodes import TICK_SECONDS, Node, give_up_if, listed_nodes, shunned, silent_nodes, unready_nodes
 
 SETTLE_SECONDS = 0.5  # Ray's count of free resources lags a few heartbeats behind
-MOST_AWAITED = 2000  # actors; a request for more that do not fit is a mistake, and would swamp the autoscaler
+MOST_AWAITED = 2000  # Waiting for more actors than this would swamp the autoscaler, and is surely a mistake.
 
 
 class Room:
-    """It holds one claim at a time and waits empty-handed, so two runs can never each hold half of what both need."""
+    """A room holds one claim at a time, and none while it waits. So two runs never each hold half of what both need."""
 
     _open: ClassVar[list["Room"]] = []
 
@@ -37,7 +37,7 @@ class Room:
             self._silent |= silent
             listed = silent.intersection(listed_nodes())
             if listed and (all_must_answer or self._patience.is_spent()):
-                raise RunFailed(min(listed).silence)
+                raise RunFailed(min(listed).no_answer)
 
     def is_whole(self) -> bool:
         silent = silent_nodes(set(self.homes), self._patience.stopping)
@@ -94,7 +94,7 @@ class Room:
         return self._claim
 
     def _settle(self, bundles: list[Bundle]) -> None:
-        """Blocks that are close in number are neighbours, so each node gets a stretch of them."""
+        """Gives each actor its node. Blocks that are close in number are neighbours, so a node gets a run of them."""
         assert self._claim
         placed = zip(self._claim.nodes(), bundles, strict=False)
         self.homes = sorted(node for node, bundle in placed for _ in range(bundle.actors))

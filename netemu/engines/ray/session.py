@@ -87,7 +87,7 @@ class _Connection(threading.Thread):
 
 
 def _refuse_silent_ray() -> None:
-    """A fork that was made before netemu was imported looks like a process with a working Ray."""
+    """Raises if Ray does not answer. In a fork made before netemu was imported, Ray only seems to be running."""
 
     def ask() -> None:
         with suppress(Exception):  # an error is an answer, and the run will report it

@@ -12,14 +12,14 @@ from netemu.engines.ray.claim import Claim, Patience, free_resources, one_cpu
 from netemu.engines.ray.demand import Size
 from netemu.engines.ray.nodes import TICK_SECONDS, Node, listed_nodes, shunned, unready_nodes
 
-TURN_SECONDS = 10  # after which a slot goes back to the cluster between points, so that other jobs get a turn
-FEWEST_ASKED = 4  # slots asked for ahead, which is what makes a small cluster grow
+TURN_SECONDS = 10  # After this long, a slot goes back to the cluster between points, so that other jobs get a turn.
+FEWEST_ASKED = 4  # At least this many slots are asked for ahead, which makes a small cluster grow.
 
 Starts = Iterator[tuple[int, dict[str, Any]]]  # a point, and the options of its task
 
 
 class OwnSlots:
-    """On an embedded Ray, which has this machine to itself. `needs` has each point's memory."""
+    """The slots of an embedded Ray, which has this machine to itself. `needs` has each point's memory."""
 
     def __init__(self, needs: dict[int, int]) -> None:
         self._needs, self._memory = needs, free_memory()
@@ -49,7 +49,7 @@ class Slot(NamedTuple):
 
 
 class ClusterSlots:
-    """Each is a claim on a CPU and one point's memory."""
+    """The slots of a shared cluster. Each is a claim on a CPU and one point's memory."""
 
     def __init__(self, needs: dict[int, int], patience: Patience) -> None:
         self._needs, self._patience = needs, patience
@@ -117,5 +117,5 @@ class ClusterSlots:
             self._silent |= silent
             for node in sorted(silent.intersection(listed_nodes())):
                 if not self._ready:
-                    raise RunFailed(node.silence)
-                self._patience.observer.say(f"Going on without one node: {node.silence}.")
+                    raise RunFailed(node.no_answer)
+                self._patience.observer.say(f"The sweep continues without one node, as {node.no_answer}.")

@@ -20,7 +20,7 @@ from netemu.readers.code import Code
 from netemu.scenario.plan import Plan
 
 Outcomes = Iterator[tuple[int, Snapshot | RunFailed]]
-TRIES = 4  # of a point whose worker dies, as for any Ray task
+TRIES = 4  # A point whose worker dies is tried this often, as any Ray task is.
 
 
 def _task(codes: list[Code], parcel: bytes) -> Snapshot | RunFailed:
@@ -49,9 +49,9 @@ def on_ray(plans: dict[int, Plan], address: str | None, stopping: Callable[[], b
                     try:
                         outcome = ray.get(answer)
                     except RayTaskError as error:
-                        outcome = RunFailed(f"its task failed ({cause(error)})")
+                        outcome = RunFailed(f"its Ray task raised an error ({cause(error)})")
                     except RayError as error:
-                        outcome, lost = RunFailed(f"its task was lost ({type(error).__name__})"), True
+                        outcome, lost = RunFailed(f"its Ray worker died {TRIES} times ({type(error).__name__})"), True
                     slots.vacate(number, lost)
                     if lost and tries[number] < TRIES:
                         todo.insert(0, number)

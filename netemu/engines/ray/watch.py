@@ -8,7 +8,7 @@ from ray.exceptions import RayError
 
 from netemu.clock.engine import ActorLost
 
-ROUNDS = 6  # of pulses within the deadline; each wakes every actor, so there are no more than it needs
+ROUNDS = 6  # The pulse is taken this often within the deadline. Each round wakes every actor, so there are few.
 
 
 class Watch:
@@ -21,6 +21,7 @@ class Watch:
         self._pulses: dict[int, int | None] = {}
 
     def silent(self, actors: dict[int, Any]) -> set[int]:
+        """Returns the actors that have not answered within the deadline. Raises if all answer but none gets on."""
         now = time.monotonic()
         if not actors or now - self._last_round < self._deadline / ROUNDS:
             return set()

@@ -44,7 +44,9 @@ def attached(address: str) -> Iterator[None]:
             if isinstance(error, AuthenticationError):
                 raise RunFailed(_refused(address, exact)) from None
             if "version mismatch" in str(error).lower():
-                raise RunFailed(f"{error}\nInstall the same Ray and Python, down to the patch, everywhere") from None
+                raise RunFailed(
+                    f"{error}\nInstall the same Ray and Python, down to the patch version, on every node"
+                ) from None
             # An older Ray tells a wrong token from no answer only in its log.
             raise RunFailed(f"{unreachable(address, error)}. If it has a token: {TOKEN_REMEDY}") from None
         try:
@@ -76,7 +78,7 @@ def _checked(address: str) -> str:
 
 
 def _refused(address: str, exact: str) -> str:
-    """Ray's error is the same for a cluster that wants another token and for one that wants none."""
+    """Finds out why a cluster refused us. Ray's error is the same whether it wants another token or none."""
     with suppress(subprocess.SubprocessError):
         subprocess.run(
             [sys.executable, "-P", "-c", "import os, ray, sys; ray.init(sys.argv[1]); os._exit(0)", exact],

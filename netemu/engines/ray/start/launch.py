@@ -57,7 +57,7 @@ class Launch:
         self.folder = f"/tmp/netemu-{os.urandom(6).hex()}"  # short, as the paths of Ray's sockets must be
         self._driver = os.getpid()
         self.stopped = False
-        self.attended = False  # whether `ray_ahead` is yet to wait for its end
+        self.attended = False  # While this is set, `ray_ahead` will wait for Ray's end, so `release` need not.
         try:
             self._supervisor = subprocess.Popen(
                 [sys.executable, "-P", "-m", "netemu.engines.ray.start.supervisor", self.folder, str(self._driver)],
@@ -89,7 +89,7 @@ class Launch:
         raise not_started(lines[-1] if lines else "its first process was killed")
 
     def end_in(self, seconds: float) -> None:
-        """Replaces any earlier order. A forked copy of the driver has no say."""
+        """Tells the supervisor when to end Ray, in place of any earlier time. A fork of the driver is ignored."""
         assert self._supervisor.stdin
         if os.getpid() == self._driver and not self.stopped:
             with suppress(OSError, ValueError):
@@ -119,7 +119,7 @@ class Launch:
 
 
 def not_started(reason: object) -> RunFailed:
-    return RunFailed(f"Ray did not start: {reason}. --engine local runs without it")
+    return RunFailed(f"Ray did not start: {reason}. To run without Ray, use --engine local")
 
 
 def job_address() -> str | None:

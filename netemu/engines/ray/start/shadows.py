@@ -46,7 +46,7 @@ def hiding_hook() -> Callable[[], None]:
 
 
 def refuse_shadows() -> None:
-    """For a Ray whose workers have their path already: names what they would import and this process does not."""
+    """Raises if workers would import a stray file. It is for a Ray that is running, whose path cannot be changed."""
     for name in sorted(OPTIONAL_IMPORTS | set(filter(_is_library, list(sys.modules)))):
         theirs = PathFinder.find_spec(name, _added_folders())
         if not theirs or not theirs.origin:
@@ -54,13 +54,13 @@ def refuse_shadows() -> None:
         ours = getattr(sys.modules.get(name), "__file__", None)
         if not ours or os.path.realpath(ours) != os.path.realpath(theirs.origin):
             raise RunFailed(
-                f"Ray's workers would import {theirs.origin} as {name}, which this process does not. Rename it, or "
+                f"Ray's workers would import {theirs.origin} in place of the module {name}. Rename that file, or "
                 "start Ray from another folder, or leave starting Ray to netemu"
             )
 
 
 def _is_library(name: str) -> bool:
-    """The caller's own modules are not, and no actor imports them."""
+    """Tells a library from the caller's own modules, which no actor imports."""
     if "." in name or name == "__main__" or not (file := getattr(sys.modules.get(name), "__file__", None)):
         return False
     return name == "netemu" or name in sys.stdlib_module_names or "-packages" in str(file)
