@@ -18,6 +18,7 @@ from netemu.core.changes import WeightRule
 from netemu.core.conditions import Condition
 from netemu.core.errors import BadInput
 from netemu.core.graph import Graph
+from netemu.core.medians import medians
 from netemu.core.model import Label, Model, Vector
 from netemu.core.per_sensor import in_order
 from netemu.core.sums import total
@@ -49,15 +50,9 @@ class Inbox(NamedTuple):
 
     def median(self, own: Array) -> Array:
         """Returns the median of each sensor's own value and those that it heard, component by component."""
-        out, degree = np.array(own, float), np.bincount(self.receiver, minlength=self.sensors)
-        heard, first = np.where(self.heard, self.values, np.nan), np.cumsum(degree) - degree
-        for size in np.unique(degree):
-            alike = np.flatnonzero(degree == size)
-            ranked = np.sort(np.hstack([out[alike, None], heard[first[alike, None] + np.arange(size)]]), axis=1)
-            count = np.count_nonzero(~np.isnan(ranked), axis=1, keepdims=True)
-            low, high = (np.take_along_axis(ranked, index, axis=1) for index in ((count - 1) // 2, count // 2))
-            out[alike] = (low + high)[:, 0] / 2
-        return out
+        if len(own) != self.sensors:
+            raise ValueError(f"a median needs an own value for each of the {self.sensors} sensors, not {len(own)}")
+        return medians(own, self.values, self.heard, self.receiver)
 
 
 class Neighbours(Protocol):

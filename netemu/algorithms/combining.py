@@ -1,6 +1,7 @@
 """`combine`: ways to mix that withstand neighbours who lie. They act in any algorithm's `mix` and `gap`.
 
-Each works on d_j = v_j − v_i over the neighbours heard, and takes the arguments of `core.sums.pull`.
+Each works on d_j = v_j − v_i over the neighbours heard, and says how far a sensor moves: mix(v) = v + move.
+The kernels treat all of a sensor's components and runs side by side, as one row for each link.
 """
 
 from typing import Annotated, Literal
@@ -10,9 +11,9 @@ from pydantic import NonNegativeInt, PositiveFloat, SerializeAsAny
 
 from netemu.core.arrays import Array
 from netemu.core.compiled import Flags3, In2, In4, Ints1, Out4, inline, kernel
+from netemu.core.medians import middle, sort_columns
 from netemu.core.model import Model, kinds_of, one_of
-
-TRIMMED, MEDIAN, MEDIAN_FOR_ALL, CLIPPED = range(4)
+from netemu.core.sums import Heard, U, renormalize_heard
 
 
 class CombineRule(Model):
@@ -23,11 +24,9 @@ class CombineRule(Model):
         """How many liars in one neighbourhood it is made for, where it states that."""
         return None
 
-    def pull(self, *arguments: object) -> None:
+    def move(self, heard: Heard, weighted: bool, renormalize: bool) -> Array:
+        """Returns each sensor's move. With `renormalize`, the weight of what was lost goes to the rest."""
         raise NotImplementedError
-
-    def pull_unweighted(self, *arguments: object) -> None:
-        self.pull(*arguments)
 
 
 class Trimmed(CombineRule):
@@ -40,8 +39,9 @@ class Trimmed(CombineRule):
     def liars_withstood(self) -> int:
         return self.liars
 
-    def pull(self, *arguments: object) -> None:
-        _combine(TRIMMED, float(self.liars), *arguments)  # type: ignore[arg-type]
+    def move(self, heard: Heard, weighted: bool, renormalize: bool) -> Array:
+        _trimmed(*heard, min(self.liars, len(heard.rows)), move := np.zeros(heard.own.shape))
+        return _renormalized(move, heard) if renormalize else move
 
 
 class Median(CombineRule):
@@ -49,11 +49,9 @@ class Median(CombineRule):
 
     kind: Literal["median"] = "median"
 
-    def pull(self, *arguments: object) -> None:
-        _combine(MEDIAN, 0.0, *arguments)  # type: ignore[arg-type]
-
-    def pull_unweighted(self, *arguments: object) -> None:
-        _combine(MEDIAN_FOR_ALL, 0.0, *arguments)  # type: ignore[arg-type]
+    def move(self, heard: Heard, weighted: bool, renormalize: bool) -> Array:
+        _median(*heard, not weighted, move := np.empty(heard.own.shape))
+        return move
 
 
 class Clipped(CombineRule):
@@ -62,89 +60,126 @@ class Clipped(CombineRule):
     kind: Literal["clipped"] = "clipped"
     radius: PositiveFloat
 
-    def pull(self, *arguments: object) -> None:
-        _combine(CLIPPED, self.radius, *arguments)  # type: ignore[arg-type]
+    def move(self, heard: Heard, weighted: bool, renormalize: bool) -> Array:
+        _clipped(*heard, self.radius, move := np.zeros(heard.own.shape))
+        return _renormalized(move, heard) if renormalize else move
 
 
 COMBINE_RULES = kinds_of(Trimmed, Median, Clipped)
 AnyCombineRule = Annotated[SerializeAsAny[CombineRule], one_of(COMBINE_RULES)]
 
 
+def _renormalized(move: Array, heard: Heard) -> Array:
+    if heard.lost.size:
+        renormalize_heard(heard.first, heard.weights, heard.lost, move)
+    return move
+
+
+@inline
+def _room(own: Array, first: Array) -> tuple[Array, Array]:
+    """Returns room for the largest neighbourhood's differences and weights."""
+    most = np.max(first[1:] - first[:-1]) + 1
+    return np.empty((most, own.shape[2] * own.shape[3])), np.empty(most)
+
+
+@inline
+def _differences(heard: tuple, s: int, i: int, if_lost: float, apart: Array, weight: Array) -> int:
+    """Fills in a row for each link that is present, and returns how many there are. A NaN counts as infinite."""
+    own, source, first, rows, weights, lost = heard
+    components, runs = own.shape[2:]
+    mine, theirs, width = own.reshape(-1), source.reshape(-1), U(components * runs)
+    at, now, count = U(s * own.shape[1] + i) * width, min(s, len(weights) - 1), 0
+    for e in range(first[i], first[i + 1]):
+        if weights[now, e] > 0:
+            there = U(s * source.shape[1] + rows[e]) * width
+            for t in range(width):
+                d = theirs[there + t] - mine[at + t]
+                apart[count, t] = d if d == d else np.inf
+            for c in range(components if lost.size else 0):
+                for r in range(runs):
+                    column = U(c * runs + r)
+                    apart[count, column] = if_lost if lost[s, e, r] else apart[count, column]
+            weight[count], count = weights[now, e], count + 1
+    return count
+
+
 @kernel
-def _combine(
-    rule: int,
-    setting: float,
-    own: In4,
-    source: In4,
-    first: Ints1,
-    rows: Ints1,
-    weights: In2,
-    changing: bool,
-    lost: Flags3,
-    renormalize: bool,
-    mixed: bool,
-    out: Out4,
+def _trimmed(
+    own: In4, source: In4, first: Ints1, rows: Ints1, weights: In2, lost: Flags3, liars: int, move: Out4
+) -> None:
+    """Of equal values, that on the later link counts as the larger."""
+    apart, weight = _room(own, first)
+    width = apart.shape[1]
+    largest, smallest, total = np.empty(width), np.empty(width), move.reshape(len(own), own.shape[1], width)
+    for s in range(len(own)):
+        for i in range(own.shape[1]):
+            count = _differences((own, source, first, rows, weights, lost), s, i, 0.0, apart, weight)
+            for _ in range(min(liars, count)):
+                for t in range(width):
+                    largest[t] = smallest[t] = 0.0
+                for j in range(count):
+                    for t in range(width):
+                        d, high, low = apart[j, t], largest[t], smallest[t]
+                        largest[t], smallest[t] = d if d > high else high, d if d < low else low
+                for j in range(count):
+                    _drop_once(apart, count - 1 - j, largest)
+                    _drop_once(apart, j, smallest)
+            for j in range(count):
+                a = weight[j]
+                for t in range(width):
+                    total[s, i, t] += a * apart[j, t]
+
+
+@inline
+def _drop_once(apart: Array, row: int, sought: Array) -> None:
+    """Sets the values that are sought to 0, and seeks those no more."""
+    for t in range(len(sought)):
+        d, wanted = apart[row, t], sought[t]
+        apart[row, t], sought[t] = 0.0 if d == wanted else d, 0.0 if d == wanted else wanted
+
+
+@kernel
+def _median(
+    own: In4, source: In4, first: Ints1, rows: Ints1, weights: In2, lost: Flags3, for_each: bool, move: Out4
 ) -> None:
     steps, sensors, components, runs = own.shape
-    most = np.max(first[1:] - first[:-1]) + 1
-    apart, weight = np.empty((components, most)), np.empty(most)
+    (apart, weight), voices = _room(own, first), np.empty(runs, np.int64)
     for s in range(steps):
-        now = weights[s if len(weights) > 1 else 0]
         for i in range(sensors):
+            count = _differences((own, source, first, rows, weights, lost), s, i, np.inf, apart, weight)
+            for t in range(apart.shape[1]):
+                apart[count, t] = 0.0  # This is the sensor itself.
+            sort_columns(apart, count + 1)
             for r in range(runs):
-                heard, share = 0, 1.0
-                for e in range(first[i], first[i + 1]):
-                    if lost.size and lost[s, e, r]:
-                        share -= now[e]
-                    elif now[e] > 0:
-                        for c in range(components):
-                            apart[c, heard] = source[s, rows[e], c, r] - own[s, i, c, r]
-                        weight[heard], heard = now[e], heard + 1
-                if rule == CLIPPED:
-                    _clip(apart, weight, heard, setting)
+                voices[r] = count + 1
+            for e in range(first[i], first[i + 1] if lost.size else 0):
+                for r in range(runs if weights[min(s, len(weights) - 1), e] > 0 else 0):
+                    voices[r] -= lost[s, e, r]
+            for c in range(components):
+                for r in range(runs):
+                    move[s, i, c, r] = middle(apart, c * runs + r, voices[r]) * (voices[r] if for_each else 1)
+
+
+@kernel
+def _clipped(
+    own: In4, source: In4, first: Ints1, rows: Ints1, weights: In2, lost: Flags3, radius: float, move: Out4
+) -> None:
+    steps, sensors, components, runs = own.shape
+    (apart, weight), factor = _room(own, first), np.empty(runs)
+    by_component = apart.reshape(len(apart), components, runs)
+    for s in range(steps):
+        for i in range(sensors):
+            for j in range(_differences((own, source, first, rows, weights, lost), s, i, 0.0, apart, weight)):
+                for r in range(runs):
+                    factor[r] = 0.0
                 for c in range(components):
-                    if rule in (MEDIAN, MEDIAN_FOR_ALL):
-                        move = _median(apart[c], heard) * (heard + 1 if rule == MEDIAN_FOR_ALL else 1)
-                    else:
-                        if rule == TRIMMED:
-                            _trim(apart[c], heard, setting)
-                        move = 0.0
-                        for j in range(heard):
-                            move += weight[j] * apart[c, j]
-                        move = move / max(share, 1e-300) if renormalize else move
-                    out[s, i, c, r] = own[s, i, c, r] + move if mixed else -move
-
-
-@inline
-def _trim(apart: Array, heard: int, liars: float) -> None:
-    """Of equal values, the later counts as the larger. One that is not a number is the largest of all."""
-    for _ in range(int(min(liars, heard))):
-        largest = smallest = 0
-        for j in range(heard):
-            largest = j if apart[j] >= apart[largest] or apart[j] != apart[j] else largest
-            smallest = j if apart[j] < apart[smallest] or apart[smallest] != apart[smallest] else smallest
-        apart[largest] = apart[largest] if apart[largest] < 0 else 0.0
-        apart[smallest] = 0.0 if apart[smallest] < 0 else apart[smallest]
-
-
-@inline
-def _median(apart: Array, heard: int) -> float:
-    """Sorts by insertion, which is quickest for a neighbourhood. One that is not a number goes last."""
-    apart[heard] = 0.0  # the sensor itself
-    for j in range(1, heard + 1):
-        value, at = apart[j], j
-        while at and (apart[at - 1] > value or apart[at - 1] != apart[at - 1]):
-            apart[at], at = apart[at - 1], at - 1
-        apart[at] = value
-    return (apart[heard // 2] + apart[(heard + 1) // 2]) / 2
-
-
-@inline
-def _clip(apart: Array, weight: Array, heard: int, radius: float) -> None:
-    for j in range(heard):
-        length = 0.0
-        for c in range(len(apart)):
-            length += apart[c, j] * apart[c, j]
-        weight[j] *= min(1.0, radius / np.sqrt(length))
-        if not length < np.inf:  # it has no direction to follow
-            apart[:, j], weight[j] = 0.0, 0.0
+                    for r in range(runs):
+                        factor[r] += by_component[j, c, r] * by_component[j, c, r]
+                a = weight[j]
+                for r in range(runs):
+                    factor[r] = a * min(1.0, radius / np.sqrt(factor[r]))
+                for c in range(components):
+                    for r in range(runs):
+                        # An infinite difference has the factor 0, as it has no direction to follow.
+                        term = factor[r] * by_component[j, c, r]
+                        move[s, i, c, r] += term if factor[r] else 0.0

@@ -88,7 +88,7 @@ class Block:
             for index, sampler in self._samplers.items()
         }
         self._samples += drawn[0][0].taken.sum(axis=0)
-        self._medium.begin(steps)
+        self._medium.begin(steps, (links for net in self._nets.values() for links in net.links_in_flight()))
         sampler, unscored = self._samplers[0], self._schedule.halted(steps, len(self._samples), or_lying=True)
         for index, learner in self._running.items():
             halted = sampler.down if self._spec.problems[index].answer_moves else sampler.down_or_asleep

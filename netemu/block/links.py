@@ -1,5 +1,6 @@
 """The links into a block's sensors during one batch, with their weights at each step."""
 
+from collections.abc import Iterable
 from functools import cached_property
 
 import numpy as np
@@ -26,8 +27,14 @@ class BatchLinks:
     def __len__(self) -> int:
         return len(self.rows)
 
-    def during(self, steps: range) -> "BatchLinks":
-        return self if self._spec.changes is None else ChangingLinks(self, steps)
+    def during(self, steps: range, in_flight: Iterable[Array]) -> "BatchLinks":
+        """`in_flight` has the links on which messages may land, which are listed even if they are absent."""
+        return self if self._spec.changes is None else ChangingLinks(self, steps, in_flight)
+
+    @cached_property
+    def numbers(self) -> Array:
+        """`index`, always as an array."""
+        return np.arange(len(self)) if isinstance(self.index, slice) else self.index
 
     @property
     def gained(self) -> Array | None:
@@ -47,7 +54,7 @@ class BatchLinks:
 class ChangingLinks(BatchLinks):
     """An absent link weighs 0. With `spec.sparse`, one that is absent throughout the batch is not listed at all."""
 
-    def __init__(self, every: BatchLinks, steps: range) -> None:
+    def __init__(self, every: BatchLinks, steps: range, in_flight: Iterable[Array]) -> None:
         self._spec = spec = every._spec
         assert spec.changes is not None
         # These include the neighbours' other links, as a weight needs the degree at both ends.
@@ -59,7 +66,8 @@ class ChangingLinks(BatchLinks):
         self.first, self.rows, self.receiver = every.first, every.rows, every.receiver
         if spec.sparse:
             listed, columns = np.zeros(len(every), bool), np.empty(len(every), np.int64)
-            listed[link] = True
+            for some in link, *in_flight:
+                listed[some] = True
             self.index = index = np.flatnonzero(listed)
             columns[index] = np.arange(len(index))
             column, self.rows, self.receiver = columns[link], every.rows[index], every.receiver[index]

@@ -13,6 +13,7 @@ from netemu.block.spec import Saved
 from netemu.core.arrays import Array
 from netemu.core.compiled import (
     Flags2,
+    Flags3,
     In4,
     Ints1,
     Ints2,
@@ -26,6 +27,7 @@ from netemu.core.compiled import (
     inline,
     kernel,
 )
+from netemu.core.sums import U
 
 # Every step in here is stored plus one, so that 0 means never.
 LINK, SENT, BITS, NEXT_DUE, NEXT_PARCEL = range(5)  # a parcel's label
@@ -33,13 +35,19 @@ LATEST_SENT, LATEST_HEARD = range(2)
 BUCKETS = 256  # step k has bucket k mod this
 # After the buckets, `chains` has the first free parcel, how many are free, and the last step that has landed.
 FREE, FREE_COUNT, LANDED = range(BUCKETS, BUCKETS + 3)
-END = -1
+END, NEVER = -1, 2**62
 
 
-class Delivery(NamedTuple):
-    values: Array  # (step, link, component, run): what there is to read
-    missing: Array  # (step, link, run): where there is nothing
-    arrived: Array  # (step, link, 2): messages and bits, summed over the runs
+class Arrivals(NamedTuple):
+    """What all channels share during a batch. A batch may list only some of the block's links, each in a column."""
+
+    start: int  # its first step
+    links: Array  # each column's link
+    columns: Array  # each listed link's column
+    present: Array  # (step, column)
+    deaf: Array  # (step, column): where the receiver is down
+    bits: Array  # (step, column): how many each number takes
+    counts: Array  # (step, column, 2): the messages and bits that have landed, summed over the runs
 
 
 class Mailbox:
@@ -54,32 +62,34 @@ class Mailbox:
 
     def pass_on(
         self,
-        steps: range,
+        batch: Arrivals,
+        first_row: int,
         source: Array,
         rows: Array,
         lost: Array,
-        lags: Array | None,
-        deaf: Array,
-        bits: Array,
+        lags: Array,
+        delayed_links: int,
         hold_steps: int,
-    ) -> Delivery:
-        """Posts these steps' messages, and lands all that have fallen due since the channel was last used.
+    ) -> tuple[Array, Array, Array]:
+        """Posts some steps' messages, and lands all that have fallen due since the channel was last used.
 
-        It changes `lost` into the messages that are missing.
+        Returns an array with what there is to read, each column's row in that, and the missing as (step, column, run).
         """
-        links, components, _ = self._latest.shape
+        steps, (_, components, runs) = len(source), self._latest.shape
         if source.shape[2] != components:
             raise ValueError(f"a delayed or held message changed from {components} to {source.shape[2]} numbers")
-        delayed = 0 if lags is None else int(np.count_nonzero(lags.any(axis=2), axis=1).max())
-        lags = np.zeros((len(steps), links, 1), np.int64) if lags is None else lags
-        read = self._latest[None] if len(steps) == 1 else np.empty((len(steps), *self._latest.shape))
-        delivery, done = Delivery(read, lost, np.zeros((len(steps), links, 2), np.int64)), 0
-        while done < len(steps):
-            if self._chains[FREE_COUNT] < delayed:
-                self._grow(max(delayed, len(self._labels) // 2))
+        # A single step is read where it lies.
+        read = np.empty((steps if steps > 1 else 0, len(rows), components, runs))
+        missing, needed, done = np.empty((steps, len(rows), runs), bool), delayed_links + 1, 0
+        while done < steps:
+            if self._chains[FREE_COUNT] < needed:
+                self._grow(max(needed, len(self._labels) // 2))
             held = self._values, self._due, self._labels, self._chains, self._latest, self._stamps
-            done = _pass_on(steps.start, done, source, rows, lags, deaf, bits, hold_steps, delayed, *held, *delivery)
-        return delivery
+            done = _pass_on(*batch, first_row, done, source, rows, lost, lags, hold_steps, needed, *held, read, missing)
+        return (read, np.arange(len(rows)), missing) if steps > 1 else (self._latest[None], batch.links, missing)
+
+    def links_in_flight(self) -> Array:
+        return self._labels[self._due.any(axis=1), LINK]
 
     def forget(self, links: Array) -> None:
         """Drops what has arrived on these links. What is in flight still comes."""
@@ -121,14 +131,20 @@ class Mailbox:
 @kernel
 def _pass_on(
     start: int,
+    links: Ints1,
+    columns: Ints1,
+    present: Flags2,
+    deaf: Flags2,
+    bits: Ints2,
+    counts: OutInts3,
+    first_row: int,
     done: int,
     source: In4,
     rows: Ints1,
+    lost: Flags3,
     lags: Ints3,
-    deaf: Flags2,
-    bits: Ints2,
     hold_steps: int,
-    delayed: int,
+    needed: int,
     values: Out3,
     due: OutInts2,
     labels: OutInts2,
@@ -137,92 +153,117 @@ def _pass_on(
     stamps: OutInts3,
     read: Out4,
     missing: OutFlags3,
-    arrived: OutInts3,
 ) -> int:
-    """Returns how many steps are done, which is short of all if the pool must grow. `missing` comes in as `lost`."""
-    links, components, runs = latest.shape
-    fresh, each_run = np.empty(runs, np.bool_), lags.shape[2] > 1
+    """Returns how many steps are done, which is short of all if the pool must grow."""
+    _, components, runs = latest.shape
+    width, fresh = U(components * runs), np.empty(runs, np.int64)
+    sent, held, kept, given = source.reshape(-1), values.reshape(-1), latest.reshape(-1), read.reshape(-1)
     for s in range(done, len(source)):
-        if chains[FREE_COUNT] < delayed:
+        if chains[FREE_COUNT] < needed:
             return s
-        now = start + s + 1
+        row = first_row + s
+        now = start + row + 1
         for step in range(now - BUCKETS if chains[LANDED] == END else max(chains[LANDED], now - BUCKETS), now):
             bucket = (step + 1) % BUCKETS
             following, chains[bucket] = chains[bucket], END
             while following != END:
                 parcel, following = following, labels[following, NEXT_PARCEL]
                 if labels[parcel, NEXT_DUE] <= now:
-                    _land(parcel, now, s, deaf, values, due, labels, latest, stamps, arrived, fresh)
+                    e = columns[labels[parcel, LINK]]
+                    landed = _land(parcel, now, not deaf[row, e], values, due, labels, latest, stamps, fresh)
+                    counts[row, e, 0] += landed
+                    counts[row, e, 1] += landed * labels[parcel, BITS]
                 _chain(parcel, labels, chains)
         chains[LANDED] = now
-        for e in range(links):
-            parcel, row, first_due, at_once = chains[FREE], rows[e], 0, 0
-            for r in range(runs):
-                lag, posted = lags[s, e, r if each_run else 0], not missing[s, e, r]
-                if posted and lag:
-                    due[parcel, r] = now + lag
-                    first_due = min(first_due, now + lag) if first_due else now + lag
-                at_once += posted and not lag
-                fresh[r] = posted and not lag and not deaf[s, e]
-                if fresh[r]:
-                    stamps[e, LATEST_SENT, r] = stamps[e, LATEST_HEARD, r] = now
-                heard = stamps[e, LATEST_HEARD, r]
-                missing[s, e, r] = deaf[s, e] or heard == 0 or now - heard > hold_steps
-            if at_once:
-                arrived[s, e, 0] += at_once
-                arrived[s, e, 1] += at_once * bits[s, e]
-                for c in range(components):
-                    for r in range(runs):
-                        new, old = source[s, row, c, r], latest[e, c, r]
-                        latest[e, c, r] = new if fresh[r] else old
-            if first_due:
-                chains[FREE] = labels[parcel, NEXT_PARCEL]
-                chains[FREE_COUNT] -= 1
-                labels[parcel, LINK], labels[parcel, SENT] = e, now
-                labels[parcel, BITS], labels[parcel, NEXT_DUE] = bits[s, e], first_due
-                for c in range(components):
-                    for r in range(runs):
-                        values[parcel, c, r] = source[s, row, c, r]
-                _chain(parcel, labels, chains)
-            for c in range(components if len(source) > 1 else 0):  # a single step is read where it lies
+        for e in range(len(links)):
+            if not present[row, e]:  # Such a link weighs 0, so what lies in its row is not read.
                 for r in range(runs):
-                    read[s, e, c, r] = latest[e, c, r]
+                    missing[s, e, r] = True
+                continue
+            parcel, link = chains[FREE], links[e]
+            first_due = _post(parcel, now, lost, lags, s, e, due)
+            if first_due < NEVER:
+                chains[FREE], chains[FREE_COUNT] = labels[parcel, NEXT_PARCEL], chains[FREE_COUNT] - 1
+                labels[parcel, LINK], labels[parcel, SENT] = link, now
+                labels[parcel, BITS], labels[parcel, NEXT_DUE] = components * bits[row, e], first_due
+                _copy(sent, s * source.shape[1] + rows[e], held, parcel, width)
+                if first_due == now:
+                    landed = _land(parcel, now, not deaf[row, e], values, due, labels, latest, stamps, fresh)
+                    counts[row, e, 0] += landed
+                    counts[row, e, 1] += landed * labels[parcel, BITS]
+                _chain(parcel, labels, chains)
+            oldest = NEVER if deaf[row, e] else max(1, now - hold_steps)
+            for r in range(runs):
+                missing[s, e, r] = stamps[link, LATEST_HEARD, r] < oldest
+            if read.size:
+                _copy(kept, link, given, s * len(links) + e, width)
     return len(source)
+
+
+@inline
+def _copy(source: Array, row: int, target: Array, target_row: int, width: np.uint64) -> None:
+    """Copies a row from one flat array to another."""
+    there, here = U(row) * width, U(target_row) * width
+    for t in range(width):
+        target[here + t] = source[there + t]
+
+
+@inline
+def _post(parcel: int, now: int, lost: Array, lags: Array, s: int, e: int, due: Array) -> int:
+    """Notes when each run's message on a link is due, and returns the earliest such step, or NEVER if all are lost."""
+    runs, first_due = due.shape[1], NEVER
+    if lags.shape[2] > 1:
+        for r in range(runs):
+            due[parcel, r] = now + lags[s, e, r]
+    else:
+        when = now + lags[s, e, 0] if lags.size else now
+        for r in range(runs):
+            due[parcel, r] = when
+    for r in range(runs if lost.size else 0):
+        when = due[parcel, r]
+        due[parcel, r] = 0 if lost[s, e, r] else when
+    for r in range(runs):
+        when = due[parcel, r]
+        first_due = min(first_due, when if when else NEVER)
+    return first_due
 
 
 @inline
 def _land(
     parcel: int,
     now: int,
-    s: int,
-    deaf: Array,
+    hears: bool,
     values: Array,
     due: Array,
     labels: Array,
     latest: Array,
     stamps: Array,
-    arrived: Array,
     fresh: Array,
-) -> None:
-    """Uses selects and not branches, which random delays would keep mispredicting."""
-    e, sent, never = labels[parcel, LINK], labels[parcel, SENT], np.iinfo(np.int64).max
-    count, next_due, hears = 0, never, not deaf[s, e]
-    for r in range(len(fresh)):
-        when, newest, heard = due[parcel, r], stamps[e, LATEST_SENT, r], stamps[e, LATEST_HEARD, r]
+) -> int:
+    """Lands a parcel's messages that are due, and counts them. It selects, as random delays make branches slow."""
+    link, sent, runs = labels[parcel, LINK], labels[parcel, SENT], len(fresh)
+    count, next_due = 0, NEVER
+    for r in range(runs):
+        when = due[parcel, r]
         lands = (when > 0) & (when <= now)
         count += lands
-        due[parcel, r] = 0 if lands else when
-        next_due = min(next_due, when if when > now else never)
-        fresh[r] = lands & (sent > newest) & hears
-        stamps[e, LATEST_SENT, r] = sent if fresh[r] else newest
-        stamps[e, LATEST_HEARD, r] = now if fresh[r] else heard
-    labels[parcel, NEXT_DUE] = 0 if next_due == never else next_due
-    arrived[s, e, 0] += count
-    arrived[s, e, 1] += count * labels[parcel, BITS]
-    for c in range(latest.shape[1]):
-        for r in range(len(fresh)):
-            new, old = values[parcel, c, r], latest[e, c, r]
-            latest[e, c, r] = new if fresh[r] else old
+        next_due = min(next_due, when if when > now else NEVER)
+        due[parcel, r], fresh[r] = 0 if lands else when, lands
+    labels[parcel, NEXT_DUE] = 0 if next_due == NEVER else next_due
+    if hears:
+        for r in range(runs):
+            newest, heard = stamps[link, LATEST_SENT, r], stamps[link, LATEST_HEARD, r]
+            newer = (fresh[r] != 0) & (sent > newest)
+            stamps[link, LATEST_SENT, r], stamps[link, LATEST_HEARD, r] = (
+                sent if newer else newest,
+                now if newer else heard,
+            )
+            fresh[r] = newer
+        for c in range(latest.shape[1]):
+            for r in range(runs):
+                new, old = values[parcel, c, r], latest[link, c, r]
+                latest[link, c, r] = new if fresh[r] else old
+    return count
 
 
 @inline

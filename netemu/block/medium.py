@@ -3,6 +3,7 @@
 The order is: lies, quantizing, noise, loss, delay, and then the receiver's `on_loss`.
 """
 
+from collections.abc import Iterable
 from contextlib import AbstractContextManager
 from typing import NamedTuple
 
@@ -26,6 +27,7 @@ class LinkMasks(NamedTuple):
     dropped: dict[str, Array] = {}  # noqa: RUF012
     causes: Array | None = None  # like `lost`, with each message's cause as its position in `dropped`, from 1
     lags: Array | None = None  # (step, link, run or 1)
+    delayed_links: int = 0  # at most so many have a lag
 
 
 class Medium:
@@ -35,9 +37,9 @@ class Medium:
         self._schedule = Schedule([(here.fault, here.targets) for here in self._faults])
         self.links = self.every_link = BatchLinks(spec)
 
-    def begin(self, steps: range) -> None:
+    def begin(self, steps: range, in_flight: Iterable[Array] = ()) -> None:
         """Settles all that the channels of a batch have in common."""
-        self.steps, self.links = steps, self.every_link.during(steps)
+        self.steps, self.links = steps, self.every_link.during(steps, in_flight)
         self._active = [
             (self._faults[period.fault].on(self.links.index), period) for period in self._schedule.during(steps)
         ]
@@ -62,9 +64,7 @@ class Medium:
     def masks(self, channel: int) -> LinkMasks:
         if channel in self._masks:
             return self._masks[channel]
-        masks = self._shared_losses or self._losses(channel)
-        if (lags := self._lags(channel)) is not None:
-            masks = masks._replace(lags=lags)
+        masks = self._with_lags(self._shared_losses or self._losses(channel), channel)
         if channel >= 0:  # each step returns to these; the channels of `prepare` are used once
             self._masks[channel] = masks
         return masks
@@ -116,7 +116,7 @@ class Medium:
                 _lose(mask, here.targets.links, cause, causes[period.rows], dropped[kind][period.rows])
         return LinkMasks(None if causes is None else causes.astype(bool), dropped, causes)
 
-    def _lags(self, channel: int) -> Array | None:
+    def _with_lags(self, masks: LinkMasks, channel: int) -> LinkMasks:
         delays = []
         for here, period in self._active:
             with self._blaming(here, period.steps):
@@ -128,11 +128,15 @@ class Medium:
                     raise BadReturn(f"lags must be from 0 to its longest_delay, which is {here.fault.longest_delay}")
             delays.append((period.rows, self._columns(here), lags))
         if not delays:
-            return None
-        total = np.zeros((len(self.steps), len(self.links), max(lags.shape[2] for *_, lags in delays)), np.int64)
-        for rows, columns, lags in delays:
-            total[rows, columns] += lags
-        return total
+            return masks
+        shape = len(self.steps), len(self.links), max(lags.shape[2] for *_, lags in delays)
+        if len(delays) == 1 and delays[0][2].shape == shape:
+            total = np.ascontiguousarray(delays[0][2], np.int64)
+        else:
+            total = np.zeros(shape, np.int64)
+            for rows, columns, lags in delays:
+                total[rows, columns] += lags
+        return masks._replace(lags=total, delayed_links=min(shape[1], sum(lags.shape[1] for *_, lags in delays)))
 
     def _as_mask(self, mask: Array | None, here: LocalFault, period: Period) -> Array | None:
         shape = len(period.steps), len(here.links), self._runs

@@ -5,14 +5,15 @@ from functools import cached_property, partial
 import numpy as np
 
 from netemu.algorithms.base import Inbox
-from netemu.block.exchanges import Exchanges, Received, by_channel
+from netemu.block.exchanges import Exchanges, Received
 from netemu.block.medium import Medium
-from netemu.block.spec import BlockSpec, Saved, prefixed
+from netemu.block.spec import BlockSpec, Saved, by_channel, prefixed
 from netemu.block.totals import RunningTotals, Shares
 from netemu.block.wire import Wire
 from netemu.core.arrays import Array, BadReturn
+from netemu.core.compiled import Flags2, In3, Ints1, Out3, kernel
 from netemu.core.random import Stream
-from netemu.core.sums import pull, total
+from netemu.core.sums import Heard, pull, renormalize_heard, total
 from netemu.fusion.loop import Wiring
 
 CONFIRMING = 2**30  # what `confirm` puts in a frame's header, as it has no channel
@@ -23,48 +24,40 @@ class BlockNeighbours(Exchanges):
         super().__init__(spec, algorithm, medium, wire)
         self._renormalize, self._combine = spec.on_loss == "renormalize", spec.algorithms[algorithm].combine_rule
         self._changing = spec.changes is not None
-        self._pull = self._combine.pull if self._combine else pull
         self._totals: dict[int, RunningTotals] = {}  # by channel
         self._drawn = -1, 0  # the step of the last call for random numbers, and how many there were
 
     def mix(self, value: Array, send: Array | None = None) -> Array:
-        own, source, rows, lost = self._exchange(value, send)
-        out = np.empty(own.shape)
-        self._pull(
-            own, source, self._links.first, rows, self._weights, self._changing, lost, self._renormalize, True, out
-        )
-        return out.reshape(value.shape)
+        return self._summed(value, send, weighted=True, mixed=True)
 
     def gap(self, value: Array, weighted: bool = True, send: Array | None = None) -> Array:
+        return self._summed(value, send, weighted, mixed=False)
+
+    def _summed(self, value: Array, send: Array | None, weighted: bool, mixed: bool) -> Array:
         own, source, rows, lost = self._exchange(value, send)
-        out, summing, weights = np.empty(own.shape), self._pull, self._weights
-        if not weighted:
-            summing, weights = self._combine.pull_unweighted if self._combine else pull, np.sign(weights)
-        summing(
-            own,
-            source,
-            self._links.first,
-            rows,
-            weights,
-            self._changing,
-            lost,
-            self._renormalize and weighted,
-            False,
-            out,
-        )
-        return out.reshape(value.shape)
+        weights = self._weights if weighted else np.sign(self._weights)
+        heard = Heard(own, source, self._links.first, rows, weights, lost)
+        renormalize = self._renormalize and weighted
+        if self._combine:
+            move = self._combine.move(heard, weighted, renormalize)
+            return (own + move if mixed else -move).reshape(value.shape)
+        out = np.empty(own.shape)
+        if not (renormalize and lost.size):
+            pull(*heard, self._changing, mixed, out)
+            return out.reshape(value.shape)
+        pull(*heard, self._changing, False, out)
+        renormalize_heard(self._links.first, weights, lost, out)
+        return (own - out if mixed else out).reshape(value.shape)
 
     @property
     def is_plain(self) -> bool:
         """Whether this batch's messages arrive as they were sent or not at all, and are summed by their weights."""
-        return self._untouched and not self._combine
+        return not (self._medium.alters or self._mailed or self._spec.keep_messages or self._send_rule or self._combine)
 
     def wiring(self, widths: list[int]) -> Wiring:
         """Counts a message of each of these widths at every step of a plain batch, for fused steps to exchange."""
         for number, width in enumerate(widths):
-            channel = self._channels[number] = self._opened(
-                number, (self._sensors, width, self._runs), (self._sensors,)
-            )
+            channel = self._opened(number, (self._sensors, width, self._runs), (self._sensors,))
             channel.widths[:] = [width] * len(self._steps)
         links, lost = self._links, [self._channels[number].masks.lost for number in range(len(widths))]
         interleave = partial(self._wire.interleave, self._steps, self._algorithm, links.talking)
@@ -84,7 +77,7 @@ class BlockNeighbours(Exchanges):
 
     def swap(self, values: Array, send: Array | None = None) -> Inbox:
         self._only_in_step("swap", bypassed=self._combine or self._send_rule)
-        return self._inbox(self._exchange(values, send, by_link=True), values.shape, slice(None))
+        return self._inbox(self._exchange(values, send, by_link=True), values.shape, np.arange(len(self._links)))
 
     def confirm(self, flags: Array) -> Array:
         self._only_in_step("confirm")
@@ -148,19 +141,20 @@ class BlockNeighbours(Exchanges):
         if bypassed:
             raise BadReturn(f"{call} would bypass the algorithm's combine or send")
 
-    def _inbox(self, received: Received, shape: tuple[int, ...], mine: Array | slice) -> Inbox:
+    def _inbox(self, received: Received, shape: tuple[int, ...], mine: Array) -> Inbox:
+        """`mine` has the own row that stands in for each link's message, where that is missing."""
         own, source, sources, lost = received
         heard = self._heard(lost, self._now)[0, :, None]
-        values = np.where(heard, source[0, sources], own[0, mine]).reshape(len(sources), *shape[1:])
-        return Inbox(values, heard, self._weights[0, :, None, None].copy(), self.receiver, self._sensors)
+        _heard_or_own(source[0], sources, own[0], mine, heard[:, 0], values := np.empty((len(sources), *own.shape[2:])))
+        weights = self._weights[0, :, None, None].copy()
+        return Inbox(values.reshape(len(sources), *shape[1:]), heard, weights, self.receiver, self._sensors)
 
     def _shares_now(self) -> Shares:
         links, given = self._links, self._weights[0]
-        numbers = np.arange(len(links)) if isinstance(links.index, slice) else links.index
         if (degrees := links.out_degrees) is None:
-            return Shares(given, 1 - total(given[:, None], links.receiver, self._sensors)[:, 0], numbers)
+            return Shares(given, 1 - total(given[:, None], links.receiver, self._sensors)[:, 0], links.numbers)
         of_senders, own = (each[self._row if self._changing else 0] for each in degrees)
-        return Shares(((given > 0) | (not self._changing)) / (1 + of_senders), 1 / (1 + own), numbers)
+        return Shares(((given > 0) | (not self._changing)) / (1 + of_senders), 1 / (1 + own), links.numbers)
 
     @cached_property
     def _fixed_shares(self) -> Shares:
@@ -193,3 +187,14 @@ class BlockNeighbours(Exchanges):
         super().restore(saved)
         stored = by_channel(saved, f"link/{self._algorithm}/totals/")
         self._totals = {channel: RunningTotals(**arrays) for channel, arrays in stored.items()}
+
+
+@kernel
+def _heard_or_own(source: In3, rows: Ints1, own: In3, own_rows: Ints1, heard: Flags2, values: Out3) -> None:
+    links, components, runs = values.shape
+    for e in range(links):
+        theirs, mine = rows[e], own_rows[e]
+        for c in range(components):
+            for r in range(runs):
+                sent, kept = source[theirs, c, r], own[mine, c, r]
+                values[e, c, r] = sent if heard[e, r] else kept

@@ -115,5 +115,14 @@ def within(saved: Saved, prefix: str) -> Saved:
     return {name.removeprefix(prefix): values for name, values in saved.items() if name.startswith(prefix)}
 
 
+def by_channel(saved: Saved, prefix: str) -> dict[int, Saved]:
+    """Returns the arrays whose names go on from the prefix with a channel's number."""
+    found: dict[int, Saved] = {}
+    for name, values in within(saved, prefix).items():
+        channel, _, rest = name.partition("/")
+        found.setdefault(int(channel), {})[rest] = values
+    return found
+
+
 def prefixed(prefix: str, arrays: Saved) -> Saved:
     return {prefix + name: values for name, values in arrays.items()}

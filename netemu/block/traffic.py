@@ -4,62 +4,74 @@ import numpy as np
 
 from netemu.block.medium import LinkMasks, Medium
 from netemu.core.arrays import Array
-from netemu.core.compiled import Ints1, Ints2, OutInts2, kernel
+from netemu.core.compiled import Flags3, Ints1, Ints2, OutInts2, kernel
 
 # The other entries are the causes of drops. What is sent, and neither dropped nor in flight, has been delivered.
 SENT, UNSENT, IN_FLIGHT = "sent", "unsent", "in flight"
-EVERY_STEP = slice(None)
 
 
 class Traffic:
     """One algorithm's traffic into one block. The last axis is (messages, bits), summed over the runs."""
 
-    def __init__(self, medium: Medium, runs: int) -> None:
-        self._medium, self._runs = medium, runs
+    def __init__(self, medium: Medium, runs: int, mailed: bool) -> None:
+        """With `mailed`, what is sent and not dropped is in flight until it lands."""
+        self._medium, self._runs, self._mailed = medium, runs, mailed
         self.by_link: dict[str, Array] = {}  # with an axis of one where all links are alike
+        self._waiting: list[list[int]] = []  # the widths of channels in a row that have the same masks
+        self._masks = LinkMasks()
 
     def begin_window(self, window: range) -> None:
         self._window = window
         self.by_step: dict[str, Array] = {}
 
-    def count(self, masks: LinkMasks, widths: Array, mailed: bool) -> None:
-        """Counts channels that share their masks. `widths` is (channel, step): a message's numbers, or 0 for none."""
-        present = self._medium.links.present
-        sent = np.full((1, 1), self._runs) if present is None else self._runs * present
-        self._book(EVERY_STEP, np.array([np.sign(widths), widths]).sum(axis=1).T, {SENT: sent, **masks.dropped}, mailed)
+    def count(self, masks: LinkMasks, widths: list[int], silent: Array | None) -> None:
+        """Counts a channel for the batch. `widths` has a message's numbers at each step, or 0 where there was none.
 
-    def count_with_silence(self, rows: slice, masks: LinkMasks, width: int, silent: Array, mailed: bool) -> None:
-        """Counts one exchange in some rows of the batch. `silent` has the messages not sent, as (step, link, run)."""
-        present = self._medium.links.present
-        possible, unsent = 1 if present is None else present[rows], silent.sum(axis=2)
-        counts = {SENT: (self._runs - unsent) * possible, UNSENT: unsent * possible}
-        for code, cause in enumerate(masks.dropped, 1):
-            assert masks.causes is not None
-            counts[cause] = ((masks.causes[rows] == code) & ~silent).sum(axis=2)
-        self._book(rows, np.array([[1, width]]), counts, mailed)
+        `silent` has the messages that were not sent, as (step, link, run).
+        """
+        if silent is not None:
+            unsent = _runs_flagged(silent) * self._present
+            counts = {SENT: self._runs * self._present - unsent, UNSENT: unsent}
+            for code, cause in enumerate(masks.dropped, 1):
+                counts[cause] = _runs_flagged((masks.causes == code) & ~silent)
+            return self._book([widths], counts)
+        if masks is not self._masks:
+            self.end_batch()
+        self._masks = masks
+        self._waiting.append(widths)
 
-    def land(self, rows: slice, arrived: Array, deaf: dict[str, Array]) -> None:
+    def end_batch(self) -> None:
+        if self._waiting:
+            self._book(self._waiting, {SENT: self._runs * self._present, **self._masks.dropped})
+        self._waiting = []
+
+    def land(self, arrived: Array, deaf: dict[str, Array]) -> None:
         """Counts what has come out of the mail, as (step, link, 2), and what of it found its receiver down."""
         for column, unit in enumerate(np.eye(2, dtype=np.int64)):
-            self._add(IN_FLIGHT, rows, -arrived[:, :, column], unit[None])
+            self._add(IN_FLIGHT, -arrived[:, :, column], unit[None])
             for cause, mask in deaf.items():
-                self._add(cause, rows, arrived[:, :, column] * mask, unit[None])
+                self._add(cause, arrived[:, :, column] * mask, unit[None])
 
-    def _book(self, rows: slice, sizes: Array, counts: dict[str, Array], mailed: bool) -> None:
-        """`sizes` has the messages and numbers that a link is given at each step, and `counts` the runs by entry."""
-        if mailed:
+    @property
+    def _present(self) -> Array:
+        return np.ones((1, 1), bool) if (present := self._medium.links.present) is None else present
+
+    def _book(self, widths: list[list[int]], counts: dict[str, Array]) -> None:
+        """`widths` is (channel, step), and `counts` has the number of runs by entry, as (step or 1, link or 1)."""
+        sizes = np.array([np.sign(widths), widths]).sum(axis=1).T  # the messages and numbers on a link at each step
+        if self._mailed:
             dropped = (runs for entry, runs in counts.items() if entry not in (SENT, UNSENT))
             counts[IN_FLIGHT] = counts[SENT] - sum(dropped)
         for entry, runs in counts.items():
             if isinstance(bits := self._medium.bits, int):
-                self._add(entry, rows, runs, sizes * [1, bits])
+                self._add(entry, runs, sizes * [1, bits])
             else:
-                self._add(entry, rows, runs, sizes * [1, 0])
-                self._add(entry, rows, runs * bits[rows], sizes * [0, 1])
+                self._add(entry, runs, sizes * [1, 0])
+                self._add(entry, runs * bits, sizes * [0, 1])
 
-    def _add(self, entry: str, rows: slice, counts: Array, each: Array) -> None:
+    def _add(self, entry: str, counts: Array, each: Array) -> None:
         """Adds `counts` of (step or 1, link or 1) to an entry, with the messages and bits of `each`, (step or 1, 2)."""
-        steps, links = self._medium.steps[rows], self._medium.links
+        steps, links = self._medium.steps, self._medium.links
         if entry not in self.by_step:
             self.by_step[entry] = np.zeros((len(self._window), 2), np.int64)
         by_step, by_link = np.zeros((len(steps), 2), np.int64), np.zeros((counts.shape[1], 2), np.int64)
@@ -72,6 +84,22 @@ class Traffic:
         if entry not in self.by_link:
             self.by_link[entry] = np.zeros((len(self._medium.every_link), 2), np.int64)
         _add_rows(by_link, links.index, self.by_link[entry])
+
+
+def _runs_flagged(flags: Array) -> Array:
+    """Does `flags.sum(axis=2)`, which NumPy is slow at when the runs are few."""
+    _count_flags(flags, counts := np.empty(flags.shape[:2], np.int64))
+    return counts
+
+
+@kernel
+def _count_flags(flags: Flags3, counts: OutInts2) -> None:
+    for s in range(flags.shape[0]):
+        for link in range(flags.shape[1]):
+            count = 0
+            for r in range(flags.shape[2]):
+                count += flags[s, link, r]
+            counts[s, link] = count
 
 
 @kernel

@@ -3,6 +3,8 @@
 `@`, `einsum` and `sum` round differently with an array's shape, and so with the number of actors.
 """
 
+from typing import NamedTuple
+
 import numpy as np
 
 from netemu.core.arrays import Array
@@ -13,6 +15,17 @@ FLOAT = np.dtype(float)
 AHEAD = 8  # Messages are prefetched this many sensors before they are needed.
 SHORT_ROW, PAST_CACHE = 32, 100_000  # Prefetching pays up to this many floats a message, and above this many a step.
 NOTHING_LOST = np.zeros((0, 0, 0), bool)
+
+
+class Heard(NamedTuple):
+    """One exchange, as its receivers have it. Sensor i's links are those from first[i] to first[i + 1]."""
+
+    own: Array  # (step, sensor, component, run)
+    source: Array  # Link e's message is source[:, rows[e]].
+    first: Array
+    rows: Array
+    weights: Array  # (step or 1, link), with 0 for a link that is absent
+    lost: Array  # (step, link, run), or NOTHING_LOST
 
 
 def dot(a: Array, b: Array) -> Array:
@@ -86,21 +99,12 @@ def _dot(a: In3, b: In3, repeats: int, out: Out3) -> None:
 
 @kernel
 def pull(
-    own: In4,
-    source: In4,
-    first: Ints1,
-    rows: Ints1,
-    weights: In2,
-    changing: bool,
-    lost: Flags3,
-    renormalize: bool,
-    mixed: bool,
-    out: Out4,
+    own: In4, source: In4, first: Ints1, rows: Ints1, weights: In2, lost: Flags3, changing: bool, mixed: bool, out: Out4
 ) -> None:
     """Writes Σ weight · (own − neighbour's) over the links not lost to `out`, or with `mixed`, own minus that sum.
 
-    Sensor i's links are first[i] to first[i + 1], and link e's message is source[rows[e]]. Summing
-    differences leaves sensors that agree exactly where they are, and a lost link's weight with its receiver.
+    Its first arguments are those of `Heard`. Summing differences leaves sensors that agree exactly where they are,
+    and a lost link's weight with its receiver.
     """
     steps, sensors, components, runs = own.shape
     width = components * runs
@@ -108,7 +112,6 @@ def pull(
         _pull_numbers(own.reshape(steps, -1), source.reshape(steps, -1), first, rows, weights[0], mixed, out)
         return
     mine, theirs, total = own.reshape(-1), source.reshape(-1), out.reshape(-1)
-    share = np.empty(runs if renormalize else 0)
     scattered = 1 < width <= SHORT_ROW and source.size > PAST_CACHE * steps
     for s in range(steps):
         now = weights[s if len(weights) > 1 else 0]
@@ -122,8 +125,6 @@ def pull(
                     prefetch(start + U(8 * width - 1))
             if lost.size:
                 _pull_heard(own, source, rows, now, lost, out, s, i, low, high)
-                if renormalize:
-                    _renormalize(now, lost, share, out, s, i, low, high)
             elif changing:  # an absent link weighs 0, and what lies in its row must not be read
                 for t in range(U(width)):
                     total[at + t] = 0.0
@@ -210,15 +211,19 @@ def _pull_heard(
                 out[s, i, c, 0] += a * (own[s, i, c, 0] - source[s, j, c, 0])
 
 
-@inline
-def _renormalize(
-    weights: Array, lost: Array, share: Array, out: Array, s: int, i: int, low: np.uint64, high: np.uint64
-) -> None:
-    for r in range(len(share)):
-        share[r] = 1.0
-    for e in range(low, high):
-        for r in range(len(share)):
-            share[r] -= weights[e] * lost[s, e, r]
-    for c in range(out.shape[2]):
-        for r in range(len(share)):
-            out[s, i, c, r] /= max(share[r], 1e-300)  # The floor prevents 0 / 0 when every link is lost.
+@kernel
+def renormalize_heard(first: Ints1, weights: In2, lost: Flags3, sums: Out4) -> None:
+    """Divides each sensor's sum by the weight that is left once its lost links are taken away."""
+    steps, sensors, components, runs = sums.shape
+    share = np.empty(runs)
+    for s in range(steps):
+        now = weights[s if len(weights) > 1 else 0]
+        for i in range(sensors):
+            for r in range(runs):
+                share[r] = 1.0
+            for e in range(first[i], first[i + 1]):
+                for r in range(runs):
+                    share[r] -= now[e] * lost[s, e, r]
+            for c in range(components):
+                for r in range(runs):
+                    sums[s, i, c, r] /= max(share[r], 1e-300)  # The floor prevents 0 / 0 when every link is lost.

@@ -40,7 +40,10 @@ class Delay(LinkFault):
         if self.longest_delay == self.steps:
             return np.full((1, 1, 1), self.steps)
         draws = here.each_direction.uniform(steps, 1, channel)[:, :, 0]
-        return self.steps + (draws * (self.longest_delay - self.steps + 1)).astype(np.int64)
+        draws *= self.longest_delay - self.steps + 1
+        lags = draws.astype(np.int64)
+        lags += self.steps
+        return lags
 
 
 class Quantize(LinkFault):

@@ -11,7 +11,8 @@ import netemu
 from netemu.engines.local import LocalEngine
 from netemu.results.dataset import dataset
 
-EXAMPLES = re.findall(r"```python\n(.*?)```", (ROOT / "docs/own-algorithm.md").read_text(), re.DOTALL)
+MANUAL = "".join(page.read_text() for page in sorted((ROOT / "docs").glob("*.md")))
+EXAMPLES = re.findall(r"```python\n(.*?)```", MANUAL, re.DOTALL)
 VALUES = {"kind": "values", "values": [[1, 0], [2, 0], [3, 0], [4, 5], [10, 0]]}
 LOSS = {"kind": "packet-loss", "probability": 0.3}
 ONE_WAY = {"kind": "edges", "edges": [[0, 1], [1, 2], [2, 3], [3, 4], [4, 0], [0, 2]], "directed": True}
