@@ -35,22 +35,17 @@ class CentralizedLS(Algorithm):
         if (triangle.shape, exponent.shape) != ((m, m + 1, runs), (m, runs)):
             raise ValueError("the triangle and its exponents must keep the shapes that start gives them")
         exploding = sample.exponent is not None
-        _rotate_in(
-            sample.phi,
-            sample.y,
-            np.zeros(sample.y.shape, int) if sample.exponent is None else sample.exponent,
-            triangle,
-            exponent,
-        )
+        scales = np.zeros(sample.y.shape, int) if sample.exponent is None else sample.exponent
+        _rotate_in(sample.phi, sample.y, scales, triangle, exponent)
         estimate, seen = np.empty(exponent.shape), np.empty(exponent.shape, bool)
         _solve(triangle, exponent, exploding, estimate, seen)
         short = np.flatnonzero(~seen.all(axis=0) & np.isfinite(estimate).all(axis=0))
         for part in batches(0, len(short), 1 + SOLVED_VALUES // m**2):
             some = short[part]
             rows = triangle[:, :, some].transpose(2, 0, 1)
-            estimate[:, some] = least_norm(_alike(rows, exponent[:, some].T, seen[:, some].T) if exploding else rows)[
-                0
-            ].T
+            if exploding:
+                rows = _alike(rows, exponent[:, some].T, seen[:, some].T)
+            estimate[:, some] = least_norm(rows)[0].T
         return State(estimate=estimate[None], triangle=triangle[None], exponent=exponent[None])
 
 

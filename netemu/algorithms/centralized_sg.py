@@ -26,9 +26,8 @@ class CentralizedSG(Gradient):
         if (first := next(gradients, None)) is None:
             return cls()
         mu = np.mean(list(first.mu.values()) if isinstance(first.mu, dict) else first.mu)
-        return cls(
-            mu=float(mu), **first.model_dump(include={"forgetting", "gain", *["initial"] * (not first.starts_apart)})
-        )
+        shared = {"forgetting", "gain"} if first.starts_apart else {"forgetting", "gain", "initial"}
+        return cls(mu=float(mu), **first.model_dump(include=shared))
 
     def prepare(self, memory: State, samples: Samples, net: Neighbours) -> tuple[State, tuple[Array, ...]]:
         common, share = None, np.ones_like(samples.y)

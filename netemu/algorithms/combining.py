@@ -10,10 +10,10 @@ import numpy as np
 from pydantic import NonNegativeInt, PositiveFloat, SerializeAsAny
 
 from netemu.core.arrays import Array
-from netemu.core.compiled import Flags3, In2, In4, Ints1, Out4, inline, kernel
+from netemu.core.compiled import Flags3, In2, In4, Ints1, Out4, U, inline, kernel
 from netemu.core.medians import middle, sort_columns
 from netemu.core.model import Model, kinds_of, one_of
-from netemu.core.sums import Heard, U, renormalize_heard
+from netemu.core.sums import Heard, renormalize_heard
 
 
 class CombineRule(Model):

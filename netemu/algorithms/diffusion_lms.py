@@ -46,11 +46,9 @@ class Diffusion(Algorithm):
     def step(self, state: State, sample: Sample, net: Neighbours) -> State:
         if self.order == "adapt-then-combine":
             adapted = state.estimate + innovation(sample, state.estimate, self.gain(sample))
-            return (
-                self._weigh(state, adapted, net, nu)
-                if (nu := self.adaptive_weights)
-                else State(estimate=net.mix(adapted))
-            )
+            if self.adaptive_weights:
+                return self._weigh(state, adapted, net, self.adaptive_weights)
+            return State(estimate=net.mix(adapted))
         mixed = net.mix(state.estimate)
         return State(estimate=mixed + innovation(sample, mixed, self.gain(sample)))
 

@@ -49,15 +49,12 @@ class DistributedSG(Gradient):
     @property
     def paper_rule(self) -> PaperRule | None:
         """A subclass may have changed the update, so it has none."""
+        if type(self) is not DistributedSG or not self.has_one_mu:
+            return None
+        if self.combine_rule or self.send_rule or self.weights_rule:
+            return None
         rounds = self.diffusion_rounds if self.consensus == "diffused" else None
-        rule = PaperRule(self.initial or [], self.mu, self.forgetting, self.gain, self.nu, rounds)
-        return (
-            rule
-            if type(self) is DistributedSG
-            and self.has_one_mu
-            and not (self.combine_rule or self.send_rule or self.weights_rule)
-            else None
-        )
+        return PaperRule(self.initial or [], self.mu, self.forgetting, self.gain, self.nu, rounds)
 
     def settle(self, facts: Facts) -> Self:
         settled = super().settle(facts)

@@ -116,16 +116,10 @@ class Moller(MinorRule):
 
     def theory_conditions(self, facts: Facts) -> Iterator[Condition]:
         yield from super().theory_conditions(facts)
-        name, values, start = (
-            self.name,
-            np.linalg.eigvalsh(Moments.of(facts.signals).correlation),
-            np.array(self.initial),
-        )
-        norm, along, slack = (
-            math.hypot(*start),
-            abs(start @ Moments.of(facts.signals).minor_component),
-            1e-9 * values[-1],
-        )
+        name, moments, start = self.name, Moments.of(facts.signals), np.array(self.initial)
+        norm, along = math.hypot(*start), abs(start @ moments.minor_component)
+        values = np.linalg.eigvalsh(moments.correlation)
+        slack = 1e-9 * values[-1]
         simple = len(values) == 1 or values[1] - values[0] > slack
         otherwise = f"{name}: ‖w(0)‖ is {norm:.4g}, over 1, so Theorems 1 and 2 do not apply."
         yield Condition(f"{name}: ‖w(0)‖ ≤ 1", norm <= 1 + ROUNDING, f"{norm:.4g}", otherwise, warns=True)

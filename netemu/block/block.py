@@ -137,8 +137,5 @@ class Block:
 
 
 def _keep_freed_memory() -> None:
-    """Makes glibc keep freed memory.
-
-    Once it has freed a block this large, glibc keeps freed memory instead of faulting it in again at each step.
-    """
+    """Once it has freed a block this large, glibc keeps freed memory instead of faulting it in again at each step."""
     np.empty(32_000_000, np.uint8)

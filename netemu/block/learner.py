@@ -155,9 +155,8 @@ class Learner:
                 raise BadReturn(f"{name!r} is recorded, so start must give it the shape {(sensors, 1, runs)}")
         memory = checked_state(algorithm.start_memory(sensors, runs), sensors, runs)
         # These are copies, or two names for one array would part ways only after a resume.
-        return State(**{name: values.copy() for name, values in (vars(state) | vars(on_links)).items()}), _contiguous(
-            memory
-        )
+        copies = {name: values.copy() for name, values in (vars(state) | vars(on_links)).items()}
+        return State(**copies), _contiguous(memory)
 
     def _checked(self, state: State, method: str) -> State:
         if not isinstance(state, State) or np.shape(vars(state).get("estimate", 0)) != self._shape:

@@ -44,11 +44,10 @@ class BatchLinks:
     @property
     def out_degrees(self) -> tuple[Array, Array] | None:
         """How many links leave each link's sender, and each own sensor. Symmetric weights need neither."""
-        return (
-            None
-            if self._spec.out_degrees is None
-            else (self._spec.out_degrees[0][None], self._spec.out_degrees[1][None])
-        )
+        if self._spec.out_degrees is None:
+            return None
+        of_senders, own = self._spec.out_degrees
+        return of_senders[None], own[None]
 
 
 class ChangingLinks(BatchLinks):

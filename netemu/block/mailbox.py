@@ -24,10 +24,10 @@ from netemu.core.compiled import (
     OutInts1,
     OutInts2,
     OutInts3,
+    U,
     inline,
     kernel,
 )
-from netemu.core.sums import U
 
 # Every step in here is stored plus one, so that 0 means never.
 LINK, SENT, BITS, NEXT_DUE, NEXT_PARCEL = range(5)  # a parcel's label

@@ -12,7 +12,7 @@ import numpy as np
 from netemu.block.links import BatchLinks
 from netemu.block.spec import BlockSpec, Saved, blaming
 from netemu.core.arrays import Array, BadReturn, fitted
-from netemu.core.compiled import Flags3, Ints1, OutBytes3, OutInts2, kernel
+from netemu.core.compiled import Flags3, Ints1, OutBytes3, OutInts2, U, kernel
 from netemu.faults.base import FULL_PRECISION, LocalFault
 from netemu.faults.schedule import Period, Schedule
 
@@ -150,7 +150,7 @@ class Medium:
 def _lose(mask: Flags3, links: Ints1, cause: int, causes: OutBytes3, counts: OutInts2) -> None:
     for s in range(mask.shape[0]):
         for e in range(mask.shape[1]):
-            link, count = np.uint64(links[e]), 0
+            link, count = U(links[e]), 0
             for r in range(mask.shape[2]):
                 newly = mask[s, e, r] & (causes[s, link, r] == 0)
                 causes[s, link, r] = cause if newly else causes[s, link, r]

@@ -125,9 +125,8 @@ class BlockNeighbours(Exchanges):
     def _streams(self) -> tuple[Stream, Stream]:
         """The numbers of each sensor's own, and those that all share. They go by the algorithm's name."""
         site, name = self._spec.site, f"algorithm/{self._spec.algorithms[self._algorithm].name}"
-        return Stream(site.seed, name, site.sensors, site.runs), Stream(
-            site.seed, f"{name}/shared", np.zeros(1), site.runs
-        )
+        own = Stream(site.seed, name, site.sensors, site.runs)
+        return own, Stream(site.seed, f"{name}/shared", np.zeros(1), site.runs)
 
     def _next_draw(self, components: int) -> tuple[range, int, int]:
         self._only_in_step("a random number")

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from netemu.core.arrays import Array
-from netemu.core.compiled import Flags2, Flags3, In3, In4, Ints1, Out2, Out3, OutInts1, OutInts2, kernel
+from netemu.core.compiled import Flags2, Flags3, In3, In4, Ints1, Out2, Out3, OutInts1, OutInts2, U, kernel
 from netemu.core.replayed import FIRST_MSE, REPLAYED_SENSORS
 from netemu.faults.schedule import FOR_EVER
 from netemu.problems.base import Scores
@@ -139,7 +139,7 @@ def _reduce(
         for i in range(sensors if kept_row[s] != NOT_KEPT else 0):
             for group in range(by_sensor.shape[2]):
                 total = 0.0
-                for r in range(np.uint64(group * GROUP), np.uint64(min(runs, (group + 1) * GROUP))):
+                for r in range(U(group * GROUP), U(min(runs, (group + 1) * GROUP))):
                     total += values[s, i, r] if first + s < failed_at[r] else 0.0
                 by_sensor[kept_row[s], i, group] = total
 
@@ -185,8 +185,8 @@ def _spread(
         anchor, shift = estimates[s, np.argmax(scored[s])].reshape(-1), mean[row].reshape(-1)
         squares = np.zeros(len(anchor))
         for i in range(sensors):
-            own = np.uint64(i * len(anchor))
-            for t in range(np.uint64(len(anchor) if scored[s, i] else 0)):
+            own = U(i * len(anchor))
+            for t in range(U(len(anchor) if scored[s, i] else 0)):
                 apart = flat[own + t] - anchor[t]
                 shift[t] += apart
                 squares[t] += apart * apart

@@ -41,11 +41,8 @@ class _Watched(BlockNeighbours):
     def _exchange(
         self, value: Array, send: Array | None = None, by_link: bool = False, to_link_messages: Any = None
     ) -> Received:
-        self.used |= {
-            name
-            for name, so in [("silence", send is not None), ("link_messages", by_link), ("push", to_link_messages)]
-            if so
-        }
+        asked = {"silence": send is not None, "link_messages": by_link, "push": to_link_messages}
+        self.used.update(filter(asked.get, asked))
         received = super()._exchange(value, send, by_link, to_link_messages)
         self.widths[-1].append(received[0].shape[2])
         return received
@@ -81,5 +78,6 @@ def try_out(algorithm: Algorithm, problem: Problem, signals: Measurements, steps
             medium.begin(step)
             net.begin_batch()
             learner.advance(samples, truth, net)
-    net.used |= {name for name, so in [("link_state", by_link), ("silence", algorithm.send_rule)] if so}
+    shown = {"link_state": by_link, "silence": algorithm.send_rule}
+    net.used.update(filter(shown.get, shown))
     return Footprint(held, int(by_link), net.widths, algorithm.network_needs._replace(**dict.fromkeys(net.used, True)))

@@ -47,12 +47,11 @@ def join_messages(plan: Plan, specs: Sequence[BlockSpec], parts: Sequence[Messag
     links, runs = len(plan.graph.links), plan.scenario.runs
     for spec, part in zip(specs, parts, strict=True):
         for index, channels in part.items():
-            for channel, arrays in channels.items():
-                blank = [np.zeros((links, *values.shape[1:-1], runs), values.dtype) for values in arrays]
-                for joined, values in zip(
-                    whole.setdefault(index, {}).setdefault(channel, (blank[0], blank[1])), arrays, strict=True
-                ):
-                    joined[spec.link_ids, ..., spec.tile] = values
+            for channel, (values, heard) in channels.items():
+                if channel not in whole.setdefault(index, {}):
+                    whole[index][channel] = np.zeros((links, values.shape[1], runs)), np.zeros((links, runs), bool)
+                for joined, own in zip(whole[index][channel], (values, heard), strict=True):
+                    joined[spec.link_ids, ..., spec.tile] = own
     return whole
 
 
@@ -63,13 +62,10 @@ def _joined_parcels(specs: Sequence[BlockSpec], parts: Sequence[Saved], runs: in
         for spec, part in zip(specs, parts, strict=True)
     ]
     distinct, rows = np.unique(np.concatenate(labels), axis=0, return_inverse=True)
-    due, values = (
-        np.zeros((len(distinct), runs), np.int64),
-        np.zeros((len(distinct), parts[0]["values"].shape[1], runs)),
-    )
-    for spec, part, own in zip(
-        specs, parts, np.split(rows.ravel(), np.cumsum([len(each) for each in labels])), strict=False
-    ):
+    due = np.zeros((len(distinct), runs), np.int64)
+    values = np.zeros((len(distinct), parts[0]["values"].shape[1], runs))
+    rows_by_part = np.split(rows.ravel(), np.cumsum([len(each) for each in labels[:-1]], dtype=np.int64))
+    for spec, part, own in zip(specs, parts, rows_by_part, strict=True):
         due[own, spec.tile], values[own, :, spec.tile] = part["due"], part["values"]
     return {**dict(zip(("link", "sent", "bits"), distinct.T, strict=True)), "due": due, "values": values}
 

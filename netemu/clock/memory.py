@@ -54,11 +54,8 @@ def _recorded(plan: Plan) -> int:
     traced = sensors * len(plan.coordinates)
     replayed = sensors * (runs > 1 and sensors <= REPLAYED_SENSORS)
     steps = min(plan.steps + 1, max(2, plan.recorded_values // (algorithms * max(sensors, parameters, runs, traced))))
-    return (
-        steps
-        * algorithms
-        * (len(plan.scores) * sensors + traced + replayed + 2 * runs + parameters + 2 * (2 + len(plan.causes)))
-    )
+    by_sensor, traffic = len(plan.scores) * sensors + traced + replayed, 2 * (2 + len(plan.causes))
+    return steps * algorithms * (by_sensor + 2 * runs + parameters + traffic)
 
 
 def _links(plan: Plan, widths: list[int], listed: int) -> int:

@@ -88,11 +88,9 @@ def _record(old: Saved, plan: Plan, snapshot: Snapshot) -> Record:
 
 def _milestones(totals: Saved, plan: Plan) -> Milestones:
     never, faults = Milestones.blank(plan).reached, plan.scenario.faults if plan.scenario.tolerance else []
-    regained = np.array([totals.get(f"regained/{fault.name}", never) for fault in faults], int).reshape(
-        -1, *never.shape
-    )
+    regained = np.array([totals.get(f"regained/{fault.name}", never) for fault in faults], int)
     named = (totals.get(name, never).copy() for name in ("reached", "last outside", "last outside expectation"))
-    return Milestones._make([*named, regained])
+    return Milestones._make([*named, regained.reshape(-1, *never.shape)])
 
 
 def _score_last_step(

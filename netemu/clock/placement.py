@@ -171,11 +171,8 @@ def owners(graph: Graph, blocks: int) -> Array:
             owner = order * min(blocks, 8) // len(graph)
             return int(np.count_nonzero(owner[graph.links.sender] != owner[graph.links.receiver]))
 
-        index = min(
-            index,
-            np.argsort(reverse_cuthill_mckee(sparse_matrix(graph), symmetric_mode=not graph.directed)),
-            key=crossing,
-        )
+        by_distance = reverse_cuthill_mckee(sparse_matrix(graph), symmetric_mode=not graph.directed)
+        index = min(index, np.argsort(by_distance), key=crossing)
     return index * blocks // len(graph)
 
 

@@ -11,6 +11,7 @@ from netemu.block.scoring import CAUSE, CAUSES, SENSOR, STEP, Details, no_failur
 from netemu.block.spec import BlockSpec, Saved, prefixed, within
 from netemu.block.traffic import IN_FLIGHT, SENT, UNSENT
 from netemu.clock.curves import Curves, LateSums, Stretches, stride_after
+from netemu.clock.details import Reporter, join_details
 from netemu.clock.milestones import MilestoneKeeper, Milestones
 from netemu.core.arrays import Array
 from netemu.core.replayed import FIRST_MSE, REPLAYED_SENSORS
@@ -60,14 +61,6 @@ class Record:
         run = int(np.lexsort(failures.T[::-1])[0])
         step, sensor, cause = failures[run].tolist()
         return Failure(step, sensor, run, CAUSES[cause]) if step < FOR_EVER else None
-
-
-class Reporter(NamedTuple):
-    """A block or the fusion centre, with the sensors and runs that it speaks for."""
-
-    sensors: Array
-    members: Array | slice  # the same sensors, as an index
-    runs: slice
 
 
 class Recorder:
@@ -167,13 +160,14 @@ class Recorder:
             widths["first_run"] = parameters
         if runs > 1 and sensors <= REPLAYED_SENSORS:
             widths[FIRST_MSE] = sensors
-        rows = {name: np.full((len(steps), len(plan.algorithms), width), np.nan) for name, width in widths.items()}
+        rows = {name: np.empty((len(steps), len(plan.algorithms), width)) for name, width in widths.items()}
         for index in range(len(plan.algorithms) if len(steps) else 0):
-            if parts := [(part, each[index]) for part, each in zip(self._parts, details, strict=True) if index in each]:
-                with np.errstate(all="ignore"):
-                    found = _joined(parts, sensors, steps[:, None] < self.failures[index, :, STEP])
-                for name in found.keys() & rows.keys():
-                    rows[name][:, index] = found[name]
+            own = {name: values[:, index] for name, values in rows.items()}
+            parts = [(part, each[index]) for part, each in zip(self._parts, details, strict=True) if index in each]
+            with np.errstate(all="ignore"):
+                joined = join_details(parts, steps[:, None] < self.failures[index, :, STEP], own) if parts else set()
+            for name in own.keys() - joined:
+                own[name][:] = np.nan
         return rows
 
 
@@ -181,33 +175,3 @@ def _keep_earlier(known: Array, found: Array) -> None:
     tied = (found[:, STEP] == known[:, STEP]) & (found[:, STEP] < FOR_EVER)
     earlier = (found[:, STEP] < known[:, STEP]) | (tied & (found[:, SENSOR] < known[:, SENSOR]))
     known[earlier] = found[earlier]
-
-
-def _joined(parts: list[tuple[Reporter, Details]], sensors: int, going: Array) -> Saved:
-    """Returns one algorithm's curves. `going` has the runs that have not failed, as (step, run)."""
-    (steps, runs), first = going.shape, parts[0][1]
-    sums = {name: np.zeros((steps, sensors)) for name in first.by_sensor if name != FIRST_MSE}
-    alone = np.empty((steps, sensors if runs > 1 and sensors <= REPLAYED_SENSORS else 0))
-    counted, scatter, mean = np.zeros((steps, runs)), np.zeros((steps, runs)), np.zeros((*first.mean.shape[:2], runs))
-    for (_, members, tile), details in parts:
-        for name in sums:
-            values = details.by_sensor[name]
-            for group in range(values.shape[2]):  # tiles come in order, so the groups always add in one order
-                sums[name][:, members] += values[:, :, group]
-        if tile.start == 0 and alone.size:
-            # In a tile of one run, the sum over its runs is that run.
-            alone[:, members] = details.by_sensor.get(FIRST_MSE, details.by_sensor["mse"])[:, :, 0]
-        # This is Chan's rule for joining two groups' scatter.
-        before, size = counted[:, tile], details.scored[:, None]
-        share, apart = size / np.maximum(1, before + size), details.mean - mean[..., tile]
-        scatter[:, tile] += details.scatter + np.einsum("spr,spr->sr", apart, apart) * (before * share)
-        mean[..., tile] += apart * share[:, None]
-        counted[:, tile] += size
-    left = np.where(going.any(axis=1), going.sum(axis=1), np.nan)[:, None]
-    seen = going & (counted > 0)
-    return {name: np.divide(values, left, out=values) for name, values in sums.items()} | {
-        "disagreement": np.where(seen, scatter.clip(0) / counted, np.nan),
-        "mean_estimate": mean.sum(axis=2, where=seen[:, None]) / seen.sum(axis=1, keepdims=True),
-        FIRST_MSE: np.where(going[:, :1], alone, np.nan),
-        "first_run": np.where(seen[:, :1], mean[..., 0], np.nan),
-    }

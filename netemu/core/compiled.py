@@ -8,6 +8,7 @@ import functools
 from collections.abc import Callable
 from typing import Annotated, Any, TypeVar, cast
 
+import numpy as np
 from llvmlite import ir
 from numba import njit, types
 from numba.extending import intrinsic
@@ -15,6 +16,7 @@ from numba.extending import intrinsic
 from netemu.core.arrays import Array
 from netemu.core.kernel_cache import KernelCache
 
+U = np.uint64  # An unsigned index spares numba the test for a negative one.
 Function = TypeVar("Function", bound=Callable[..., Any])
 _compilers: list[Callable[[], Any]] = []
 

@@ -3,7 +3,7 @@
 import numpy as np
 
 from netemu.core.arrays import Array
-from netemu.core.compiled import Flags2, In3, Ints1, Out3, inline, kernel
+from netemu.core.compiled import Flags2, In3, Ints1, Out3, U, inline, kernel
 
 
 def medians(own: Array, by_link: Array, heard: Array, receiver: Array) -> Array:
@@ -40,7 +40,7 @@ def sort_columns(values: Array, rows: int) -> None:
 @inline
 def middle(values: Array, column: int, count: int) -> float:
     """Returns the median of the first so many values in a sorted column."""
-    return (values[np.uint64((count - 1) // 2), column] + values[np.uint64(count // 2), column]) / 2
+    return (values[U((count - 1) // 2), column] + values[U(count // 2), column]) / 2
 
 
 @kernel
@@ -52,13 +52,13 @@ def _medians(own: In3, by_link: In3, heard: Flags2, first: Ints1, out: Out3) -> 
         degree = first[i + 1] - first[i]
         for c in range(components):
             for r in range(runs):
-                value, t = own[i, c, r], np.uint64(c * runs + r)
+                value, t = own[i, c, r], U(c * runs + r)
                 ranked[degree, t], counts[t] = value if value == value else np.inf, value == value
         for j in range(degree):
             e = first[i] + j
             for c in range(components):
                 for r in range(runs):
-                    value, t = by_link[e, c, r], np.uint64(c * runs + r)
+                    value, t = by_link[e, c, r], U(c * runs + r)
                     known = heard[e, r] & (value == value)
                     counts[t] += known
                     ranked[j, t] = value if known else np.inf

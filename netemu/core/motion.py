@@ -6,7 +6,7 @@ import numpy as np
 
 from netemu.core.arrays import Array
 from netemu.core.changes import Present
-from netemu.core.compiled import In1, In2, In3, Ints1, Out3, OutInts1, OutInts2, kernel
+from netemu.core.compiled import In1, In2, In3, Ints1, Out3, OutInts1, OutInts2, U, kernel
 
 
 @dataclass(frozen=True)
@@ -65,10 +65,10 @@ def _pair_up(positions: In3, squared_radius: float, links: OutInts2, count: OutI
                 here = along[receiver]
                 for sender in range(sensors):
                     squares[sender] += (along[sender] - here) ** 2
-            squares[receiver], many = np.nan, np.uint64(0)
+            squares[receiver], many = np.nan, U(0)
             for sender in range(sensors):
                 near[many] = sender
-                many += np.uint64(squares[sender] <= squared_radius)
+                many += U(squares[sender] <= squared_radius)
             for sender in near[: np.int64(many)]:
                 if found < links.shape[1]:
                     links[0, found], links[1, found], links[2, found] = s, sender, receiver

@@ -10,9 +10,8 @@ import math
 import numpy as np
 
 from netemu.core.arrays import Array
-from netemu.core.compiled import Hashes2, Out4, inline, kernel
+from netemu.core.compiled import Hashes2, Out4, U, inline, kernel
 
-U = np.uint64
 GOLDEN = U(0x9E3779B97F4A7C15)  # This and the numbers in `_splitmix` are those of SplitMix64.
 
 

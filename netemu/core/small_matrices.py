@@ -11,9 +11,7 @@ from functools import cache
 import numpy as np
 
 from netemu.core.arrays import Array
-from netemu.core.compiled import In3, In4, Ints2, Out3, Out4, inline, kernel
-
-U = np.uint64  # An unsigned index spares numba the test for a negative one.
+from netemu.core.compiled import In3, In4, Ints2, Out3, Out4, U, inline, kernel
 
 
 def product(a: Array, b: Array) -> Array:

@@ -8,9 +8,8 @@ from typing import NamedTuple
 import numpy as np
 
 from netemu.core.arrays import Array
-from netemu.core.compiled import Flags3, In2, In3, In4, Ints1, Out2, Out3, Out4, inline, kernel, prefetch
+from netemu.core.compiled import Flags3, In2, In3, In4, Ints1, Out2, Out3, Out4, U, inline, kernel, prefetch
 
-U = np.uint64  # An unsigned index spares numba the test for a negative one.
 FLOAT = np.dtype(float)
 AHEAD = 8  # Messages are prefetched this many sensors before they are needed.
 SHORT_ROW, PAST_CACHE = 32, 100_000  # Prefetching pays up to this many floats a message, and above this many a step.

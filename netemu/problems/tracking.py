@@ -43,13 +43,8 @@ class Tracking(Problem):
     def __init__(self, signals: Measurements) -> None:
         if not isinstance(source := signals.source, TargetSource):
             raise BadInput("needs signals of the kind target")
-        self.model, self._scored, self._known, self.stand_in = (
-            source.model,
-            source.scored,
-            source.known,
-            source.stand_in,
-        )
-        self.scored_steps = source.scored_steps
+        self.model, self._scored, self._known = source.model, source.scored, source.known
+        self.stand_in, self.scored_steps = source.stand_in, source.scored_steps
         what = "position" if self._scored == self.model.axes else "state"
         error = MSE._replace(caption=f"The squared error of the {what}, averaged over runs.", root=f"{what} RMSE")
         self.scores = {"mse": error} | ({"nees": NEES} if self._known else {})
@@ -64,9 +59,8 @@ class Tracking(Problem):
         if known:
             covariance = states["covariance"][:, :, :known, :known]  # a centre has one for all sensors
             errors = wrong[:, : covariance.shape[1], :known].reshape(-1, known, runs)
-            found["nees"] = squared_distance(errors, covariance.reshape(-1, known, known, runs)).reshape(
-                steps, -1, runs
-            )
+            nees = squared_distance(errors, covariance.reshape(-1, known, known, runs))
+            found["nees"] = nees.reshape(steps, -1, runs)
         if self.model.gate:
             gated = states["gated"].reshape(steps, sensors, runs)
             found["gated"] = np.where(samples.weight[:, :, 0] > 0, gated, np.nan)

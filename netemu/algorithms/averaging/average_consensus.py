@@ -3,9 +3,9 @@
 from collections.abc import Iterator
 from typing import Literal
 
+from netemu.algorithms.assumptions import keeps_the_sum, unfaulted
 from netemu.algorithms.averaging.base import AveragingAlgorithm
 from netemu.algorithms.base import Facts, Neighbours
-from netemu.algorithms.spectrum import keeps_the_sum, unfaulted
 from netemu.core.arrays import State
 from netemu.core.conditions import Condition
 from netemu.problems.averaging import AveragingSample

@@ -5,9 +5,9 @@ from typing import Literal
 
 import numpy as np
 
+from netemu.algorithms.assumptions import unfaulted
 from netemu.algorithms.base import Facts, Needs, Neighbours
 from netemu.algorithms.fitting.base import GradientMethod
-from netemu.algorithms.spectrum import unfaulted
 from netemu.core.arrays import Array, State
 from netemu.core.conditions import Condition
 from netemu.problems.fitting import FittingSample

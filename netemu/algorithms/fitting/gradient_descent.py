@@ -3,9 +3,9 @@
 from collections.abc import Iterator
 from typing import ClassVar, Literal
 
+from netemu.algorithms.assumptions import keeps_the_sum
 from netemu.algorithms.base import Facts, Neighbours
 from netemu.algorithms.fitting.base import GradientMethod
-from netemu.algorithms.spectrum import keeps_the_sum
 from netemu.core.arrays import State
 from netemu.core.conditions import Condition
 from netemu.problems.fitting import FittingSample
