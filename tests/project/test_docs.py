@@ -59,10 +59,16 @@ def test_every_kind_key_and_limit_is_in_the_manual():
 
 
 def test_links_lead_somewhere():
-    for page in PAGES:
-        for file, heading in re.findall(r"\]\((?!http)([^)#]+)#?([^)]*)\)", page.read_text()):
-            text = (page.parent / file).read_bytes().decode(errors="replace").lower()
-            assert not heading or f"# {heading.replace('-', ' ')}\n" in text
+    for page in *PAGES, ROOT / "CHANGELOG.md":
+        for file, heading in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text()):
+            text = (page.parent / file if file else page).read_bytes().decode(errors="replace").lower()
+            anchors = [re.sub(r"[^\w -]", "", line).replace(" ", "-") for line in re.findall(r"(?m)^#+ (.*)", text)]
+            assert not heading or heading in anchors, f"{page.name} links to {file}#{heading}"
+
+
+def test_the_readme_lists_every_page():
+    listed = re.findall(r"\]\(docs/(.*?)\)", PAGES[0].read_text().split("## Manual")[1])
+    assert sorted(listed) == [page.name for page in PAGES[1:]]
 
 
 @pytest.mark.slow
