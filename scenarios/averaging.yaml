@@ -1,4 +1,4 @@
-# Three ways to a mean, with 30% of the packets lost. Plain consensus agrees on the wrong one.
+# Three algorithms look for a mean while 30% of the packets are lost. Plain consensus gets it wrong.
 name: averaging
 seed: 1
 steps: 800

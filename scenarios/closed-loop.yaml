@@ -9,7 +9,7 @@ signals:
   theta: [0.9, -0.3, 1.0, 0.4]
   output_lags: 2
   control: {reference: 1, period: 40} # follow a square wave between 1 and −1
-  input_std: 0.3                      # dither, without which feedback hides part of θ
+  input_std: 0.3                      # noise on the input, without which the feedback would hide part of θ
   noise: {kind: gaussian, std: 0.1}
 algorithms:                           # each drives its own copy of the plant, with the same noise
   - {kind: distributed-sg, forgetting: 0.8, initial: [0, 0, 0.5, 0]}

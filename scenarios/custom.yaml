@@ -1,4 +1,4 @@
-# Your own algorithm: a median of the neighbours shrugs off a biased sensor. It runs the code in median.py.
+# Your own algorithm, in median.py: taking the median with the neighbours withstands a biased sensor.
 name: custom
 seed: 1
 steps: 1000

@@ -1,4 +1,4 @@
-# The figures of a diffusion paper: ATC, CTA, consensus, alone and centralized, with the theory beside the runs.
+# Five kinds of LMS give the usual figures of a paper on diffusion, with the theory beside the runs.
 # The report of a run has MSD against step, the steady state by sensor, and error against bytes.
 # This sweep gives MSD against step size:
 #   netemu sweep diffusion.yaml --vary 'algorithms.*.mu=0.01,0.02,0.05,0.1'

@@ -19,7 +19,7 @@ signals:
     - {column: temperature, offset: -60}
     - {column: vibration, offset: -4}
     - {column: speed, offset: -1450}
-algorithms:                           # whose step sizes come from the data
+algorithms:                           # netemu chooses their step sizes from the data
   - {kind: gradient-descent}
   - {kind: extra}
   - {kind: gradient-tracking}

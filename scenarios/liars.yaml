@@ -1,4 +1,4 @@
-# Two sensors send 10 in every message. The paper's algorithm survives them by trimming.
+# Two sensors lie in every message. Distributed SG withstands them by ignoring extreme values.
 name: liars
 seed: 1
 steps: 1500

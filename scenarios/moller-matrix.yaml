@@ -1,4 +1,4 @@
-# Möller's rule on a given matrix, with ‖w‖ against the bounds of the paper's Theorems 1 and 2.
+# Möller's rule on a given matrix, with ‖w‖ against the bounds that its convergence theorems give.
 name: moller-matrix
 steps: 200
 network: {kind: path, sensors: 1}

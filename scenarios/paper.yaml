@@ -8,7 +8,7 @@ steps: 3000
 runs: 20                      # the paper has 500
 network: {kind: watts-strogatz, sensors: 28, degree: 6, probability: 0.3, seed: 45}
 signals:
-  kind: state-space           # u ← 1.2 u + ξ, which passes float64's range near step 1,940
+  kind: state-space           # u ← 1.2 u + ξ, so the signals grow without bound
   theta: [1, 2, 3, 4, 5, 6, 7, 8, 9, 10]
   transition: 1.2
   input_std: 0.3

@@ -10,7 +10,7 @@ signals:
   theta: [1, -1, 2, -2]
   noise: {kind: heavy-tailed, std: 0.3}
 algorithms:
-  - {kind: distributed-sg, name: the-paper's-rule}    # which hardly moves on stationary data
+  - {kind: distributed-sg, name: the-paper's-rule}    # it learns very slowly on stationary data
   - {kind: distributed-sg, name: with-gain, gain: 100, consensus: constant}
   - {kind: lms, mu: 0.02}
   - {kind: diffusion-lms, mu: 0.02}

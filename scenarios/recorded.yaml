@@ -1,4 +1,4 @@
-# Your own layout and log, with no true θ. Both files here are synthetic.
+# A network and a log of readings come from files, and there is no true θ. Both files here are synthetic.
 name: recorded
 description: >-
   Synthetic data, drawn from: temperature − 20 = 0.8 × (the last reading − 20) + 1.5 × heater − 0.3,

@@ -1,4 +1,4 @@
-# Sensors send only what has changed. The report shows what each error cost in bytes.
+# Sensors send only what has changed. The report shows the error against the bytes sent.
 name: silence
 seed: 1
 steps: 1000
