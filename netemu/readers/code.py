@@ -27,7 +27,7 @@ from netemu.core.arrays import BadReturn
 from netemu.core.errors import BadInput, NetemuError
 from netemu.readers.cells import NoSource, standalone_source
 
-MAIN = "__scenario__"  # the module of the file that the scenario names
+MAIN = "__scenario__"  # The file that the scenario names is imported as this module.
 
 
 class SourceFile(NamedTuple):
@@ -39,13 +39,13 @@ class CellClass(NamedTuple):
     """A class from a notebook's cell. Ray ships it by value, and the file's text is only what is saved of it."""
 
     cls: type
-    lost: str | None  # This says so if the text is not its source.
+    lost: str | None  # It is a note for the user, if the class's source could not be saved.
 
 
 @dataclass(frozen=True)
 class Code:
     package: str
-    files: dict[str, SourceFile]  # by the name that the user imports
+    files: dict[str, SourceFile]  # Each is under the name by which the user imports it.
     held: CellClass | None = None
 
     @property
@@ -167,9 +167,9 @@ def _imports(file: SourceFile) -> Iterator[str]:
 
 def users_traceback(error: BaseException) -> str:
     """Returns the error with the frames in the user's files, and with all frames if netemu's own code is at fault."""
-    paths = {file.path for code in list(_IMPORTER.codes.values()) for file in code.files.values()}
-    frames = traceback.extract_tb(error.__traceback__)
-    held = [code.held.cls for code in list(_IMPORTER.codes.values()) if code.held]
+    codes, frames = list(_IMPORTER.codes.values()), traceback.extract_tb(error.__traceback__)
+    paths = {file.path for code in codes for file in code.files.values()}
+    held = [code.held.cls for code in codes if code.held]
     paths |= {one.__code__.co_filename for cls in held for one in vars(cls).values() if isinstance(one, FunctionType)}
     theirs = [frame for frame in frames if frame.filename in paths]
     shown = theirs or ([] if isinstance(error, BadReturn) else frames)

@@ -19,7 +19,7 @@ from netemu.readers.inputs import Input, locate
 class Origin:
     file: Input
     code: Code
-    keys: dict[str, Any]  # those by which the scenario named the class
+    keys: dict[str, Any]  # The scenario named the class by these.
 
 
 def origin_of(model: Model) -> Origin | None:
@@ -28,7 +28,7 @@ def origin_of(model: Model) -> Origin | None:
 
 
 def stated_by_class(given: Any) -> Any:
-    """Returns a class of the user's, or an instance of one from a cell, as a scenario states it. Others stay."""
+    """Turns the user's class, or an instance of one that has no file, into keys. Anything else is returned as it is."""
     if isinstance(given, Model) and is_unfiled(type(given)):
         keys = given.stated_keys()
         stated = {keys[name]: value for name, value in given if name in given.model_fields_set}
@@ -51,7 +51,7 @@ def build_custom(base: type[Model], given: dict[str, Any], context: dict[str, An
     parameters = {key: value for key, value in given.items() if key not in ("path", "class")}
     with under("path"):
         if not isinstance(given.get("path"), str | Path | Input):
-            raise BadInput("is required: the Python file that defines it")
+            raise BadInput("is required for kind: custom; name the Python file that defines your class")
         file = locate(given["path"], context["folder"])
         if isinstance(file, _CodeFile):
             code = file.code
@@ -69,7 +69,7 @@ def build_custom(base: type[Model], given: dict[str, Any], context: dict[str, An
         if not classes:
             raise BadInput(f"{file.name} defines no subclass of netemu.{base.__name__}")
     if "class" not in given and len(classes) > 1:
-        raise BadInput(f"is required, as {file.name} defines {some(list(classes))}", "class")
+        raise BadInput(f"is required, as {file.name} defines several classes: {some(list(classes))}", "class")
     if (name := str(given.get("class", next(iter(classes))))) not in classes:
         raise BadInput(f"{file.name} has no class {name!r}; {suggestion(name, classes)}", "class")
     keys = {"kind": "custom", "path": file} | ({"class": name} if "class" in given else {})

@@ -8,6 +8,8 @@ import json
 import os
 import re
 import zipfile
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
@@ -37,21 +39,16 @@ class Input:
         """Returns the file in a zip archive that matches `member`, or its only file. Any other file is itself."""
         if self.member or not self.name.lower().endswith(".zip"):
             if member and not self.member:
-                raise BadInput(f"is for a zip archive, and {self.name} is not one", "member")
+                raise BadInput(f"applies only to a zip archive, and {self.name} is not one; remove this key", "member")
             return self
         try:
             with zipfile.ZipFile(self.path) as archive:
-                # macOS adds hidden files to the archives that it makes.
-                files = {
-                    each.filename: each
-                    for each in archive.infolist()
-                    if not re.search(r"(^|/)\.[^/]*$|/$", each.filename)
-                }
+                folder_or_hidden = re.compile(r"/$|(^|/)\.[^/]*$").search  # macOS adds hidden files to an archive.
+                files = {each.filename: each for each in archive.infolist() if not folder_or_hidden(each.filename)}
                 found = [name for name in files if name == member or Path(name).match(member or "*")]
                 if len(found) != 1:
-                    raise BadInput(
-                        f"must name one file of {self.name}, which has {some(list(files), 8) or 'none'}", "member"
-                    )
+                    choices = some(list(files), 8) or "none"
+                    raise BadInput(f"must name one file of {self.name}, which has {choices}", "member")
                 archive.open(files[found[0]]).close()  # This fails for a password or an unknown compression.
         except BadInput:
             raise
@@ -115,17 +112,28 @@ def locate(given: Any, folder: Path) -> Input:
     except ValueError:
         raise BadInput(f"no file can be called {os.fspath(given)!r}") from None
     if os.path.isdir(file.path):
-        raise BadInput(f"{file.path} is a folder; name a file, or for a file for each sensor write {EACH_SENSOR}.csv")
+        raise BadInput(f"{file.path} is a folder; name a file, or add /{EACH_SENSOR}.csv if each sensor has its own")
     if not file.by_sensor and not os.path.isfile(file.path):
         beside = os.listdir(file.path.parent) if os.path.isdir(file.path.parent) else []
         hint = suggestion(file.name, beside)
         raise BadInput(f"there is no file {file.path}" + (f"; {hint}" if hint.endswith("?") else ""))
     if not file.by_sensor and not os.access(file.path, os.R_OK):
-        raise BadInput(f"{file.path} may not be read")
+        raise BadInput(f"you do not have permission to read {file.path}")
     return file
 
 
+@contextmanager
+def blaming_file(key: str = "path") -> Iterator[None]:
+    """Gives the key that names a file to an error in that file, unless the error has a key already."""
+    try:
+        yield
+    except BadInput as error:
+        error.key = error.key or (key,)
+        raise
+
+
 def _as_file(data: Any) -> Input:
+    """Returns a graph as a JSON file, and a table or arrays as a Parquet file."""
     import networkx as nx
     import pandas as pd
 

@@ -1,8 +1,7 @@
 """Reads tables whose rows have no time: a value for each sensor, or the rows of a dataset."""
 
 import re
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from unicodedata import normalize
 
@@ -10,17 +9,16 @@ import numpy as np
 import pandas as pd
 
 from netemu.core.arrays import Array
-from netemu.core.errors import BadInput, counted, first_true, some, suggestion
+from netemu.core.errors import BadInput, counted, first_true, some, suggestion, under
 from netemu.core.graph import Graph
 from netemu.core.limits import within_limit
 from netemu.core.understood import Understood
-from netemu.readers.inputs import Input
-from netemu.readers.logs.format import Term
-from netemu.readers.logs.readings import sensors_files
+from netemu.readers.inputs import Input, blaming_file
+from netemu.readers.logs.format import Term, by_key
+from netemu.readers.sensor_ids import sensors_files, sensors_of_rows
 from netemu.readers.tables.keys import Marks, TableKeys
-from netemu.readers.tables.numbers import LARGEST, MISSING, NUMBER, marks_of, read_numbers
-from netemu.readers.tables.reading import read_table
-from netemu.readers.tables.sources import SIZE
+from netemu.readers.tables.numbers import MISSING, NUMBER, marks_of, read_numbers
+from netemu.readers.tables.reading import TABLE_BYTES, read_table
 from netemu.readers.tables.table import Table
 
 
@@ -28,17 +26,17 @@ def read_values(
     file: Input, keys: TableKeys, sensor: str, columns: Sequence[str], graph: Graph
 ) -> tuple[Array, list[str], list[Understood]]:
     """Returns (sensor, column) from a table with one row for each sensor, its notes, and how it was read."""
-    with _blaming("path"):
+    with blaming_file():
         if file.by_sensor:
-            raise BadInput("must be one table, with a row for each sensor")
+            raise BadInput("must be one table with a row for each sensor, and not a file for each sensor")
         table = read_table(file, keys, [sensor, *columns])
-        owner = _owners(table, table.column(sensor, "sensor"), graph, None)
+        owner = sensors_of_rows(table, table.column(sensor, "sensor"), graph)
         used = [table.column(name, "columns", index) for index, name in enumerate(columns)]
         if (row := first_true(pd.Index(owner).duplicated())) is not None:
             first = table.where(np.argmax(owner == owner[row]))
             raise table.error(row, None, f"sensor {graph.labels[owner[row]]!r} has a row already ({first})")
         if len(lacking := np.setdiff1d(np.arange(len(graph)), owner)):
-            raise BadInput(f"{file.name} has no row for {some(graph.labels[lacking].tolist())}")
+            raise BadInput(f"{file.name} has no row for {some(graph.labels[lacking].tolist())}; each sensor needs one")
         return read_numbers(table, used)[np.argsort(owner)], list(table.notes), [table.understood]
 
 
@@ -54,19 +52,19 @@ class RowReader:
     missing: Marks
     notes: list[str] = field(default_factory=list)
     files: list[Understood] = field(default_factory=list)
-    _classes: list[str] = field(default_factory=list)  # those of 0 and 1
+    _classes: list[str] = field(default_factory=list)  # These are the names of the classes 0 and 1.
 
     def pooled(self, file: Input, key: str) -> Array:
-        with _blaming(key):
+        """Returns the rows, whatever sensors they name. `key` is the scenario's key for this file."""
+        with blaming_file(key):
             values = self._rows(list(self._tables(file, file.by_sensor or {"": file}, []).values()))
-            return values[self._whole(file, values, np.ones(len(values), bool))]
+            return values[self._usable(file, values, np.ones(len(values), bool))]
 
     def by_sensor(self, file: Input, sensor: str, graph: Graph, drop_unknown: bool) -> tuple[Array, Array]:
         """Returns the rows, and the number of each row's sensor."""
-        with _blaming("path"):
+        with blaming_file():
             files = sensors_files(file, graph, drop_unknown, self.notes) or {"": file}
             tables = self._tables(file, files, [] if file.by_sensor else [sensor])
-            advice = None if drop_unknown else "add it to the network, or state unknown_sensors: drop"
             if file.by_sensor:
                 owner = np.concatenate([np.full(len(table), graph.find(label)) for label, table in tables.items()])
             elif not sensor.isdecimal() and tables[""].find(sensor) is None:
@@ -74,22 +72,22 @@ class RowReader:
                 hint = hint if hint.endswith("?") else "name the column of sensors, or state deal: evenly or by-label"
                 raise BadInput(f"{file.name} has no column {sensor!r}; {hint}", "sensor")
             else:
-                owner = _owners(tables[""], tables[""].column(sensor, "sensor"), graph, advice, drop_unknown)
+                owner = sensors_of_rows(tables[""], tables[""].column(sensor, "sensor"), graph, drop_unknown)
             values = self._rows(list(tables.values()))
-            kept = self._whole(file, values, owner >= 0)
+            kept = self._usable(file, values, owner >= 0)
             return values[kept], owner[kept]
 
     def _tables(self, file: Input, files: dict[str, Input], more: list[str]) -> dict[str, Table]:
         names = [*more, *(term.column for term in [*self.regressors, self.output] if term.column)]
-        within_limit(SIZE, sum(each.inside(self.keys.member).size for each in files.values()))
+        within_limit(TABLE_BYTES, sum(each.inside(self.keys.member).size for each in files.values()))
         tables = {label: read_table(each, self.keys, names, may_be_empty=True) for label, each in files.items()}
         if not (tables := {label: table for label, table in tables.items() if len(table)}):
-            raise BadInput(f"{file.name} has no rows" + " that where asks for" * bool(self.keys.where))
+            raise BadInput(f"{file.name} has no rows" + (" that match the key where" if self.keys.where else ""))
         self.notes += [note for table in tables.values() for note in table.notes][:5]  # Many files would repeat them.
         self.files += [table.understood for table in tables.values()]
         return tables
 
-    def _whole(self, file: Input, values: Array, known: Array) -> Array:
+    def _usable(self, file: Input, values: Array, known: Array) -> Array:
         """Returns which rows are kept, and notes why the others are not."""
         kept = known & ~np.isnan(values).any(axis=1)
         lost = {"unknown sensor": np.count_nonzero(~known), "missing value": np.count_nonzero(known & ~kept)}
@@ -106,18 +104,14 @@ class RowReader:
         return np.column_stack([numbers, self._labels(tables)]) if self.classifies else numbers
 
     def _numbers(self, table: Table) -> Array:
-        terms: dict[tuple[str | int, ...], Term] = {("regressors", n): term for n, term in enumerate(self.regressors)}
-        if not self.classifies:
-            terms["output",] = self.output
+        terms = by_key(self.regressors, None if self.classifies else self.output)
         used = {term.column: table.column(term.column, *key) for key, term in terms.items() if term.column}
         read = dict(zip(used, read_numbers(table, list(used.values()), self.missing).T, strict=True))
         out = np.empty((len(table), len(terms)))
         for values, (key, term) in zip(out.T, terms.items(), strict=True):
             raw = read[term.column] if term.column else np.full(len(table), term.constant)
-            with np.errstate(all="ignore"):
-                values[:] = np.where(np.isnan(raw), raw, ((raw + term.offset) * term.scale) ** term.power)
-            if (row := first_true(~(np.abs(values) <= LARGEST) & ~np.isnan(raw))) is not None:
-                raise BadInput(f"turns the value {raw[row]:g} into {values[row]:g} ({table.where(row)})", *key)
+            with under(*key):
+                values[:] = np.where(np.isnan(raw), raw, term.of(raw, table.where))  # NaN ** 0 would be 1.
         return out
 
     def _labels(self, tables: list[Table]) -> Array:
@@ -125,21 +119,20 @@ class RowReader:
         columns = [table.column(name, "output") for table in tables]
         cells = [self._class_names(table, column) for table, column in zip(tables, columns, strict=True)]
         every = pd.concat(cells)
-        classes = self._classes or every.value_counts().index[:2].tolist()  # so that a slip is what gets the blame
+        classes = self._classes or every.value_counts().index[:2].tolist()  # The rarest is taken for the slip.
         for table, column, own in zip(tables, columns, cells, strict=True):
             if (row := first_true((own.notna() & ~own.isin(classes)).to_numpy())) is not None:
                 third = f"{own.iloc[row]!r} is a third class beside {' and '.join(map(repr, sorted(classes)))}"
-                raise BadInput(
-                    table.error(row, column, f"{third}; labels are 0 and 1, or two classes").message, "output"
-                )
+                error = table.error(row, column, f"{third}; the output must have exactly two classes")
+                raise BadInput(error.message, "output")
         self._classes = self._classes or self._ordered(classes, tables[0].name)
         return np.where(every.isna(), np.nan, every == self._classes[1])
 
     def _class_names(self, table: Table, column: int) -> pd.Series:
         """Returns the cells as text, in which 1, 1.0, 1,00 and TRUE are one class."""
-        marks = {*MISSING, *marks_of(table, column, self.missing)} - {"none"}  # which may well be a class
+        marks = {*MISSING, *marks_of(table, column, self.missing)} - {"none"}  # "none" may well be a class.
         text = table.text(column)
-        table.show(column, text.iloc[:1].tolist())
+        table.note_use(column, text.iloc[:1].tolist())
         names = {cell: None if cell.lower() in marks else _class_name(cell) for cell in text.unique()}
         return text.map(names)
 
@@ -161,27 +154,3 @@ class RowReader:
 def _class_name(cell: str) -> str:
     plain = {"true": "1", "false": "0"}.get(cell.lower(), cell.replace(",", ".").replace("\u2212", "-"))
     return f"{float(plain) + 0:.15g}" if re.fullmatch(NUMBER, plain) else normalize("NFC", cell)
-
-
-def _owners(table: Table, column: int, graph: Graph, advice: str | None, may_be_unknown: bool = False) -> Array:
-    """Returns the number of each row's sensor in the network, or −1."""
-    codes, labels = table.labels(column)
-    owner = np.array([graph.find(label) for label in labels], int)[codes]
-    if not may_be_unknown and (row := first_true(owner < 0)) is not None:
-        raise table.error(row, column, _unknown(labels[codes[row]], graph, advice))
-    return owner
-
-
-def _unknown(label: str, graph: Graph, advice: str | None) -> str:
-    hint = suggestion(label, graph.labels[:5000])
-    return f"the network has no sensor {label!r}; {advice if advice and not hint.endswith('?') else hint}"
-
-
-@contextmanager
-def _blaming(key: str) -> Iterator[None]:
-    """Gives this key to an error that has none."""
-    try:
-        yield
-    except BadInput as error:
-        error.key = error.key or (key,)
-        raise

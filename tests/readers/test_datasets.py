@@ -84,7 +84,7 @@ def test_every_row_is_dealt_out_or_held_out_once(deal):
         (
             ROWS,
             {"signals.regressors": [{"column": "x", "power": 0.5}]},
-            "turns the value -1 into nan (rows.csv, line 3)",
+            "turns the value -1 into nan in the sample from rows.csv, line 3",
         ),
         (ROWS, {"signals.held_out": 0.01}, "signals.held_out: holds out 0 of 6 rows"),
         (ROWS, {"signals.loss": "hinge"}, "unknown kind 'hinge'"),

@@ -7,7 +7,7 @@ import networkx as nx
 import numpy as np
 import pandas as pd
 import pytest
-from helpers import CASES, ROOT, SMALL, emulate, planned, refusal, run
+from helpers import CASES, ROOT, SMALL, emulate, planned, refusal, run, written
 
 
 def links(plan):
@@ -148,7 +148,7 @@ def test_edge_tables_as_people_save_them(text):
     [
         ("left,right\n" + ROWS, "line 1: 'left' and 'right' may be a header or a link"),
         (CLEAN + "9,\n", "line 6, column 'target': the sensor's id is empty"),
-        (CLEAN + "9,8,7\n", "line 6: more cells than the header has"),
+        (CLEAN + "9,8,7\n", "line 6: this row has more cells than the header"),
         ("0,1,1\n1,0,0\n1,0,0\n", "state kind: adjacency"),
         ("Exported,2024\n" + ROWS, "may be a header or a link"),
         ("Main Hall 1,2\nMain Hall 2,3\n", "by commas, or by spaces with decimal commas"),
@@ -198,6 +198,35 @@ def test_adjacency_matrices(index, header, names):
     assert links(plan) == pairs((graph if index or header else nx.path_graph(4)).edges)
 
 
+@pytest.mark.parametrize("names", [list("abcd"), [0, 1, 2, 3]])
+@pytest.mark.parametrize("order", [[0, 1, 2, 3], [2, 0, 3, 1]])
+def test_ids_on_both_sides_settle_the_order_of_a_matrix(names, order):
+    graph = nx.path_graph(names, nx.DiGraph)
+    matrix = nx.to_pandas_adjacency(graph, dtype=int).iloc[:, order]
+    named, unnamed = (matrix.rename_axis(corner).reset_index() for corner in ("id", ""))
+    for given, keys in [
+        (matrix.to_csv(), {}),
+        (matrix.to_csv(lineterminator=",,\n"), {"header": True}),
+        (matrix.to_csv(index_label=False), {}),  # R writes no cell in the corner.
+        (matrix.to_string(), {}),
+        (unnamed.iloc[:, ::-1].to_csv(index=False), {}),
+        (named.iloc[:, [2, 1, 0, 3, 4]].to_csv(index=False), {}),
+        (named.iloc[:, ::-1].to_csv(index=False), {"header": True}),
+        (named.iloc[:, ::-1], {}),
+    ]:
+        path = written(given, "matrix.csv") if isinstance(given, str) else given
+        found = planned(network={"kind": "adjacency", "path": path, "directed": True, **keys}).graph
+        ends = zip(found.labels[found.links.sender], found.labels[found.links.receiver], strict=True)
+        assert (sorted(ends), found.notes) == ([(str(a), str(b)) for a, b in graph.edges], []), given
+    assert "state kind: adjacency" in refusal(network={"kind": "file", "path": written(matrix.to_string(), "m.txt")})
+
+
+def test_weights_that_repeat_in_every_row_are_not_taken_for_ids():
+    path = written("0.5,0.3,0.2\n0.2,0.5,0.3\n0.3,0.2,0.5\n", "weights.csv")
+    graph = planned(network={"kind": "ring", "sensors": 3, "weights": {"path": path}}).graph
+    assert graph.weights.tolist() == [0.3, 0.2, 0.2, 0.3, 0.3, 0.2]
+
+
 @pytest.mark.parametrize("text", ["1 2 0,5\n2 3 0,5\n", "1 2\t0.5\n2 3\t0.5\n"])
 def test_numbers_parted_by_spaces(text):
     assert links(from_text(text)) == pairs(["12", "23"])
@@ -209,6 +238,7 @@ def test_ids_are_not_guessed_at():
     assert links(from_text(",station,x,y\n0,a,0,0\n1,b,0,1\n", "positions", radius=1)) == pairs(["ab"])
     for text, keys, message in [
         ("0,1,2,3\n1,0,1,0\n2,1,0,1\n3,0,1,0\n", {"kind": "adjacency"}, "state header: true if they are"),
+        ("0,2,1,3\n1,1,0,0\n2,0,1,1\n3,1,0,0\n", {"kind": "adjacency"}, "state header: true if they are"),
         ("0.5 1 2\n3.5 1 2\n", {"kind": "positions", "radius": 1}, "look like coordinates"),
         ("id,x,y\na,1,2\nTotal,1,2\n", {"kind": "positions", "radius": 1}, "line 3, column 'id': this looks like"),
         ("floor,room,x,y\n1,a,0,0\n", {"kind": "positions", "radius": 1}, "network.sensor: is required"),

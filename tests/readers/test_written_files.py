@@ -167,7 +167,9 @@ def test_a_file_for_each_sensor():
 
 def test_a_wide_log_may_have_a_column_that_is_no_sensors():
     scenario = logged("time,a,remarks,b\n0,1,fine,3\n", layout="wide", regressors=[{"constant": 1}], output="value")
-    assert "no sensor 'remarks'; add them to it, or state unknown_sensors: drop" in refusal(scenario)
+    assert "no sensor 'remarks'; add each such sensor to the network, or state unknown_sensors: drop" in refusal(
+        scenario
+    )
     assert planned(scenario, **{"signals.unknown_sensors": "drop"}).signals.source.pooled == pytest.approx([2])
 
 
@@ -367,7 +369,9 @@ def test_links_that_only_look_doubtful():
 
 def test_formats_that_are_not_read_are_named():
     for name in "g.dot", "g.txt":
-        assert "the format DOT, which is not read" in refusal(network=network("graph G {\n a -- b;\n}\n", name))
+        assert "the format DOT, which netemu does not read" in refusal(
+            network=network("graph G {\n a -- b;\n}\n", name)
+        )
     assert "only *Vertices with one of" in refusal(network=network("*Vertices 2\n*Edgeslist\n1 2\n", "g.net"))
     scipy.io.savemat("g.mat", {"A": 1 - np.eye(2), "W": np.full((2, 2), 0.5)})
     assert "network.variable: must name one" in refusal(network=network(None, "g.mat"))

@@ -31,7 +31,7 @@ class ContactRows(TimedRows):
 
     a: Array
     b: Array
-    open_ended: Array  # the contacts that last to the end of the trace
+    open_ended: Array  # These contacts last to the end of the trace.
 
     def replayed(self, graph: Graph, axis: TimeAxis) -> Graph:
         start = axis.holding(self.times[: len(self.a)])
@@ -47,21 +47,16 @@ def read_contacts(
     usual = [(when, *ends) for when in (*TIME_NAMES, "start") for ends in USUAL_ENDS + SHORT_ENDS]
     table = read_cells(file, keys, [names, *usual] if names else usual)
     # A time starts with a digit, so a first row in which no cell does is a header.
-    if (
-        table.header is None
-        and keys.header is None
-        and (names or not any(cell[:1].isdigit() for cell in table.first_row()))
-    ):
+    if table.header_in_doubt and (names or not any(cell[:1].isdigit() for cell in table.first_row())):
         table = table.with_header()
     table = table.filtered()
     columns = _columns(table, named)
     labels, a, b = link_ends(table, [columns["source"], columns["target"]], sensors or ())
-    if (
-        sensors is not None
-        and (row := first_true(~np.isin(labels, sensors)[np.column_stack([a, b])].all(axis=1))) is not None
-    ):
-        unknown = next(labels[end[row]] for end in (a, b) if labels[end[row]] not in sensors)
-        raise table.error(row, None, f"{unknown!r} is not among the network's sensors; {suggestion(unknown, sensors)}")
+    if sensors is not None:
+        listed = np.isin(labels, sensors)
+        if (row := first_true(~(listed[a] & listed[b]))) is not None:
+            other = labels[b[row] if listed[a[row]] else a[row]]
+            raise table.error(row, None, f"{other!r} is not among the network's sensors; {suggestion(other, sensors)}")
     graph, number = labelled(labels, a[:0], b[:0], file.name, directed)
     graph.notes += table.notes
     graph.files = [table.understood]
@@ -75,7 +70,8 @@ def read_contacts(
     if "end" in columns:
         zoned, end = table.understood.zoned, read_times(table, [columns["end"]], keys)
         if end.dtype != start.dtype or zoned != table.understood.zoned:
-            raise table.error(0, columns["end"], "only one of the start and the end is a date, or has a time zone")
+            problem = "only one of the start and the end is a date, or has a time zone; write both in the same way"
+            raise table.error(0, columns["end"], problem)
         if (row := first_true(end < start)) is not None:
             raise table.error(row, columns["end"], "the contact ends before it starts")
     graph.timeline = ContactRows(np.append(start, end), timing, a, b, np.zeros(len(a), bool))
@@ -89,14 +85,12 @@ def _columns(table: Table, named: dict[str, str]) -> dict[str, int]:
         columns = columns if len(columns) > 2 else _by_place(table) | columns
     elif "start" not in columns:
         found = {role: n for role, names in USUAL_NAMES.items() if (n := table.find(*names)) is not None}
-        spells = {"start", "end"} <= found.keys() and "time" not in columns
-        columns = {
-            role: found[role] for role in (("start", "end") if spells else ("time", "event")) if role in found
-        } | columns
+        has_spells = {"start", "end"} <= found.keys() and "time" not in columns
+        roles = ("start", "end") if has_spells else ("time", "event")
+        columns = {role: found[role] for role in roles if role in found} | columns
     if not columns.keys() & {"time", "start"}:
-        raise BadInput(
-            f"is required, as {table.name} has the columns {some(table.header or table.first_row(), 8)}", "time"
-        )
+        choices = some(table.header or table.first_row(), 8)
+        raise BadInput(f"is required to name the column of times in {table.name}; choose from {choices}", "time")
     if "source" not in columns:
         rest = [n for n, name in enumerate(table.header or []) if n not in columns.values() and name not in INDEX_NAMES]
         ends = by_words(table.header or []) or by_short_names(table) or rest
@@ -104,7 +98,7 @@ def _columns(table: Table, named: dict[str, str]) -> dict[str, int]:
             raise BadInput(f"is required with target, to name the two sensors' columns in {table.name}", "source")
         columns |= dict(zip(("source", "target"), ends, strict=True))
     if len(set(columns.values())) < len(columns):
-        raise BadInput(f"two of {some(list(columns))} are the same column of {table.name}")
+        raise BadInput(f"two of {some(list(columns))} name the same column of {table.name}; each needs its own")
     return columns
 
 
@@ -115,6 +109,7 @@ def _by_place(table: Table) -> dict[str, int]:
         return {"time": 0, "source": width - 3, "target": width - 2, "event": width - 1}
     numbers = width > 3 and table.frame[3].astype("str").str.fullmatch(r"[\d.,:/ T-]+").all()
     in_order = pd.to_numeric(table.frame[0], errors="coerce").is_monotonic_increasing
+    # A first column in rising order is probably the time, even if many of its values are also ids.
     if width < 3 or numbers or shared_ids(table, 0, 1) > shared_ids(table, 1, 2) + 0.5 * in_order:
         hint = "give them by number, as in source: 1, target: 2 with time: 3, or with start: 3 and end: 4"
         raise table.error(0, None, f"with no header, it is not clear which column is which; {hint}")

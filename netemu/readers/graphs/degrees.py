@@ -30,7 +30,7 @@ def read_degrees(table: Table, columns: Sequence[int]) -> Array:
             points[:, axis] = read_numbers(replace(table, keys=keys), [column])[:, 0]
             continue
         points[:, axis] = cells.map({cell: _angle(cell, SIDES[axis]) for cell in cells.unique()})
-        table.show(column, points[:, axis])
+        table.note_use(column, points[:, axis])
     if len(outside := np.argwhere(~(np.abs(points) <= [90, 360]))):  # Longitude may run from 0 to 360.
         row, axis = outside[0]
         what = f"{('latitude', 'longitude')[axis]} in degrees, such as -1.5 or 1°30'00\"{SIDES[axis][1]}"
@@ -39,14 +39,11 @@ def read_degrees(table: Table, columns: Sequence[int]) -> Array:
 
 
 def _angle(cell: str, sides: str) -> float:
-    """Returns the angle in degrees, or NaN."""
-    if not (found := ANGLE.fullmatch(cell)) or (side := found["before"] + found["after"]) not in (
-        "",
-        *"+-\u2212",
-        *sides,
-    ):
+    """Returns the angle in degrees, or NaN. `sides` has the letters of the positive and the negative direction."""
+    if not (found := ANGLE.fullmatch(cell)):
         return np.nan
+    signs = {"": 1, "+": 1, sides[0]: 1, "-": -1, "\u2212": -1, sides[1]: -1}
     parts = [float(part.replace(",", ".")) for part in found.group("degrees", "minutes", "seconds") if part]
     if any(part % 1 for part in parts[:-1]) or any(part > 60 for part in parts[1:]):
         return np.nan
-    return sum(part / 60**n for n, part in enumerate(parts)) * (1 if side in "+" + sides[0] else -1)
+    return sum(part / 60**n for n, part in enumerate(parts)) * signs.get(found["before"] + found["after"], np.nan)

@@ -11,10 +11,10 @@ from netemu.core.graph import Graph, labelled, on_links, one_spelling
 from netemu.readers.graphs import lookalikes
 from netemu.readers.inputs import Input
 from netemu.readers.tables.keys import TableKeys
-from netemu.readers.tables.layout import folded, is_number
 from netemu.readers.tables.numbers import read_numbers
 from netemu.readers.tables.reading import numbers_are_names, read_cells
 from netemu.readers.tables.table import INDEX_NAMES, Table
+from netemu.readers.tables.words import folded, is_number
 
 USUAL_ENDS = [
     ("source", "target"),
@@ -41,10 +41,9 @@ def read_edges(
     numbered = bool(ends and all(map(str.isdecimal, ends)))
     table = read_cells(file, keys, [] if numbered else [ends] if ends else USUAL_ENDS)
     if table.frame.shape[1] < 2:
-        raise table.error(
-            0, None, "a link needs two sensors, parted by a comma, semicolon, tab or space; state any other separator"
-        )
-    if table.header is None and keys.header is None:
+        problem = "a link needs two sensors, and this row has only one cell"
+        raise table.error(0, None, f"{problem}; state separator if it is not a comma, semicolon, tab, bar or space")
+    if table.header_in_doubt:
         if numbered and ends:
             named = numbers_are_names(table, ends) or _starts_with_names(table, [table.column(end) for end in ends])
         else:
@@ -67,17 +66,18 @@ def read_edges(
     graph.files = [table.understood]
     if weight is not None:
         if (column := table.column(weight, "weights", "column")) in columns:
-            raise BadInput(f"{weight!r} holds one end of each link", "weights", "column")
+            raise BadInput(f"the column {weight!r} holds one end of each link, and not its weight", "weights", "column")
         lay_weights(graph, number[a], number[b], read_numbers(table, [column])[:, 0])
     return graph
 
 
 def lay_weights(graph: Graph, a: Array, b: Array, values: Array) -> None:
     """Puts each stated weight on its link, both ways unless that is directed. Parallel links must agree."""
-    ways = (a, b) if graph.directed else (np.concatenate([a, b]), np.concatenate([b, a]))
-    order = np.argsort(values := np.tile(values, 2 - graph.directed))
-    graph.stated_weights = on_links(graph, ways[0][order], ways[1][order], values[order])
-    least = on_links(graph, ways[0][order[::-1]], ways[1][order[::-1]], values[order[::-1]])
+    if not graph.directed:
+        a, b, values = np.append(a, b), np.append(b, a), np.tile(values, 2)
+    # The last value laid on a link stays, so rising order leaves its greatest, and falling order its least.
+    rising = np.argsort(values)
+    graph.stated_weights, least = (on_links(graph, a[each], b[each], values[each]) for each in (rising, rising[::-1]))
     if (link := first_true(least < graph.stated_weights)) is not None:
         one, other = graph.labels[[graph.links.receiver[link], graph.links.sender[link]]]
         raise BadInput(f"the link between {one!r} and {other!r} has two different weights", "weights")
@@ -92,15 +92,11 @@ def _starts_with_names(table: Table, ends: list[int]) -> bool:
     if folded(row[0]) in lookalikes.TIME_NAMES or not row[0] or by_words(row):
         return True
     # Above numbers, a pair such as u and v or Bus 1 and Bus 2 is a header. Two other words may be a gateway's link.
-    paired = tuple(map(folded, names)) in SHORT_ENDS + OPPOSITES or (
-        len(names[0]) > 1 and names[0][:-1] == names[1][:-1]
-    )
-    numeric = any(
-        not is_number(row[n]) and all(map(is_number, table.frame[n].iloc[1:100]))
-        for n in range(len(row))
-        if row[n] and n not in ends
-    )
-    if numeric or (paired and below.str.isdigit().all()):
+    alike = len(names[0]) > 1 and names[0][:-1] == names[1][:-1]
+    paired = alike or tuple(map(folded, names)) in SHORT_ENDS + OPPOSITES
+    worded = [n for n, cell in enumerate(row) if cell and n not in ends and not is_number(cell)]
+    word_above_numbers = any(all(map(is_number, table.frame[n].iloc[1:100])) for n in worded)
+    if word_above_numbers or (paired and below.str.isdigit().all()):
         return True
     message = f"{names[0]!r} and {names[1]!r} may be a header or a link; state header: true or header: false"
     raise table.error(0, None, message)
@@ -122,6 +118,7 @@ def by_short_names(table: Table) -> list[int] | None:
 
 
 def _likely_ends(table: Table) -> list[int]:
+    """Returns the columns of the links' ends, where the scenario does not name them."""
     rows, width = table.frame.shape
     lookalikes.refuse_matrix(table)
     if table.header is None:
@@ -131,15 +128,15 @@ def _likely_ends(table: Table) -> list[int]:
     first = int(width > 2 and table.header[0] in INDEX_NAMES)
     # A column that numbers the links never repeats, and an end nearly always does.
     if width > first + 2 and rows > 1 and table.frame[first].is_unique and table.header[first] != "0":
-        raise BadInput(f"{table.name} has the columns {some(table.header, most=8)}; name the two ends", "source")
+        advice = "name the two ends of a link with source and target"
+        raise BadInput(f"is required, as {table.name} has the columns {some(table.header, 8)}; {advice}", "source")
     if width > 2:
         table.notes.append(f"{table.name}: the links' ends are the columns {some(table.header[first : first + 2])}.")
     return [first, first + 1]
 
 
 def link_ends(table: Table, columns: Sequence[int], more: Sequence[str] = ()) -> tuple[Array, Array, Array]:
-    if not len(table):
-        raise BadInput(f"{table.name} has no rows")
+    """Returns the distinct ids, with `more` among them, and the index of each row's two ends into those."""
     (a, sources), (b, targets) = table.labels(columns[0]), table.labels(columns[1])
     codes, labels = pd.factorize(np.concatenate([sources, targets, np.array(more, object)]))
     merged, labels = one_spelling(np.asarray(labels, object))
@@ -147,5 +144,5 @@ def link_ends(table: Table, columns: Sequence[int], more: Sequence[str] = ()) ->
     like_floats = labels[pd.Series(labels, dtype="str").str.fullmatch(r"\d+\.0").to_numpy()]
     for label in like_floats[:100]:  # Each search reads every label, so only a sample is checked.
         if label.removesuffix(".0") in labels:
-            raise BadInput(f"{table.name} has both {label!r} and {label[:-2]!r} as ids; write each one way")
+            raise BadInput(f"{table.name} has both {label!r} and {label[:-2]!r} as ids; write each id in one way only")
     return np.asarray(labels, object), codes[a], codes[len(sources) + b]

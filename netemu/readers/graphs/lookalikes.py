@@ -4,8 +4,8 @@ import numpy as np
 import pandas as pd
 
 from netemu.core.errors import first_true
-from netemu.readers.tables.layout import folded
 from netemu.readers.tables.table import Table
+from netemu.readers.tables.words import FRACTION, folded
 
 TIME_NAMES = ("time", "timestamp", "datetime", "date", "step", "t")
 SHARED_IDS = 0.4  # Two columns of sensors have at least this share of their values in common.
@@ -33,18 +33,22 @@ def refuse_matrix(table: Table) -> None:
     cells = table.frame.iloc[:, width - rows :].astype("str").to_numpy()
     above, beside = (table.header, table.text(0)) if table.header else (table.first_row(), table.text(0).iloc[1:])
     framed = set(above[1:]) == set(beside) and (table.header is not None or not above[0])
+    framed |= rows > 3 and not above[-1] and set(above[:-1]) == set(beside)  # R writes no cell in the corner.
+    # Three rows of links could be symmetric, or hold only 0 and 1, by chance.
     symmetric = (cells == cells.T).all() and (rows > 3 or len(set(cells.diagonal())) == 1)
-    if framed or symmetric or (np.isin(cells, ["0", "1", "0.0", "1.0"]).all() and (rows == width or rows > 3)):
+    binary = np.isin(cells, ["0", "1", "0.0", "1.0"]).all() and (rows > 3 or rows == width)
+    if framed or symmetric or binary:
         raise table.error(0, None, "this looks like an adjacency matrix; state kind: adjacency")
 
 
 def refuse_measurements(table: Table, columns: list[int]) -> None:
     """Refuses a column of fractions that are no ids in the other column, as in a table of positions."""
     for own, other in (columns, columns[::-1]) if len(table) > 1 else ():
-        fractions = table.text(own).iloc[:ROWS_SAMPLED].str.fullmatch(r"-?\d+[.,]\d*[1-9]\d*")
+        fractions = table.text(own).iloc[:ROWS_SAMPLED].str.fullmatch(FRACTION)
         if fractions.mean() > 0.5 and not table.frame[own].isin(table.frame[other].unique()).any():
-            advice = "state kind: positions, or if it lists links, name or number its source and target"
-            raise table.error(np.argmax(fractions), None, f"column {own + 1} looks like measurements; {advice}")
+            doubt = f"column {own + 1} looks like measurements and not like sensors' ids"
+            advice = "state kind: positions, or if it lists links, give their columns under source and target"
+            raise table.error(np.argmax(fractions), None, f"{doubt}; {advice}")
 
 
 def refuse_other_shapes(table: Table) -> None:
@@ -52,11 +56,8 @@ def refuse_other_shapes(table: Table) -> None:
     if table.frame.shape[1] < 3:
         return
     if table.header is None:
-        early, late = shared_ids(table, 0, 1), shared_ids(table, 1, 2)
-        apart = late > 0 and table.frame[0].nunique() > 1 and not table.frame[0].isin(table.frame[1].unique()).any()
-        timed = apart or (len(table) > 3 and late >= max(SHARED_IDS, early))
-        timed = timed and bool(table.text(0).str.match(r"\d").all())
         _refuse_lists(table)
+        timed = _starts_with_times(table)
     else:
         timed = folded(table.header[0]) in TIME_NAMES
     if timed:
@@ -71,16 +72,21 @@ def shared_ids(table: Table, one: int, other: int) -> float:
     return 0 if (a == b).any() else len(first & second) / len(first | second)
 
 
+def _starts_with_times(table: Table) -> bool:
+    """Tells whether the second and third columns are a likelier pair of sensors than the first and second."""
+    early, late, first = shared_ids(table, 0, 1), shared_ids(table, 1, 2), table.frame[0]
+    first_stands_apart = late > 0 and first.nunique() > 1 and not first.isin(table.frame[1].unique()).any()
+    later_pair_is_closer = len(table) > 3 and late >= max(SHARED_IDS, early)
+    return (first_stands_apart or later_pair_is_closer) and bool(table.text(0).str.match(r"\d").all())
+
+
 def _refuse_lists(table: Table) -> None:
     """Refuses rows that list a sensor and all of its neighbours, and rows that start with a tag, as DIMACS's do."""
     first, second, third = (table.frame[column] for column in range(3))
-    if (
-        first.isin(["e", "a", "n", "c", "p"]).all()
-        and not second.isin(first.unique()).any()
-        and third.str.isdigit().all()
-    ):
-        message = f"each row starts with a tag; state source: 2 and target: 3, or {BY_NUMBER}"
-        raise table.error(0, None, message)
+    tagged = first.isin(["e", "a", "n", "c", "p"]).all() and not second.isin(first.unique()).any()
+    if tagged and third.str.isdigit().all():
+        advice = f"state source: 2 and target: 3 to pass over the tags, or {BY_NUMBER}"
+        raise table.error(0, None, f"each row seems to start with a tag and not with a sensor; {advice}")
     listed = third[third != ""]
     uneven = 0 < len(listed) < len(third) and not listed.str.fullmatch(r"[+-]?\d*[.,]\d+([eE][+-]?\d+)?").any()
     neighbours = first.is_unique and listed.nunique() > 1 and listed.isin(first.str.removesuffix(":")).all()

@@ -13,6 +13,7 @@ from netemu.core.limits import within_limit
 
 # networkx writes two ids, of which a tuple has spaces, and then the link's attributes in braces.
 WITH_ATTRIBUTES = re.compile(r"\s*(\(.*?\)|\S+?)[\s,;]+(\(.*?\)|\S+?)(?:[\s,;]+(\{.*\}))?\s*")
+UNLISTED = "a link names a node that is not listed"
 
 
 class Content(NamedTuple):
@@ -36,10 +37,11 @@ class Content(NamedTuple):
 
 def gml(content: Content) -> nx.Graph:
     def mended(token: re.Match[str]) -> str:
-        # networkx would read 1e-01 as 1, and refuses parallel links unless the file declares them.
-        return token["kept"] or (
-            f"{token['digits']}.0" if token["digits"] else "graph [ multigraph 1 " * bool(token["top"])
-        )
+        if token["digits"]:  # networkx would read 1e-01 as 1.
+            return f"{token['digits']}.0"
+        if token["top"]:  # It refuses parallel links unless the file declares them.
+            return "graph [ multigraph 1 "
+        return token["kept"] or ""
 
     tokens = r'(?P<kept>"[^"]*"|#.*)|(?<=\s)(?P<digits>[+-]?\d+)(?=[eE][+-]?\d+[\s\]])'
     tokens += r"|(?P<top>\bgraph\s*\[)|\bmultigraph\s+[01]"
@@ -75,38 +77,34 @@ def node_link(content: Content) -> nx.Graph:
 
 def pajek(content: Content) -> nx.Graph:
     lines = [line for _, line in content.lines("%")]
+
+    def section_is_empty(n: int) -> bool:
+        return n + 1 == len(lines) or lines[n + 1].startswith("*")
+
+    # Pajek itself writes both *Arcs and *Edges, even if one has no rows.
+    lines = [line for n, line in enumerate(lines) if line.lower() not in ("*arcs", "*edges") or not section_is_empty(n)]
     sections = [line.split()[0].lower() for line in lines if line[0] == "*" and not line.lower().startswith("*network")]
     # networkx would pass over any other section, or take its rows for links of the wrong kind.
     if sections not in (["*vertices", "*edges"], ["*vertices", "*arcs"], ["*vertices"]):
-        empty = [
-            n
-            for n, line in enumerate(lines)
-            if line.lower() in ("*arcs", "*edges") and "".join(lines[n + 1 : n + 2])[:1] in "*"
-        ]
-        if not empty:
-            raise ValueError(
-                f"only *Vertices with one of *Edges and *Arcs is read, and it has {', '.join(sections) or 'none'}"
-            )
-        return pajek(
-            content._replace(data="\n".join(lines[: empty[0]] + lines[empty[0] + 1 :]).encode(), encoding=None)
-        )
+        found = ", ".join(sections) or "no sections"
+        raise ValueError(f"only *Vertices with one of *Edges and *Arcs is read, and it has {found}")
     top = next(n for n, line in enumerate(lines) if line.lower().startswith("*vertices"))
     count, lines[top] = int(lines[top].split()[1]), " ".join(lines[top].split()[:2])
-    if "".join(lines[top + 1 : top + 2])[:1] in "*":  # The vertices need not be listed.
+    if section_is_empty(top):  # The vertices need not be listed.
         within_limit("sensors", count)
         lines[top + 1 : top + 1] = [f"{n} {n}" for n in range(1, count + 1)]
+    if len(sections) == 1:  # networkx would call a graph with no links directed.
+        lines.append("*Arcs" if content.directed else "*Edges")
     graph = nx.parse_pajek(lines)
     if len(graph) != count:
-        raise ValueError(
-            "two nodes have the same label" if len(graph) < count else "a link names a node that is not listed"
-        )
+        raise ValueError("two nodes have the same label" if len(graph) < count else UNLISTED)
     return graph
 
 
 def adjacency_list(content: Content) -> nx.Graph:
     rows = [re.sub(r"^(\S+?):(?=\s|$)|[,;]", r"\1 ", line) for _, line in content.lines("#%")]
     if broken := next((row for row in rows if re.search(r"[(){}]", row)), None):
-        raise ValueError(f"the ids in {broken[:40]!r} hold spaces or attributes; write it as GraphML")
+        raise ValueError(f"the ids in {broken[:40]!r} hold spaces or attributes; save the graph as GraphML instead")
     return nx.parse_adjlist(rows, create_using=nx.DiGraph if content.directed else nx.Graph)
 
 
@@ -130,5 +128,5 @@ def _as_declared(graph: nx.Graph, ids: Sequence[str | None]) -> nx.Graph:
     if len(set(ids)) < (listed := len(ids)):
         raise ValueError("two nodes have the same id")
     if len(graph) != listed:
-        raise ValueError("a link names a node that is not listed" if len(graph) > listed else "it holds several graphs")
+        raise ValueError(UNLISTED if len(graph) > listed else "it holds several graphs")
     return graph

@@ -14,10 +14,10 @@ from netemu.core.graph import Graph, labelled, natural_order
 from netemu.readers.graphs.degrees import read_degrees
 from netemu.readers.inputs import Input
 from netemu.readers.tables.keys import TableKeys
-from netemu.readers.tables.layout import is_number, stem
 from netemu.readers.tables.numbers import read_numbers
 from netemu.readers.tables.reading import read_cells, read_table
 from netemu.readers.tables.table import Table
+from netemu.readers.tables.words import FRACTION, is_number, stem
 
 LATITUDES, LONGITUDES = ("latitude", "lat"), ("longitude", "lon", "lng", "long")
 USUAL_AXES = [("x", "y"), *((north, east) for north in LATITUDES for east in LONGITUDES)]
@@ -35,24 +35,29 @@ def read_positions(
     numbered: bool,
 ) -> Graph:
     """`axes` has the columns that the scenario names. If the sensors are `numbered`, the file has no ids."""
-    table = read_places(file, keys, axes)
-    if table.header is None and not axes and table.frame.shape[1] != 3 - numbered:
-        advice = "or else give the columns' numbers, as in sensor: 1, x: 2 and y: 3, or state numbered: true"
-        raise table.error(0, None, f"without a header, each row must hold an id, x and y; {advice}")
-    columns = axis_columns(table, axes, first=1 - numbered)
-    labels = (
-        np.arange(len(table)).astype(str).astype(object) if numbered else _ids(table, sensor, list(columns.values()))
-    )
+    table, first = read_places(file, keys, axes), 0 if numbered else 1
+    if table.header is None and not axes and table.frame.shape[1] != first + 2:
+        wanted = "x and y" if numbered else "an id, x and y"
+        advice = "otherwise give the columns' numbers, as in sensor: 1, x: 2 and y: 3"
+        advice += "" if numbered else ", or state numbered: true if there are no ids"
+        raise table.error(0, None, f"the table has no header, so each row must hold just {wanted}; {advice}")
+    columns = axis_columns(table, axes, first)
+    if numbered:
+        labels = np.arange(len(table)).astype(str).astype(object)
+    else:
+        labels = _ids(table, sensor, list(columns.values()))
     order = natural_order(labels)  # Ties in distance must not follow the file's order.
     points, flat, radius = in_space(table, columns, bool(axes), radius or 0, order)
     a, b = proximity.within_radius(points, radius) if radius else proximity.nearest(points, nearest or 0)
     graph = labelled(labels[order], a, b, file.name)[0]
     graph.positions, graph.notes, graph.files = flat[:, :2], table.notes, [table.understood]
     graph.coordinates = None if "latitude" in columns else points
-    named = {"x": columns.get("x", 0), "y": columns.get("y", 0)} if table.header is None and "x" in columns else {}
-    graph.attribute = lambda name: read_numbers(table, [named[name] if name in named else table.column(name)], [])[
-        order, 0
-    ]
+
+    def attribute(name: str) -> Array:
+        is_unnamed_axis = table.header is None and name in ("x", "y") and name in columns
+        return read_numbers(table, [columns[name] if is_unnamed_axis else table.column(name)], missing=[])[order, 0]
+
+    graph.attribute = attribute
     return graph
 
 
@@ -61,9 +66,9 @@ def read_places(file: Input, keys: TableKeys, axes: dict[str, str]) -> Table:
     if axes:
         return read_table(file, keys, list(axes.values()))
     table = read_cells(file, keys, USUAL_AXES)
-    if not table.separator and all(map(str.isdecimal, table.header or [])):  # This is an array, given from Python.
+    if not table.is_text and all(map(str.isdecimal, table.header or [])):  # This is an array, given from Python.
         table = replace(table, header=None)
-    elif keys.header is None and not all(map(is_number, table.first_row()[1:3])):
+    elif table.header_in_doubt and not all(map(is_number, table.first_row()[1:3])):
         table = table.with_header()
     return table.filtered()
 
@@ -75,7 +80,7 @@ def axis_columns(table: Table, stated: dict[str, str], first: int = 1) -> dict[s
     if not stated and table.find("x", "y") is None:
         north, east = table.find(*LATITUDES), table.find(*LONGITUDES)
         if north is None or east is None:
-            advice = "name the columns of x and y in metres, or of latitude and longitude"
+            advice = "name those in metres with the keys x and y, or those in degrees with latitude and longitude"
             raise BadInput(f"{table.name} has the columns {some(table.header or [], 8)}; {advice}", "x")
         return {"latitude": north, "longitude": east}
     names = stated if "latitude" in stated else {"x": "x", "y": "y"} | stated
@@ -85,7 +90,7 @@ def axis_columns(table: Table, stated: dict[str, str], first: int = 1) -> dict[s
 def in_space(
     table: Table, columns: dict[str, int], stated: bool, radius: float, order: Array
 ) -> tuple[Array, Array, float]:
-    """Returns the rows in `order` as points to measure and as points to draw, and the radius among the first."""
+    """Returns the rows in `order` as points to measure between and as points to draw, and the radius to measure by."""
     if "latitude" not in columns:
         points = read_numbers(table, list(columns.values()))[order]
         _refuse_degrees(table, [columns["x"], columns["y"]], points[:, :2], stated, radius)
@@ -108,7 +113,7 @@ def _refuse_degrees(table: Table, columns: list[int], points: Array, stated: boo
         north, east = (x, y) if stem(x) in LATITUDES or (table.header is None and reach[0] <= 90) else (y, x)
         advice = f"state latitude: {north} and longitude: {east}"
         advice += "" if named else f" (or the other way round), or x: {x} and y: {y} if they are metres"
-        raise table.error(0, None, f"x and y look like degrees; {advice}")
+        raise table.error(0, None, f"x and y look like degrees and not metres; {advice}")
 
 
 def _ids(table: Table, sensor: str | None, axes: Sequence[int]) -> Array:
@@ -127,14 +132,22 @@ def id_column(table: Table, stated: str | None, used: Sequence[int]) -> int:
         return found
     others = [column for column in range(table.frame.shape[1]) if column not in used]
     if len(others) == 1 or (table.header is None and others[:1] == [0]):
-        cells, name = table.text(only := others[0]).iloc[:100], stem(table.title(others[0]))  # A sample is enough.
-        if any(re.fullmatch(r"-?\d+[.,]\d*[1-9]\d*", cell) for cell in cells):
-            doubt = f"the values in column {table.title(only)!r} look like coordinates"
-        elif name in HEIGHTS or (only > 0 and all(map(is_number, cells)) and not re.search(r"id$|^(no|nr|num)", name)):
-            doubt = f"its column {table.title(only)!r} may be a measurement"
+        only, title = others[0], table.title(others[0])
+        cells = table.text(only).iloc[:100]  # A sample is enough.
+        named_as_id = re.search(r"id$|^(no|nr|num)", stem(title))
+        if cells.str.fullmatch(FRACTION).any():
+            doubt = f"the values in its column {title!r} look like coordinates"
+        elif stem(title) in HEIGHTS or (only > 0 and all(map(is_number, cells)) and not named_as_id):
+            doubt = f"its column {title!r} may be a measurement"
         else:
             return only
     else:
-        doubt = f"its other columns are {some([table.title(n) for n in others], 8) or 'none'}"
-    advice = "name one, or for fixed positions state numbered: true to number the rows"
-    raise BadInput(f"is required, as {table.name} has no column that is plainly of ids: {doubt}; {advice}", "sensor")
+        doubt = (
+            f"it could be any of {some([table.title(n) for n in others], 8)}"
+            if others
+            else "all its columns are in use"
+        )
+    advice = "Name that column, or state numbered: true to number the rows of fixed positions from 0"
+    raise BadInput(
+        f"is required, as it is not clear which column of {table.name} has the ids: {doubt}. {advice}", "sensor"
+    )

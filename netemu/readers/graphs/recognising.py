@@ -37,5 +37,5 @@ def format_of(file: Input) -> str:
     name = SUFFIXES.get(file.suffix) or next(announced, NOT_READ.get(file.suffix, "table"))
     if name in (*NOT_READ.values(), "DIMACS"):
         advice = "convert it to GraphML, or state format: table if it has a link in each row"
-        raise BadInput(f"{file.name} is in the format {name}, which is not read; {advice}")
+        raise BadInput(f"{file.name} is in the format {name}, which netemu does not read; {advice}")
     return name

@@ -23,7 +23,9 @@ def read_sparse(file: Input, suffix: str, variable: str | None) -> coo_array:
     except BadInput:
         raise
     except NotImplementedError:
-        raise BadInput(f"{file.name} is in MATLAB's v7.3 format, which is not read; save it with -v7") from None
+        raise BadInput(
+            f"{file.name} is in MATLAB's v7.3 format, which netemu does not read; save it with -v7"
+        ) from None
     except Exception as error:  # SciPy may raise almost anything for a damaged file.
         raise BadInput(f"{file.name} cannot be read as a matrix: {error}") from None
     if matrix.shape[0] != matrix.shape[1] or not matrix.shape[0]:
@@ -44,11 +46,8 @@ def _market(data: bytes) -> object:
 
 def _matlab(name: str, data: bytes, variable: str | None) -> object:
     found = {each: (shape, kind) for each, shape, kind in formats.whosmat(io.BytesIO(data))}
-    square = [
-        each
-        for each, (shape, kind) in found.items()
-        if shape == (shape[0],) * 2 != (1, 1) and kind not in ("cell", "struct", "char")
-    ]
+    numeric = {each: shape for each, (shape, kind) in found.items() if kind not in ("cell", "struct", "char")}
+    square = [each for each, shape in numeric.items() if len(shape) == 2 and shape[0] == shape[1] != 1]
     if variable not in square and (variable or len(square) != 1):
         choice = f"which has {some(square, 8)}" if square else "which has none"
         raise BadInput(f"must name one square matrix of {name}, {choice}", "variable")

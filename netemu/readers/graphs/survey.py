@@ -22,18 +22,19 @@ from netemu.readers.tables.reading import read_table
 from netemu.readers.tables.table import Table
 from netemu.readers.tables.times import read_times
 
-DEFAULTS = {key: key for key in ("sender", "receiver", "delivery")}
+ROLES = ("sender", "receiver", "delivery")  # Each is also its column's name by default.
 RATIO_NAMES = ("delivery", "delivery ratio", "pdr", "prr")
 
 
 class LinkRule(NamedTuple):
     threshold: float
-    directions: Literal["both", "either", "own"]  # which must reach it
+    directions: Literal["both", "either", "own"]  # These must reach the threshold.
 
     def links(self, ratio: Array, reverse: Array) -> Array:
-        quality = {"both": np.minimum(ratio, reverse), "either": np.maximum(ratio, reverse), "own": ratio}[
-            self.directions
-        ]
+        if self.directions == "own":
+            quality = ratio
+        else:
+            quality = np.minimum(ratio, reverse) if self.directions == "both" else np.maximum(ratio, reverse)
         return (quality >= self.threshold) & (quality > 0)
 
 
@@ -42,10 +43,8 @@ def read_survey(file: Input, keys: TableKeys, names: dict[str, str], rule: LinkR
     pairs, directed = pd.Index(a * len(labels) + b), rule.directions == "own"
     if (row := first_true(pairs.duplicated())) is not None:
         timed = table.find(*TIME_NAMES)
-        hint = (
-            f"; to replay the changes, state time: {table.header[timed]}" if table.header and timed is not None else ""
-        )
-        raise table.error(row, None, f"{labels[a[row]]!r} to {labels[b[row]]!r} is listed twice{hint}")
+        hint = "keep one row for it" if timed is None else f"to replay the changes, state time: {table.title(timed)}"
+        raise table.error(row, None, f"the link from {labels[a[row]]!r} to {labels[b[row]]!r} is listed twice; {hint}")
     back = pairs.get_indexer(b * len(labels) + a)
     once = (a <= b) | (back < 0) | directed
     kept = once & rule.links(ratio, np.where(back < 0, 0, ratio[back]))  # An omitted direction delivered nothing.
@@ -53,7 +52,10 @@ def read_survey(file: Input, keys: TableKeys, names: dict[str, str], rule: LinkR
     graph.loss = Levels.constant(1 - np.nan_to_num(on_links(graph, number[a], number[b], ratio)))
     graph.files = [table.understood]
     left = counted(int(np.count_nonzero(once & ~kept)), "pair")
-    graph.notes += [*table.notes, f"{file.name}: left out {left} below the threshold of {rule.threshold:g}."]
+    graph.notes += [
+        *table.notes,
+        f"{file.name}: left out {left} of sensors below the delivery threshold of {rule.threshold:g}.",
+    ]
     return graph
 
 
@@ -63,7 +65,9 @@ def read_timed_survey(
     table, labels, a, b, ratio = _measurements(file, keys, names)
     times = read_times(table, [table.column(names["time"], "time")], keys)
     if max_age is not None and isinstance(max_age, str) != (times.dtype.kind == "M"):
-        raise BadInput("needs a unit, such as 15min, exactly if the times are dates", "max_age")
+        if isinstance(max_age, str):
+            raise BadInput("should be a number with no unit, as the survey's times are plain numbers", "max_age")
+        raise BadInput("needs a unit, such as 15min, as the survey's times are dates", "max_age")
     ends = None if max_age is None else times + (duration(max_age, "max_age") if isinstance(max_age, str) else max_age)
     graph, number = labelled(labels, a[:0], b[:0], file.name, rule.directions == "own")
     graph.notes += table.notes
@@ -73,12 +77,14 @@ def read_timed_survey(
 
 
 def _measurements(file: Input, keys: TableKeys, names: dict[str, str]) -> tuple[Table, Array, Array, Array, Array]:
-    usual = [[*ends, name] for ends in USUAL_ENDS for name in RATIO_NAMES] if names.items() >= DEFAULTS.items() else []
+    """Returns the table, the sensors' ids, and each row's sender, receiver and ratio."""
+    unstated = {role for role in ROLES if names[role] == role}
+    usual = [[*ends, name] for ends in USUAL_ENDS for name in RATIO_NAMES] if unstated == set(ROLES) else []
     table = read_table(file, keys, list(names.values()), otherwise=usual)
-    found: dict[str, int | None] = {"delivery": table.find(*RATIO_NAMES)} if names["delivery"] == "delivery" else {}
-    if (names["sender"], names["receiver"]) == ("sender", "receiver") and table.find("sender", "receiver") is None:
-        found |= dict(zip(DEFAULTS, by_words(table.header or []) or by_short_names(table) or (), strict=False))
-    *ends, column = (table.column(names[key], key) if (at := found.get(key)) is None else at for key in DEFAULTS)
+    found = {"delivery": table.find(*RATIO_NAMES)} if "delivery" in unstated else {}
+    if unstated >= {"sender", "receiver"} and table.find("sender", "receiver") is None:
+        found["sender"], found["receiver"] = by_words(table.header or []) or by_short_names(table) or (None, None)
+    *ends, column = (table.column(names[role], role) if (at := found.get(role)) is None else at for role in ROLES)
     labels, a, b = link_ends(table, ends)
     cells = table.frame[column]
     percent = cells.astype("str").str.endswith("%").to_numpy()
@@ -88,7 +94,9 @@ def _measurements(file: Input, keys: TableKeys, names: dict[str, str]) -> tuple[
     in_header = table.title(column).endswith(("(%)", "[%]")) and ratio.max() > 1
     ratio /= np.where(percent | in_header, 100, 1)
     if (row := first_true((ratio < 0) | (ratio > 1))) is not None:
-        raise table.error(row, column, f"{ratio[row]:g} is not a ratio from 0 to 1; write 95% or 0.95")
+        raise table.error(
+            row, column, f"{ratio[row]:g} is not a delivery ratio from 0 to 1; write it as 0.95 or as 95%"
+        )
     return table, labels, a, b, ratio
 
 
@@ -99,7 +107,7 @@ class Ratios(TimedRows):
     a: Array
     b: Array
     ratio: Array
-    ends: Array | None  # when each is too old
+    ends: Array | None  # At these times each ratio is too old.
     rule: LinkRule
 
     def replayed(self, graph: Graph, axis: TimeAxis) -> Graph:
@@ -126,7 +134,7 @@ class Ratios(TimedRows):
 
     def _levels(self, slots: Array, directions: int, period: int, axis: TimeAxis) -> tuple[Array, Array]:
         """Returns where a direction's ratio is set, as direction × period + step, and to what: a step's mean."""
-        order = np.lexsort((self.ratio, slots))  # so that the order of the rows cannot sway a sum
+        order = np.lexsort((self.ratio, slots))  # The order of the rows must not sway a sum.
         keys, first, counts = np.unique(slots[order], return_index=True, return_counts=True)
         zeros = np.arange(directions) * period
         if self.ends is not None:

@@ -35,6 +35,5 @@ class TimedRows:
         links = sorted_links(len(graph), a, b, graph.directed)
         if not graph.directed:
             start, stop, a, b = np.tile(start, 2), np.tile(stop, 2), np.append(a, b), np.append(b, a)
-        return replace(
-            graph, links=links, changes=Trace.joined(len(graph), start, stop, a, b, period, self.timing.repeats)
-        )
+        changes = Trace.joined(len(graph), start, stop, a, b, period, self.timing.repeats)
+        return replace(graph, links=links, changes=changes)

@@ -31,10 +31,12 @@ def read_tracks(
 ) -> Graph:
     table = read_places(file, keys, axes)
     if table.header is None and not (axes and sensor and time):
-        raise table.error(0, None, "with no header, give the columns' numbers, as in time: 1, sensor: 2, x: 3 and y: 4")
+        advice = "give the columns' numbers, as in time: 1, sensor: 2, x: 3 and y: 4"
+        raise table.error(0, None, f"the table has no header, so {advice}")
     columns = axis_columns(table, axes)
     if (clock := table.column(time, "time") if time else table.find(*TIME_NAMES)) is None:
-        raise BadInput(f"is required, as {file.name} has the columns {some(table.header or [], 8)}", "time")
+        choices = some(table.header or [], 8)
+        raise BadInput(f"is required to name the column of times in {file.name}; choose from {choices}", "time")
     codes, labels = table.labels(id_column(table, sensor, [*columns.values(), clock]))
     within_limit("moving sensors", len(labels))
     graph, number = labelled(labels, codes[:0], codes[:0], file.name)
@@ -48,24 +50,23 @@ def read_tracks(
         raise table.error(order[row + 1], None, message)
     graph.notes += table.notes
     graph.files = [table.understood]
-    graph.timeline = PositionRows(
-        times, timing, np.searchsorted(sensors, np.arange(len(graph) + 1)), points, flat, radius
-    )
+    first_rows = np.searchsorted(sensors, np.arange(len(graph) + 1))
+    graph.timeline = PositionRows(times, timing, first_rows, points, flat, radius)
     return graph
 
 
 @dataclass
 class PositionRows(TimedRows):
-    first: Array  # each sensor's first row
+    first: Array  # It has each sensor's first row.
     points: Array
-    flat: Array  # the same, as they are drawn
+    flat: Array  # These are the points as they are drawn.
     radius: float
 
     def replayed(self, graph: Graph, axis: TimeAxis) -> Graph:
         steps = axis.elapsed(self.times)
         steps = np.where(np.abs(steps - steps.round()) < ROUNDING, steps.round(), steps)
         tracks, period = Tracks(self.first, steps, np.ascontiguousarray(self.points)), int(steps.max()) + 1
-        spells = [self._spells(tracks, some) for some in batches(0, period, 1 + PAIRS_AT_A_TIME // len(graph) ** 2)]
+        spells = [self._spells(tracks, part) for part in batches(0, period, 1 + PAIRS_AT_A_TIME // len(graph) ** 2)]
         start, stop, a, b = np.hstack(spells)
         graph = self.with_spells(graph, start, stop, a, b, period)
         graph.tracks = Repeated(Tracks(self.first, steps, np.ascontiguousarray(self.flat)), period)
@@ -75,6 +76,7 @@ class PositionRows(TimedRows):
         """Returns the start, the stop and the two sensors of each unbroken contact within these steps."""
         near, sensors, span = near_each_other(tracks(steps), self.radius), len(self.first) - 1, len(steps) + 1
         near = near.only(near.sender < near.receiver)
+        # A pair's steps get consecutive keys, with a gap before the next pair's, so each run of keys is one contact.
         keys = np.sort((near.sender * sensors + near.receiver) * span + near.row)
         pair, start = np.divmod(keys[np.diff(keys, prepend=-2) > 1], span)
         last = keys[np.diff(keys, append=sensors**2 * span + 1) > 1] % span

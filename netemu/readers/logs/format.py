@@ -1,5 +1,6 @@
 """How a scenario describes a measurement log, and what reading it gives."""
 
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Annotated, Any, Literal, NamedTuple, Self
 
@@ -7,12 +8,12 @@ import numpy as np
 from pydantic import BeforeValidator, Field, NonNegativeInt, PositiveFloat, model_validator
 
 from netemu.core.arrays import Array
-from netemu.core.errors import BadInput
+from netemu.core.errors import BadInput, Key, first_true
 from netemu.core.model import Label, Model
 from netemu.core.times import TimeAxis
 from netemu.core.understood import Understood
 from netemu.readers.inputs import File
-from netemu.readers.tables.keys import Labels, Missing, TimeKeys
+from netemu.readers.tables.keys import LARGEST, Labels, Missing, TimeKeys
 
 
 class Term(Model):
@@ -29,15 +30,30 @@ class Term(Model):
     @model_validator(mode="after")
     def _one_source(self) -> Self:
         if [self.column, self.constant, self.attribute].count(None) != 2:
-            raise BadInput("state one of column, constant and attribute")
+            raise BadInput("needs exactly one of the keys column, constant and attribute")
         if self.lag and self.column is None:
-            raise BadInput("only a column can lag", "lag")
+            raise BadInput("applies only to a column, as a constant or an attribute does not change", "lag")
         return self
+
+    def of(self, raw: Array, where: Callable[[int], str]) -> Array:
+        """Returns the term's value for each raw one. `where` names the line of a row's sample."""
+        with np.errstate(all="ignore"):
+            values = ((raw + self.offset) * self.scale) ** self.power
+        if (row := first_true(~(np.abs(values) <= LARGEST) & ~np.isnan(raw))) is not None:
+            problem = f"turns the value {raw[row]:g} into {values[row]:g} in the sample from {where(row)}"
+            raise BadInput(f"{problem}; change its offset, scale or power")
+        return values
 
     @property
     def title(self) -> str:
         lag, power = f"[-{self.lag}]" if self.lag else "", f"^{self.power:g}" if self.power != 1 else ""
         return f"{self.column or self.attribute or 'constant'}{lag}{power}"
+
+
+def by_key(regressors: Sequence[Term], output: Term | None) -> dict[Key, Term]:
+    """Returns the regressors and then the output, each under its key in the scenario."""
+    terms: dict[Key, Term] = {("regressors", n): term for n, term in enumerate(regressors)}
+    return {**terms, ("output",): output} if output else terms
 
 
 def _column_by_name(given: Any) -> Any:
@@ -68,13 +84,13 @@ class LogLayout(TimeKeys):
     @model_validator(mode="after")
     def _one_layout(self) -> Self:
         if self.value and not self.quantity:
-            raise BadInput("needs quantity, the column that says what each row's value is", "value")
+            raise BadInput("needs the key quantity, which names the column that says what each row measures", "value")
         if self.quantity and self.layout == "wide":
-            raise BadInput("is for a long log; choose one quantity of a wide log with where", "quantity")
+            raise BadInput("does not apply to layout: wide; choose the rows of one quantity with where", "quantity")
         return self
 
     @property
-    def terms(self) -> dict[tuple[str | int, ...], Term]:
+    def terms(self) -> dict[Key, Term]:
         """What makes up a sample, by the scenario's keys."""
         raise NotImplementedError
 
@@ -89,10 +105,8 @@ class LogFormat(LogLayout):
     output: AnyTerm | None = None
 
     @property
-    def terms(self) -> dict[tuple[str | int, ...], Term]:
-        """The regressors and then the output, by their keys."""
-        listed: dict[tuple[str | int, ...], Term] = {("regressors", n): t for n, t in enumerate(self.regressors)}
-        return {**listed, ("output",): self.output} if self.output else listed
+    def terms(self) -> dict[Key, Term]:
+        return by_key(self.regressors, self.output)
 
     @property
     def width(self) -> int:
@@ -123,8 +137,8 @@ class SampleRows:
 
 class Log(NamedTuple):
     rows: SampleRows
-    steps: int  # how many it spans
-    ledger: dict[str, dict[str, int]]  # for each sensor, how many of its readings met each fate
+    steps: int  # The log spans this many.
+    ledger: dict[str, dict[str, int]]  # For each sensor, it counts the readings kept and those left out, by cause.
     notes: list[str]
     axis: TimeAxis
     files: list[Understood]

@@ -8,8 +8,8 @@ import pandas as pd
 
 from netemu.core.arrays import Array
 from netemu.core.errors import BadInput, Key, some, suggestion
-from netemu.readers.tables.layout import folded, is_number
 from netemu.readers.tables.table import Table
+from netemu.readers.tables.words import folded, is_number
 
 USUAL_NAMES = {"quantity", "field", "variable", "parameter", "measurement", "metric", "element", "measurand", "unit"}
 ROWS_SAMPLED = 10_000
@@ -27,7 +27,7 @@ def spread(table: Table, quantity: str, value: str, wanted: Mapping[str, Key], m
         frame[frame.shape[1]], kept = cells.where(rows, "" if table.separator else None), kept | rows
         header = [*("" if old == name else old for old in header), name]
     table = replace(table, frame=frame, header=header).only(kept)
-    table.show(named, table.frame[named].iloc[:1].tolist())
+    table.note_use(named, table.frame[named].iloc[:1].tolist())
     return table
 
 
@@ -36,7 +36,9 @@ def column(table: Table, name: str, key: Key) -> int:
     try:
         return table.column(name, *key)
     except BadInput:
-        for n in table.frame if table.header and table.find(name) is None and not is_number(name) else ():
+        if not table.header or table.find(name) is not None or is_number(name):
+            raise
+        for n in table.frame:
             if (table.text(n).str.casefold() == name.casefold()).any():
                 problem = f"{table.name} has no column {name!r}, but has it in the rows of {table.title(n)!r}"
                 raise BadInput(f"{problem}; {_advice(table, n)}", *key) from None
@@ -48,7 +50,7 @@ def refuse_mixture(table: Table, used: Sequence[int], sensor: Array, time: Array
     settled = {*used, *map(table.column, table.keys.where or ())}
     if not (others := [n for n in table.frame if n not in settled]):
         return
-    rows = np.flatnonzero(sensor == np.bincount(sensor).argmax())
+    rows = np.flatnonzero(sensor == np.bincount(sensor).argmax())  # The sensor with the most rows stands for all.
     rows = rows[np.argsort(time[rows], kind="stable")[:ROWS_SAMPLED]]
     repeats, sample = pd.Index(time[rows]).duplicated().sum(), table.only(rows)
     for n in sorted(others, key=lambda n: folded(table.title(n)) not in USUAL_NAMES):
@@ -57,8 +59,9 @@ def refuse_mixture(table: Table, used: Sequence[int], sensor: Array, time: Array
         if not 1 < len(kinds) <= len(rows) / 2 or (any(map(is_number, kinds)) and not (usual and repeats)):
             continue
         left = pd.MultiIndex.from_arrays([time[rows], cells]).duplicated().sum()
-        if usual or (3 * repeats > len(rows) and 10 * left < repeats):
-            problem = f"a sensor has rows for {some(kinds)} in the column {table.title(n)!r}"
+        explains_the_repeats = 3 * repeats > len(rows) and 10 * left < repeats
+        if usual or explains_the_repeats:
+            problem = f"the column {table.title(n)!r} shows that the rows hold different quantities, {some(kinds)}"
             choice = f"or choose the rows that belong together, as in where: {{{table.title(n)}: [{kinds[0]}]}}"
             raise table.error(rows[0], None, f"{problem}; {_advice(table, n)}, {choice}")
 

@@ -49,19 +49,19 @@ def time_axis(times: Array, interval: float | str | None, notes: list[str], orig
         hint = "state time_format (unix, unix-ms, unix-us or unix-ns count from 1970), or an interval with no unit"
         raise BadInput(f"the times are plain numbers, so {interval!r} does not apply; {hint}", "interval")
     elif interval is None and (distinct % 1).any():
-        raise BadInput(
-            "is required, as the times are not whole numbers; for days as Excel counts them, state time_format: excel",
-            "interval",
-        )
+        hint = "state how long a step is, or time_format: excel if they are days as Excel counts them"
+        raise BadInput(f"is required, as the times are not whole numbers; {hint}", "interval")
     else:
         length = interval or 1
     axis = TimeAxis(times[0] if origin is None else origin, length)
-    within_limit("steps", (last := np.floor(axis.elapsed(times[-1:])[0] + 0.5)) + 1, "interval")
+    last = np.floor(axis.elapsed(times[-1:])[0] + 0.5)
+    within_limit("steps", last + 1, "interval")
     if interval is None and len(distinct) > 2 and not dated and (gap := np.diff(distinct).min()) > 1:
-        raise BadInput(f"no two times are closer than {gap:g}; state how long a step is, such as that", "interval")
+        hint = f"state how long a step is, as in interval: {gap:.15g}"
+        raise BadInput(f"is required, as no two times are closer than {gap:.15g}; {hint}", "interval")
     mostly_empty = last > EMPTY_STEPS + STEPS_BETWEEN * len(distinct)
     if mostly_empty and (last > EMPTY_STEPS * len(distinct) or _usual(np.diff(distinct)) / length > STEPS_BETWEEN):
-        span = f"{len(distinct):,} times would span {int(last) + 1:,} steps, to {times[-1]}"
+        span = f"{len(distinct):,} times would span {int(last) + 1:,} steps, up to {written(times[-1])}"
         raise BadInput(f"{span}; look for a stray time, or state a longer interval", "interval")
     return axis
 
@@ -73,10 +73,12 @@ def _shared_interval(times: Array, interval: float | str | None, network: Timeli
     first, last = network.times.min(), network.times.max()
     if times[0] > last or times[-1] < first:
         own, other = (f"{written(low)} to {written(high)}" for low, high in (times[[0, -1]], (first, last)))
-        raise BadInput(f"the log and the network share one clock, but run from {own} and from {other}", "time")
+        problem = f"they run from {own} and from {other}"
+        raise BadInput(f"the times of the log and of the network must overlap, but {problem}", "time")
     stated = [each for each in (interval, network.interval) if each is not None]
     if len({duration(each) if times.dtype.kind == "M" else each for each in stated}) > 1:
-        raise BadInput(f"the log and the network share one clock, and its interval is {stated[1]}", "interval")
+        problem = f"the log and the network share one clock, and its interval is {stated[1]} under network"
+        raise BadInput(f"{problem}; state it in one place only", "interval")
     return stated[0] if stated else None
 
 
@@ -99,7 +101,8 @@ def _refuse_strays(time: Array, times: Array, interval: Any, where: Callable[[in
     shown = "; ".join(f"{line} ({written(when)})" for line, when in lines[:LINES_SHOWN])
     more = f"; and {len(lines) - LINES_SHOWN:,} more" if len(lines) > LINES_SHOWN else ""
     others = f"the others, which run from {written(first)} to {written(last)}"
-    raise BadInput(f"{shown}{more}: far in time from {others}; correct or remove each stray time")
+    subject = "this row is" if len(lines) == 1 else "these rows are"
+    raise BadInput(f"{shown}{more}: {subject} far in time from {others}; correct or remove each stray time")
 
 
 def _strays(beyond: Array, gaps: Array, spans: Array) -> int:
@@ -138,6 +141,8 @@ def _regular(distinct: Array, notes: list[str]) -> np.timedelta64:
     if not len(gaps):
         return np.timedelta64(1, "s")
     if (gaps % gaps.min()).any() or np.median(gaps) > 2 * gaps.min():
-        raise BadInput("is required, as the times are not evenly spaced; state one such as 10min", "interval")
+        raise BadInput(
+            "is required, as the times are not evenly spaced; state a step's length, such as 10min", "interval"
+        )
     notes.append(f"A step is {pd.Timedelta(gaps.min()).to_pytimedelta()}, the shortest gap in the log.")
     return gaps.min()

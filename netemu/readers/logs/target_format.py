@@ -4,16 +4,17 @@ from typing import Annotated
 
 from pydantic import Field
 
+from netemu.core.errors import Key
 from netemu.readers.inputs import File
 from netemu.readers.logs.format import AnyTerm, LogLayout, Term
 from netemu.readers.tables.keys import Labels, Missing, TimeKeys
 
 
 class ReadingLog(LogLayout):
-    outputs: Annotated[list[AnyTerm], Field(min_length=1)]  # the numbers of one reading
+    outputs: Annotated[list[AnyTerm], Field(min_length=1)]  # These are the numbers of one reading.
 
     @property
-    def terms(self) -> dict[tuple[str | int, ...], Term]:
+    def terms(self) -> dict[Key, Term]:
         return {("outputs", index): term for index, term in enumerate(self.outputs)}
 
     @property

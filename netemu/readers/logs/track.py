@@ -9,8 +9,7 @@ from netemu.readers.logs.format import Log
 from netemu.readers.logs.target_format import TrueTrack
 from netemu.readers.tables.numbers import read_numbers
 from netemu.readers.tables.reading import read_table
-from netemu.readers.tables.times import read_times
-from netemu.readers.tables.zones import refuse_mixed_zones
+from netemu.readers.tables.times import read_times, refuse_mixed_zones
 
 
 def read_track(track: TrueTrack, log: Log) -> Array:
@@ -40,7 +39,7 @@ def read_track(track: TrueTrack, log: Log) -> Array:
     if len(rows) < len(table):
         log.notes.append(f"{table.name}: passed over {counted(len(table) - len(rows), 'row')} with a missing value.")
     if len(covered) < log.steps:
-        log.notes.append(f"{table.name} covers {len(covered):,} of the {log.steps:,} steps; the others have no error.")
+        log.notes.append(f"{table.name} covers {len(covered):,} of the {log.steps:,} steps; only those are scored.")
     found = np.full((log.steps, len(columns)), np.nan)
     found[covered] = np.column_stack([np.interp(covered, at, column) for column in values.T])
     return found

@@ -11,6 +11,7 @@ from netemu.core.model import Label, Model
 
 SPACES = " "
 SEPARATORS = {"tab": "\t", "semicolon": ";", "bar": "|", "comma": ",", "spaces": SPACES}
+LARGEST = 1e140  # The square of a larger number in the data would overflow.
 
 
 def _listed(given: Any) -> Any:
@@ -19,6 +20,11 @@ def _listed(given: Any) -> Any:
 
 def _listed_unless_by_column(given: Any) -> Any:
     return given if isinstance(given, dict) else _listed(given)
+
+
+def not_decoded(name: str, encoding: str | None) -> BadInput:
+    advice = "state its encoding, such as encoding: cp1252 (Windows, western Europe) or encoding: utf-16"
+    return BadInput(f"{name} is not {encoding or 'UTF-8'} text; {advice}", "encoding")
 
 
 Labels = Annotated[list[Label], BeforeValidator(_listed, json_schema_input_type=list[str | float] | str | float)]
@@ -47,7 +53,7 @@ class TableKeys(Model):
         try:
             io.TextIOWrapper(io.BytesIO(), name)
         except (LookupError, ValueError):
-            raise BadInput(f"{name!r} is not an encoding such as utf-8, cp1252, latin-1 or utf-16") from None
+            raise BadInput(f"{name!r} is not a known encoding; common ones are utf-8, cp1252 and utf-16") from None
         return name
 
     @field_validator("separator")
@@ -62,16 +68,15 @@ class TableKeys(Model):
     def _truth_or_line(cls, given: Any) -> Any:
         if given is None or isinstance(given, bool) or (isinstance(given, int) and given > 0):
             return given
-        raise BadInput("should be true, false or the header's line, counted from 1")
+        raise BadInput("should be true, false or the number of the header's line, counted from 1")
 
     @field_validator("skip", mode="before")
     @classmethod
     def _count_or_lines(cls, given: Any) -> Any:
-        if given is None or all(
-            each > 0 if isinstance(each, int) else isinstance(each, str) and each for each in _listed(given)
-        ):
+        entries = [] if given is None else _listed(given)
+        if all(each > 0 if isinstance(each, int) else isinstance(each, str) and each for each in entries):
             return given
-        raise BadInput("should be a number of lines at the top, or a list of lines' numbers (from 1) or first words")
+        raise BadInput("should be a count of lines at the top, or a list of line numbers and words, as in [3, 4, EOF]")
 
     @property
     def skipped(self) -> tuple[int, list[int | str]]:
@@ -79,9 +84,10 @@ class TableKeys(Model):
         return (self.skip, []) if isinstance(self.skip, int) else (0, _listed(self.skip or []))
 
     def skip_advice(self, *lines: int | str) -> str:
+        """Returns a sentence to end a message with, which says how to skip these lines too."""
         top, listed = self.skipped
-        lines = (*[f"1..{top}"] * bool(top), *listed, *lines)
-        return f"if it is not a row of data, state skip: {list(lines)}"
+        span = [f"1..{top}"] if top else []
+        return f". If it is not a row of data, state skip: {[*span, *listed, *lines]}"
 
 
 class TimeKeys(TableKeys):
@@ -97,4 +103,4 @@ class TimeKeys(TableKeys):
         try:
             return name if name is None else ZoneInfo(name).key
         except (KeyError, ValueError, OSError):
-            raise BadInput(f"{name!r} is not a time zone such as UTC or Europe/Berlin") from None
+            raise BadInput(f"{name!r} is not a known time zone; write one such as UTC or Europe/Berlin") from None

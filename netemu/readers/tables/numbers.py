@@ -9,14 +9,12 @@ import pandas as pd
 
 from netemu.core.arrays import Array
 from netemu.core.errors import BadInput, first_true
-from netemu.readers.tables.keys import Marks
+from netemu.readers.tables.keys import LARGEST, Marks
 from netemu.readers.tables.table import Table
 
 Decimal = Literal[".", ","]
 MISSING = ("", "na", "n/a", "#n/a", "nan", "null", "none")
 NUMBER = r"[+-]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][+-]?[0-9]+)?"
-# Squares of anything larger overflow.
-LARGEST = 1e140
 
 
 def read_numbers(table: Table, columns: Sequence[int], missing: Marks | None = None, alike: bool = False) -> Array:
@@ -37,19 +35,13 @@ def read_numbers(table: Table, columns: Sequence[int], missing: Marks | None = N
         out[:, index] = _parse(table, columns[index], cells, decimal, missing is not None)
     shared = isinstance(missing, list) and len(columns) > 1 and not alike
     for column, values, own in zip(columns, out.T, marks, strict=True):
-        plain = {mark: mark.replace(",", ".") if decimal == "," else mark for mark in own}
-        _blank(
-            table,
-            column,
-            values,
-            {mark: float(plain[mark]) for mark in own if re.fullmatch(NUMBER, plain[mark])},
-            shared,
-        )
-        table.show(column, values)
+        _blank_numeric_marks(table, column, values, own, decimal, shared)
+        table.note_use(column, values)
     wrong = np.abs(out) > LARGEST if missing is not None else ~(np.abs(out) <= LARGEST)
     if wrong.any():
         row, index = np.argwhere(wrong)[0]
-        raise table.error(row, columns[index], f"{out[row, index]} is not a number within ±{LARGEST:g}")
+        problem = f"{out[row, index]} is too large; numbers must be within ±{LARGEST:g}"
+        raise table.error(row, columns[index], "the value is missing" if np.isnan(out[row, index]) else problem)
     return out
 
 
@@ -60,17 +52,22 @@ def marks_of(table: Table, column: int, missing: Marks | None) -> list[str]:
     return [mark.strip().lower() for mark in missing or ()]
 
 
-def _blank(table: Table, column: int, values: Array, marks: dict[str, float], shared: bool) -> None:
+def _blank_numeric_marks(
+    table: Table, column: int, values: Array, marks: list[str], decimal: Decimal, shared: bool
+) -> None:
     """Sets the marks that are numbers to NaN. One that columns share is refused where it could be a reading."""
-    with np.errstate(over="ignore"):
-        marked = {mark: (values == number) | (values == float(np.float32(number))) for mark, number in marks.items()}
+    numbers = {mark: float(plain) for mark in marks if re.fullmatch(NUMBER, plain := mark.replace(decimal, "."))}
+    with np.errstate(over="ignore"):  # The file may hold the mark in single precision.
+        marked = {mark: (values == number) | (values == float(np.float32(number))) for mark, number in numbers.items()}
     for rows in marked.values():
         values[rows] = np.nan
-    for mark, number in marks.items() if shared and np.isfinite(values).any() else ():
-        low, high = np.nanmin(values), np.nanmax(values)
+    if not shared or not numbers or not np.isfinite(values).any():
+        return
+    low, high = np.nanmin(values), np.nanmax(values)
+    for mark, number in numbers.items():
         near = abs(number - (low + high) / 2) <= high - low
         if near and (row := first_true(marked[mark] | (table.text(column) == mark))) is not None:
-            doubt = f"{mark} is listed under missing, but is close to this column's readings"
+            doubt = f"{mark} is listed under missing, but it is so close to this column's readings that it may be one"
             advice = "state each column's own marks, as in missing: {one: [999], other: [99]}"
             raise BadInput(f"{table.where(row)}, column {table.title(column)!r}: {doubt}; {advice}", "missing")
 
@@ -81,7 +78,8 @@ def _grouped(mark: str) -> str:
 
 
 def _decimal_mark(table: Table, texts: dict[int, pd.Series]) -> Decimal:
-    holding: dict[Decimal, dict[int, Array]] = {".": {}, ",": {}}
+    """Returns the mark that some cell shows to be the decimal one. It refuses a cell such as 1,234 if none does."""
+    holding: dict[Decimal, dict[int, Array]] = {".": {}, ",": {}}  # It has the rows with each mark, by column.
     for mark, columns in holding.items():
         for column, cells in texts.items():
             if (found := cells.str.contains(mark, regex=False).to_numpy()).any():
@@ -103,8 +101,8 @@ def _decimal_mark(table: Table, texts: dict[int, pd.Series]) -> Decimal:
             value = texts[column].iloc[row := np.argmax(found)]
             alone = decimal is None or (mark != decimal and column not in holding[decimal])
             if alone and re.fullmatch(_grouped(mark), value):
-                message = f'{value!r} may be a decimal or have thousands; state decimal: "." or decimal: ","'
-                raise table.error(row, column, message)
+                doubt = f"the {mark!r} in {value!r} may be a decimal mark or a thousands separator"
+                raise table.error(row, column, f'{doubt}; state decimal: "." or decimal: ","')
     return decimal or "."
 
 
@@ -130,5 +128,5 @@ def _not_a_number(table: Table, column: int, row: int, decimal: Decimal, may_mis
     value = str(table.frame[column].iloc[row])
     hint = "; if it marks a missing value, list it under missing" if may_miss else ""
     if ("," if decimal == "." else ".") in value and value[-1].isdigit():
-        hint = f" where the decimal mark is {decimal!r}"
+        hint = f" in this file, whose decimal mark is {decimal!r}"
     return table.error(row, column, f"{value!r} is not a number{hint}")

@@ -12,11 +12,12 @@ from netemu.core.errors import BadInput, counted, first_true, suggestion
 from netemu.core.graph import one_spelling
 from netemu.core.understood import Understood
 from netemu.readers.tables.keys import TableKeys
-from netemu.readers.tables.layout import folded, stem
+from netemu.readers.tables.words import folded, starts_as_number, stem
 
 # pandas gives these names to the column that it writes for a frame's index.
 INDEX_NAMES = ("", "index", "Unnamed: 0")
-TOO_MANY = "more cells than the header has; a value with the separator in it needs quotes"
+TOO_MANY = "this row has more cells than the header; put a value in quotes if it holds the separator"
+TOTAL = r"(?i)(grand )?total:?|sum|average"
 EDGE_ROWS = 4  # Rows of units and of totals are among this many at the top and at the bottom.
 COLUMNS_SHOWN = 12
 
@@ -35,20 +36,28 @@ class Table:
     def __len__(self) -> int:
         return len(self.frame)
 
+    @property
+    def is_text(self) -> bool:
+        return bool(self.separator)
+
+    @property
+    def header_in_doubt(self) -> bool:
+        """Whether no header was found, and the scenario does not say if there is one."""
+        return self.header is None and self.keys.header is None
+
     def only(self, rows: Array | slice) -> "Table":
         return replace(self, frame=self.frame.iloc[rows], lines=self.lines[rows])
 
     def with_header(self) -> "Table":
-        """Takes the first row as the header, unless there is one already."""
-        if self.header is not None:
-            return self
+        """Takes the first row as the header."""
         header, self.understood.header_line = self.first_row(), int(self.lines[0])
         table = replace(self.only(slice(1, None)), header=header)
-        for column in range(max((n for n, name in enumerate(header) if name), default=0) + 1, len(header)):
+        last_named = max((n for n, name in enumerate(header) if name), default=0)
+        for column in range(last_named + 1, len(header)):
             if (row := first_true((table.frame[column] != "").to_numpy())) is not None:
                 raise table.error(row, None, TOO_MANY)
         if (table.frame[0] == header[0]).any() and (again := (table.frame == header).all(axis=1).to_numpy()).any():
-            table.notes.append(f"{self.name}: passed over {counted(int(again.sum()), 'line')} with the header again.")
+            table.notes.append(f"{self.name}: passed over {counted(int(again.sum()), 'repeat')} of the header.")
             return table.only(~again)
         return table
 
@@ -57,20 +66,18 @@ class Table:
         table = self
         for name, wanted in (self.keys.where or {}).items():
             cells = table.text(table.column(name, "where", name))
-            for value in (value for value in wanted if not may_be_empty and not (cells == value).any()):
-                hint = suggestion(value, cells.unique()[:5000])
-                raise BadInput(f"no row of {self.name} has {value!r} there; {hint}", "where", name)
+            for value in wanted:
+                if not may_be_empty and not (cells == value).any():
+                    hint = suggestion(value, cells.unique()[:5000])
+                    raise BadInput(f"no row of {self.name} has {value!r} in this column; {hint}", "where", name)
             table = table.only(cells.isin(wanted).to_numpy())
         if not len(table) and not may_be_empty:
             raise BadInput(f"{self.name} has no rows")
-        for column, cell in enumerate(table.frame.iloc[-1] if len(table) > 1 and self.keys.skip is None else ()):
-            if (
-                re.fullmatch(r"(?i)(grand )?total:?|sum|average", str(cell))
-                and (table.frame[column] == cell).sum() == 1
-            ):
-                raise table.error(
-                    len(table) - 1, column, "this looks like a spreadsheet's total (if not, state skip: [])"
-                )
+        if len(table) > 1 and self.keys.skip is None:
+            for column, cell in enumerate(table.frame.iloc[-1]):
+                if re.fullmatch(TOTAL, str(cell)) and (table.frame[column] == cell).sum() == 1:
+                    doubt = "this looks like a spreadsheet's total; if it is data, state skip: []"
+                    raise table.error(len(table) - 1, column, doubt)
         return table
 
     def first_row(self) -> list[str]:
@@ -83,10 +90,10 @@ class Table:
         """Returns the column of the first of these names that the header has, or None."""
         for name in names:
             for form, wanted in (str, name), (folded, folded(name)), (stem, folded(name)):
-                if len(found := [n for n, cell in enumerate(self.header or []) if form(cell) == wanted]) > 1:
-                    raise BadInput(
-                        f"{self.name} has {len(found)} columns named {name!r}; give one's full name or its number"
-                    )
+                found = [n for n, cell in enumerate(self.header or []) if form(cell) == wanted]
+                if len(found) > 1:
+                    advice = "give the full name of the one that you mean, or its number"
+                    raise BadInput(f"{self.name} has {len(found)} columns named {name!r}; {advice}")
                 if found:
                     return found[0]
         return None
@@ -102,8 +109,8 @@ class Table:
         hint = suggestion(name, filter(None, self.header or []))
         if self.header is None:
             hint = "it is read with no header, so give the column's number, from 1"
-        elif not hint.endswith("?") and self.separator:
-            other = "state header: with its line, or header: false and give each column's number"
+        elif not hint.endswith("?") and self.is_text:
+            other = "give the right line under header, or state header: false and give each column's number"
             hint += f". If line {self.understood.header_line} is not the header, {other}"
         raise BadInput(f"{self.name} has no column {name!r}; {hint}", *key)
 
@@ -119,11 +126,11 @@ class Table:
         if (broken := labels.str.contains(r"[\x00-\x1f]").to_numpy()).any():
             raise self.error(np.argmax(broken[codes]), column, "the id holds a control character")
         merged, ids = one_spelling(labels.to_numpy(object))
-        self.show(column, ids[:1])
+        self.note_use(column, ids[:1])
         return merged[codes] if len(ids) < len(labels) else codes, ids
 
-    def show(self, column: int, values: Any) -> None:
-        """Records that a column is used, and how its first value was read."""
+    def note_use(self, column: int, values: Any) -> None:
+        """Records that a column is used, and how its first value was read, for `netemu check` to show."""
         seen, name = self.understood, self.title(column)
         seen.rows, seen.first_line = len(self), int(self.lines[0]) if len(self) else None
         if len(values) and (len(seen.first_row) < COLUMNS_SHOWN or name in seen.first_row):
@@ -133,7 +140,7 @@ class Table:
         return (self.header and self.header[column]) or str(column + 1)
 
     def where(self, row: int | np.integer) -> str:
-        return f"{self.name}, {'line' if self.separator else 'row'} {self.lines[row]}"
+        return f"{self.name}, {'line' if self.is_text else 'row'} {self.lines[row]}"
 
     def error(self, row: int | np.integer, column: int | None, message: str) -> BadInput:
         if column is None:
@@ -143,15 +150,13 @@ class Table:
 
     def skip_advice(self, row: int) -> str:
         """Returns the end of a message about a row that may hold units, a total or a closing word."""
-        if not self.separator:
+        if not self.is_text:
             return ""
-        wordy = [
-            not any(re.match(r"[+-]?\.?\d", cell) for cell in cells) for cells in self.frame[:EDGE_ROWS].to_numpy()
-        ]
-        if row < (units := [*wordy, False].index(False)) < len(wordy):
-            return f"; {self.keys.skip_advice(*self.lines[:units].tolist())}"
+        numeric = [any(map(starts_as_number, cells)) for cells in self.frame[:EDGE_ROWS].to_numpy()]
+        if any(numeric) and row < (rows_of_units := numeric.index(True)):
+            return self.keys.skip_advice(*self.lines[:rows_of_units].tolist())
         if row >= max(1, len(self) - EDGE_ROWS):
             word = self.frame[0].iloc[row]
             alone = word[:1].isalpha() and self.frame[0].str.startswith(word).sum() == 1
-            return f"; {self.keys.skip_advice(word if alone else int(self.lines[row]))}"
+            return self.keys.skip_advice(word if alone else int(self.lines[row]))
         return ""

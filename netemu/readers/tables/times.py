@@ -1,6 +1,6 @@
 """Turns a table's time columns into counter values or dates."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 import pandas as pd
@@ -8,6 +8,7 @@ import pandas as pd
 from netemu.core.arrays import Array
 from netemu.core.errors import BadInput, first_true
 from netemu.core.times import written
+from netemu.core.understood import Understood
 from netemu.readers.tables.dates import guessed_dates, is_counter, stated_dates
 from netemu.readers.tables.keys import TimeKeys
 from netemu.readers.tables.numbers import read_numbers
@@ -22,7 +23,7 @@ def read_times(table: Table, columns: Sequence[int], keys: TimeKeys) -> Array:
     times = _times(table, columns, keys)
     refuse_split_century(table.name, times, keys)
     for column in columns:
-        table.show(column, [written(times[0])])
+        table.note_use(column, [written(times[0])])
     ends = [written(times.min()), written(times.max())]
     table.understood.times = [(table.understood.times or ends)[0], ends[1]]  # A contact's end follows its start.
     return times
@@ -34,46 +35,60 @@ def refuse_split_century(name: str, times: Array, keys: TimeKeys) -> None:
         years = np.unique(times.astype("datetime64[Y]")).astype(int) + 1970
         if (gap := np.diff(years, prepend=years[-1] - 100).argmax()) > 0:
             doubt = f"the century is in doubt, as the two-digit years would run from {years[0]} to {years[-1]}"
-            raise BadInput(f"{name}: {doubt}; state the earliest, as in first_year: {years[gap] - 100}", "time_format")
+            advice = f"state the earliest year, as in first_year: {years[gap] - 100}"
+            raise BadInput(f"{name}: {doubt}; {advice}", "time_format")
+
+
+def refuse_mixed_zones(files: Iterable[Understood]) -> None:
+    """Refuses files that share a clock if only some state their zone, as the others' hours may be any zone's."""
+    if len(kinds := {file.zoned: file.file for file in files if file.zoned is not None}) > 1:
+        message = f"the times in {kinds[True]} have a time zone, and those in {kinds[False]} have none"
+        raise BadInput(f"{message}; state time_zone for {kinds[False]}, such as UTC or Europe/Berlin")
 
 
 def _times(table: Table, columns: Sequence[int], keys: TimeKeys) -> Array:
-    cells, spelling = table.frame[columns[0]], keys.time_format
-    if len(columns) == 1 and cells.dtype.kind in "Mm":
+    column, cells = columns[0], table.frame[columns[0]]
+    if len(columns) == 1 and cells.dtype.kind in "Mm":  # Parquet holds dates and durations as such.
         dates = pd.to_datetime(cells + pd.Timestamp(0) if cells.dtype.kind == "m" else cells, utc=True)
-        _refuse_gaps(table, columns[0], dates, table.text(columns[0]) if dates.hasnans else cells, "is not a time")
-        return _in_utc(table, columns[0], dates, getattr(cells.dtype, "tz", None) is not None, keys)
-    if spelling in COUNTS:
-        if len(columns) > 1:
-            raise BadInput(f"must be one column for the format {spelling}", "time")
-        unit, start = COUNTS[spelling]
-        ticks = (read_numbers(table, columns)[:, 0] - start) * unit
-        if (row := first_true(np.abs(ticks) > 1e17)) is not None:  # 1e17 µs is about 3,000 years.
-            raise table.error(row, columns[0], f"{cells.iloc[row]} is thousands of years away in {spelling} time")
-        return ticks.round(-6 if start else 0).astype("datetime64[us]")  # Excel rounds its fractions of a day.
-    cells = table.text(columns[0])
-    for column in columns[1:]:
-        cells = cells + " " + table.text(column)
+        if (row := first_true(dates.isna())) is not None:
+            raise table.error(row, column, "the time is missing")
+        return _in_utc(table, column, dates, getattr(cells.dtype, "tz", None) is not None, keys)
+    if keys.time_format not in COUNTS:
+        return _from_text(table, columns, keys)
+    if len(columns) > 1:
+        raise BadInput(f"must name just one column, as the time_format is {keys.time_format}", "time")
+    unit, start = COUNTS[keys.time_format]
+    ticks = (read_numbers(table, columns)[:, 0] - start) * unit
+    if (row := first_true(np.abs(ticks) > 1e17)) is not None:  # 1e17 µs is about 3,000 years.
+        problem = f"{cells.iloc[row]} is thousands of years away with time_format: {keys.time_format}"
+        raise table.error(row, column, f"{problem}; check the unit, as the formats are {', '.join(COUNTS)}")
+    return ticks.round(-6 if start else 0).astype("datetime64[us]")  # Excel rounds its fractions of a day.
+
+
+def _from_text(table: Table, columns: Sequence[int], keys: TimeKeys) -> Array:
+    column, cells = columns[0], table.text(columns[0])
+    for other in columns[1:]:
+        cells = cells + " " + table.text(other)
     codes, distinct = pd.factorize(cells)
     texts = pd.Series(distinct)
-    if spelling:
-        dates = stated_dates(texts, spelling, keys).iloc[codes]
-        _refuse_gaps(table, columns[0], dates, cells, f"does not match {spelling!r}")
-        return _in_utc(table, columns[0], dates, "%z" in spelling.lower(), keys)
+    if keys.time_format:
+        dates = stated_dates(texts, keys.time_format, keys).iloc[codes]
+        _refuse_gaps(table, column, dates, cells, f"does not match the time_format {keys.time_format!r}")
+        return _in_utc(table, column, dates, "%z" in keys.time_format.lower(), keys)
     if is_counter(texts):
-        return read_numbers(table, columns[:1])[:, 0]
+        return read_numbers(table, [column])[:, 0]
     parsed, zoned = guessed_dates(texts, keys.time_zone)
     best = max(parsed, key=lambda form: parsed[form].count())
     for form, dates in parsed.items():
-        if dates.notna().all() and (differ := (dates != parsed[best]).to_numpy()).any():
-            row = int(np.argmax(differ[codes]))
-            message = f"{cells.iloc[row]!r} can be read two ways; state time_format: {best!r} or {form!r}"
-            raise table.error(row, None, message)
+        if dates.notna().all() and (row := first_true((dates != parsed[best]).to_numpy()[codes])) is not None:
+            doubt = f"the date {cells.iloc[row]!r} can be read two ways"
+            raise table.error(row, None, f"{doubt}; state time_format: {best!r} or {form!r}")
     if best.startswith("%H") and parsed[best].sort_values().diff().max() > pd.Timedelta("12h"):
-        raise table.error(0, columns[0], "the times seem to pass midnight, but have no date; add a column with it")
-    problem = "is not a time like the rest; state time_format, or time_zone for a zone's abbreviation"
-    _refuse_gaps(table, columns[0], dates := parsed[best].iloc[codes], cells, problem)
-    return _in_utc(table, columns[0], dates, zoned.to_numpy()[codes], keys)
+        advice = "add a column of dates and name both, as in time: [date, clock]"
+        raise table.error(0, column, f"the times seem to pass midnight, but have no date; {advice}")
+    problem = "is not a time that netemu recognises; state time_format, or time_zone if it ends in a zone such as BST"
+    _refuse_gaps(table, column, dates := parsed[best].iloc[codes], cells, problem)
+    return _in_utc(table, column, dates, zoned.to_numpy()[codes], keys)
 
 
 def _refuse_gaps(table: Table, column: int, dates: pd.Series, cells: pd.Series, problem: str) -> None:
@@ -89,8 +104,9 @@ def _in_utc(table: Table, column: int, dates: pd.Series, zoned: Array | bool, ke
         local = dates.dt.tz_localize(keys.time_zone, ambiguous="NaT", nonexistent="NaT").dt.tz_convert(None)
         if (row := first_true(local.isna() & ~zoned)) is not None:
             change = f"the clocks of {keys.time_zone} skip or repeat {dates.iloc[row]}"
-            raise table.error(row, column, f"{change}; write its offset, or state a fixed time_zone such as Etc/GMT-1")
+            advice = "write its offset from UTC in the file, or state a time_zone with no summer time, as Etc/GMT-1 is"
+            raise table.error(row, column, f"{change}; {advice}")
         dates = dates.where(zoned, local.to_numpy())
     elif (row := first_true(zoned != zoned[0])) is not None:
-        raise table.error(row, column, "some times have a time zone and some have none; state time_zone for those")
+        raise table.error(row, column, "some times have a time zone and some have none; state time_zone for the latter")
     return dates.to_numpy("datetime64[us]")
