@@ -15,7 +15,7 @@ from netemu.core.model import Label, Model, Pair
 from netemu.core.random import Stream
 
 NOBODY = np.zeros(0, np.int64)
-FULL_PRECISION = 64  # bits for each number of a message
+FULL_PRECISION = 64  # Each number of a message has this many bits.
 
 
 class Targets(NamedTuple):
@@ -26,8 +26,8 @@ class Targets(NamedTuple):
 
     links: Array = NOBODY
     sensors: Array = NOBODY
-    strengths: Levels | None = None  # for each of `links`, where the fault is not equally strong on all
-    leaving: Array = NOBODY  # the links that leave its sensors, where it resets them
+    strengths: Levels | None = None  # It has one for each of `links`, if the fault is not equally strong on all.
+    leaving: Array = NOBODY  # These links leave its sensors. Only a fault that resets sensors lists them.
 
     def within(self, links: Array | slice, sensors: Array | slice) -> "Targets":
         """Returns those among a block's links and sensors, numbered as the block numbers them."""
@@ -41,7 +41,7 @@ def _among(numbers: Array, held: Array | slice) -> tuple[Array | slice, Array]:
     if isinstance(held, slice):
         kept = slice(*np.searchsorted(numbers, [held.start, held.stop]))
         return kept, numbers[kept] - held.start if held.start else numbers[kept]
-    if len(numbers) > len(held):  # the shorter is looked up in the longer
+    if len(numbers) > len(held):  # The shorter is looked up in the longer.
         return _among(held, numbers)[::-1]  # type: ignore[return-value]
     positions = np.searchsorted(held, numbers)
     found = np.flatnonzero(held[positions.clip(max=len(held) - 1)] == numbers)
@@ -56,7 +56,7 @@ class Fault(Model):
     start: NonNegativeInt = 0
     stop: NonNegativeInt | None = None
 
-    # The keys that name sensors. An actor gets its own part of the targets in their stead.
+    # The keys that name sensors. An actor gets its own part of the targets in their place.
     naming: ClassVar[tuple[str, ...]] = ("sensors", "links", "groups")
     # Its sensors measure and hear nothing, their estimates stand still, and they are not scored.
     halts: ClassVar[bool] = False
@@ -68,7 +68,7 @@ class Fault(Model):
     @model_validator(mode="after")
     def _in_order(self) -> Self:
         if self.stop is not None and self.stop < self.start:
-            raise BadInput(f"comes before start, which is {self.start}", "stop")
+            raise BadInput(f"must not come before start, which is {self.start}", "stop")
         return self
 
     def targets(self, graph: Graph) -> Targets:
@@ -164,12 +164,12 @@ class LinkFault(Fault):
 
     links: list[Pair] | None = None
     sensors: list[Label] | None = None
-    one_way: bool = False  # only from the first of a pair to the second, or away from `sensors`
+    one_way: bool = False  # With this it acts only from the first of a pair to the second, or away from `sensors`.
 
     def targets(self, graph: Graph) -> Targets:
         if self.links is None and self.sensors is None:
             if self.one_way and len(graph.links):
-                raise BadInput("needs links or sensors, to tell which way", "one_way")
+                raise BadInput("needs the key links or sensors, to say in which direction the fault acts", "one_way")
             return Targets(graph.every_link)
         sensors, named = graph.chosen(self.sensors or [], "sensors"), []
         for index, (a, b) in enumerate(self.links or []):

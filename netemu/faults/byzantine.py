@@ -19,7 +19,7 @@ class Byzantine(SensorFault):
     std: NonNegativeFloat = 0
 
     lies: ClassVar[bool] = True
-    rank: ClassVar[int] = -1  # before any fault of a link
+    rank: ClassVar[int] = -1  # A lie comes before any fault of a link.
 
     def targets(self, graph: Graph) -> Targets:
         liars = graph.chosen(self.sensors, "sensors")

@@ -14,19 +14,18 @@ FOR_EVER = 2**62
 class Period(NamedTuple):
     """The part of some steps in which one fault holds."""
 
-    fault: int  # its position in the schedule
+    fault: int  # It is the fault's position in the schedule.
     steps: range
-    rows: slice  # the same steps, counted from the first of those asked about
+    rows: slice  # These are the same steps, counted from the first of those asked about.
 
 
 class Schedule:
     def __init__(self, faults: Sequence[tuple[Fault, Targets]]) -> None:
         self._faults = faults
         periods = [(fault.start, FOR_EVER if fault.stop is None else fault.stop) for fault, _ in faults]
-        self._start, self._stop = (
-            np.array([[min(step, FOR_EVER) for step in ends] for ends in periods]).reshape(-1, 2).T
-        )
-        self.resets: dict[int, list[Targets]] = {}  # who starts anew, by step
+        bounded = [[min(step, FOR_EVER) for step in ends] for ends in periods]  # A stated step may not fit 64 bits.
+        self._start, self._stop = np.array(bounded).reshape(-1, 2).T
+        self.resets: dict[int, list[Targets]] = {}  # It has who starts anew at each step.
         for fault, targets in faults:
             if fault.resets_at is not None:
                 self.resets.setdefault(fault.resets_at, []).append(targets)

@@ -89,20 +89,19 @@ class Random(Sized):
     """A random network, drawn with the scenario's seed unless it has a `seed` of its own."""
 
     seed: NonNegativeInt | None = None
-    connected: bool | None = None  # draws it again until it is
+    connected: bool | None = None  # With this it is drawn again until it is connected.
 
     def build(self, seed: int) -> Graph:
-        first, draws = (
-            seed if self.seed is None else self.seed,
-            int(np.clip(DRAWN_LINKS // (1 + sum(self.size())), 3, DRAWS)),
-        )
+        first = seed if self.seed is None else self.seed
+        draws = int(np.clip(DRAWN_LINKS // (1 + sum(self.size())), 3, DRAWS))
         for tried in range(first, first + draws * NEXT_SEED, NEXT_SEED):
             graph = self.draw(tried)
             if not self.connected:
                 return graph
             if graph.distances.components == 1:
                 graph.seed = tried
-                graph.notes += [f"The first connected network was drawn with seed {tried}."] * (tried != first)
+                if tried != first:
+                    graph.notes.append(f"The first connected network was drawn with seed {tried}.")
                 return graph
         raise BadInput(f"none of {draws:,} draws was connected; give the network more links", "connected")
 
@@ -157,7 +156,7 @@ class OfDegree(Random):
 
     def half_degree(self) -> int:
         if self.degree % 2:
-            raise BadInput("must be even", "degree")
+            raise BadInput(f"must be even for a network of the kind {self.kind}", "degree")
         return self.degree // 2
 
 
@@ -186,7 +185,7 @@ class RandomRegular(OfDegree):
 
     def draw(self, seed: int) -> Graph:
         if self.degree * self.sensors % 2:
-            raise BadInput("sensors × degree must be even", "degree")
+            raise BadInput("must be even when the number of sensors is odd, as every link has two ends", "degree")
         return numbered(self.sensors, *regular_links(self.sensors, self.degree, seed))
 
 

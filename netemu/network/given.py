@@ -10,8 +10,10 @@ from netemu.core.graph import Graph, labelled, one_spelling
 from netemu.core.model import Label, Pair, Probability
 from netemu.core.times import Timing
 from netemu.network.topology import MayBeDirected, Topology
-from netemu.readers.inputs import File
+from netemu.readers.inputs import File, blaming_file
 from netemu.readers.tables.keys import TableKeys, TimeKeys
+
+Format = Literal["table", "graphml", "gml", "gexf", "pajek", "json", "adjlist", "edgelist", "mtx", "mat"]
 
 
 class Edges(MayBeDirected):
@@ -26,7 +28,7 @@ class Edges(MayBeDirected):
         named = [*(label for edge in self.edges for label in edge), *self.sensors]
         ends = np.array([indices.setdefault(label, len(indices)) for label in named], int)[: 2 * len(self.edges)]
         if not indices:
-            raise BadInput("the network has no sensors", "edges")
+            raise BadInput("is empty, so the network has no sensors; list a link, or a sensor under sensors", "edges")
         merged, labels = one_spelling(np.array(list(indices), object))
         return labelled(labels, merged[ends[::2]], merged[ends[1::2]], "network.edges", bool(self.directed))[0]
 
@@ -35,11 +37,8 @@ class FromFile(TableKeys, Topology):
     path: File
 
     def build(self, seed: int) -> Graph:
-        try:
+        with blaming_file():
             return self.read()
-        except BadInput as error:
-            error.key = error.key or ("path",)
-            raise
 
     def read(self) -> Graph:
         raise NotImplementedError
@@ -49,9 +48,7 @@ class GraphFile(MayBeDirected, FromFile):
     """A network read from a graph tool's file, or from a table with a link in each row."""
 
     kind: Literal["file"] = "file"
-    format: Literal["table", "graphml", "gml", "gexf", "pajek", "json", "adjlist", "edgelist", "mtx", "mat"] | None = (
-        None
-    )
+    format: Format | None = None
     source: Label | None = None
     target: Label | None = None
     variable: Label | None = None  # It names the matrix in a MATLAB file.
@@ -60,18 +57,16 @@ class GraphFile(MayBeDirected, FromFile):
     def read(self) -> Graph:
         from netemu.readers.graphs import edges, recognising
 
-        if (self.source is None) != (self.target is None):
-            raise BadInput("state both source and target, or neither", "source" if self.source else "target")
+        _both_or_neither(self, "source", "target")
         file, weight, directed = self.path.inside(self.member), self.weight_column, bool(self.directed)
         if (form := self.format or recognising.format_of(file)) == "table":
             ends = (self.source, self.target) if self.source and self.target else None
             return edges.read_edges(file, self, ends, weight, self.sensors, directed)
         for key in ("separator", "skip", "where", "sheet"):
             if getattr(self, key) is not None:
-                raise BadInput(
-                    f"is for a table, and {file.name} is read as {form}; remove it, or state format: table", key
-                )
-        from netemu.readers.graphs import formats, matrix  # which bring networkx and SciPy
+                advice = "remove this key, or state format: table"
+                raise BadInput(f"applies only to a table, and {file.name} is read as {form}; {advice}", key)
+        from netemu.readers.graphs import formats, matrix  # They load networkx and SciPy, which are slow.
 
         if form in formats.PARSERS:
             return formats.read_graph(file, form, self.encoding, weight, self.sensors, self.directed)
@@ -103,7 +98,7 @@ class Placed(FromFile):
     @model_validator(mode="after")
     def _metres_or_degrees(self) -> Self:
         if (self.latitude is None) != (self.longitude is None) or (self.latitude and (self.x or self.y or self.z)):
-            raise BadInput("state x, y and perhaps z, or latitude and longitude")
+            raise BadInput("name the columns of x, y and perhaps z, or else those of both latitude and longitude")
         return self
 
     @property
@@ -124,7 +119,7 @@ class Positions(Placed):
     @model_validator(mode="after")
     def _one_rule(self) -> Self:
         if (self.radius is None) == (self.nearest is None):
-            raise BadInput("state one of radius and nearest")
+            raise BadInput("needs either radius or nearest, to say which sensors are linked")
         if self.numbered and self.sensor:
             raise BadInput("does not go with sensor, which names a column of ids", "numbered")
         return self
@@ -198,15 +193,14 @@ class Contacts(MayBeDirected, Timed):
     start: Label | None = None
     end: Label | None = None
     event: Label | None = None
-    sensors: list[Label] | None = None  # all of them, so that a contact with any other is refused
+    sensors: list[Label] | None = None  # It lists them all, so a contact with any other is refused.
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:
-        for one, other in ("source", "target"), ("start", "end"):
-            if (getattr(self, one) is None) != (getattr(self, other) is None):
-                raise BadInput(f"state both {one} and {other}, or neither", one if getattr(self, one) else other)
+        _both_or_neither(self, "source", "target")
+        _both_or_neither(self, "start", "end")
         if self.start and (self.time or self.event):
-            raise BadInput("state start and end, or time, but not both", "start")
+            raise BadInput("does not go with time or event; a contact has a start and an end, or else a time", "start")
         return self
 
     def read(self) -> Graph:
@@ -214,3 +208,9 @@ class Contacts(MayBeDirected, Timed):
 
         named = self.model_dump(include=set(ROLES), exclude_none=True)
         return read_contacts(self.path, self, named, self.sensors, self.timing, bool(self.directed))
+
+
+def _both_or_neither(network: Topology, one: str, other: str) -> None:
+    for stated, lacking in (one, other), (other, one):
+        if getattr(network, stated) is not None and getattr(network, lacking) is None:
+            raise BadInput(f"needs {lacking} too; state both {one} and {other}, or neither", stated)

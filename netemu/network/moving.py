@@ -29,6 +29,7 @@ from netemu.readers.tables.keys import TimeKeys
 FIRST_LEGS = 16
 OF_WAYPOINTS = ("sensors", "speed", "pause", "side", "seed")
 OF_A_LOG = ("sensor", "time", "interval", "repeat", "x", "y", "z", "latitude", "longitude", *TimeKeys.model_fields)
+NEEDS_LOG = "needs path, as it describes a log of positions"
 
 
 def _as_range(given: Any) -> Any:
@@ -50,8 +51,8 @@ class Moving(Placed, Timed):
     path: File | None = None  # type: ignore[assignment]
     time: Label | None = None
     sensors: PositiveInt | None = None
-    speed: Speeds | None = None  # the distance covered in a step, or the least and the most
-    pause: NonNegativeFloat | None = None  # steps at each waypoint
+    speed: Speeds | None = None  # It is the distance covered in a step, or the least and the most.
+    pause: NonNegativeFloat | None = None  # A sensor waits this many steps at each waypoint.
     side: PositiveFloat | None = None
     seed: NonNegativeInt | None = None
 
@@ -59,12 +60,13 @@ class Moving(Placed, Timed):
     def _one_way_to_move(self) -> Self:
         for key in OF_WAYPOINTS if self.path else OF_A_LOG:
             if getattr(self, key) is not None:
-                raise BadInput("does not apply to a log of positions" if self.path else "needs path, a log", key)
+                raise BadInput("does not apply when path gives a log of positions" if self.path else NEEDS_LOG, key)
         for key in () if self.path else ("sensors", "speed"):
             if getattr(self, key) is None:
                 raise BadInput("is required, unless path gives a log of positions", key)
         if self.speed and max(self.speed) > (side := self.side or 1):
-            raise BadInput(f"would cross the square, whose side is {side:g}, in under a step; state side", "speed")
+            problem = f"would cross the square, whose side is {side:g}, in under a step"
+            raise BadInput(f"{problem}; lower the speed, or state a larger side", "speed")
         return self
 
     def build(self, seed: int) -> Graph:
@@ -105,7 +107,7 @@ class Waypoints(Changes):
     def positions(self, steps: range) -> Array:
         tracks = self._drawn
         while tracks.times[tracks.first[1:] - 1].min() < steps.stop:
-            self._drawn = tracks = self._tracks(int(tracks.first[1]))  # which has two rows for each leg
+            self._drawn = tracks = self._tracks(int(tracks.first[1]))  # A leg has two rows, so this doubles the legs.
         return tracks(steps)
 
     def _tracks(self, legs: int) -> Tracks:

@@ -20,25 +20,25 @@ class Sleep(Model):
 
     awake: Annotated[float, Field(gt=0, le=1)]
     period: Annotated[int, Field(ge=1, le=LIMITS["steps"])] | None = None
-    together: bool = False  # whether all keep one rhythm; otherwise each has its own
+    together: bool = False  # With this all sensors sleep at the same steps.
 
     @model_validator(mode="after")
     def _whole_steps(self) -> Self:
         if self.period and abs((steps := self.awake * self.period) - max(1, round(steps))) > 0.05:
-            raise BadInput(f"{self.awake:g} of {self.period} steps is not a whole number of steps", "awake")
+            problem = f"{self.awake:g} of {self.period} steps is not a whole number of steps"
+            raise BadInput(f"{problem}; change awake or period", "awake")
         return self
 
     def over(self, graph: Graph, seed: int) -> Changes:
-        return Sleeping(
-            self, seed, graph.changes or Trace.lasting(len(graph), graph.links.sender, graph.links.receiver)
-        )
+        links = graph.changes or Trace.lasting(len(graph), graph.links.sender, graph.links.receiver)
+        return Sleeping(self, seed, links)
 
 
 @dataclass
 class Sleeping(Changes):
     sleep: Sleep
     seed: int
-    awake_links: Changes  # those that there would be if no sensor slept
+    awake_links: Changes  # These would be present if no sensor slept.
 
     def __post_init__(self) -> None:
         self.sensors, self.length = self.awake_links.sensors, self.awake_links.length

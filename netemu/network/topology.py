@@ -8,7 +8,7 @@ from pydantic import field_validator, model_validator
 
 from netemu.core.arrays import Array
 from netemu.core.changes import WeightRule, rule_weights
-from netemu.core.errors import BadInput, first_true, suggestion, under
+from netemu.core.errors import BadInput, counted, first_true, suggestion, under
 from netemu.core.graph import Graph, on_links
 from netemu.core.model import Label, Matrix, Model
 from netemu.core.times import TimeAxis
@@ -32,10 +32,10 @@ class OwnWeights(TableKeys):
     @model_validator(mode="after")
     def _one_source(self) -> "OwnWeights":
         if [self.matrix, self.path, self.column].count(None) != 2:
-            raise BadInput("state one of matrix, path and column")
+            raise BadInput("needs exactly one of the keys matrix, path and column")
         for key in () if self.path else (*TableKeys.model_fields, "variable"):
             if getattr(self, key) is not None:
-                raise BadInput("is for a file of weights, and there is no path", key)
+                raise BadInput("applies only to a file of weights, and no path names one", key)
         return self
 
 
@@ -99,7 +99,7 @@ class Topology(Model):
             return False
         if self.weights in ("metropolis", "max-degree"):
             return True
-        return np.allclose(graph.weights, graph.weights[graph.by_sender], rtol=1e-9, atol=0)  # but for rounding
+        return np.allclose(graph.weights, graph.weights[graph.by_sender], rtol=1e-9, atol=0)  # Rounding may differ.
 
     def _weigh(self, graph: Graph) -> Array:
         """Returns a weight for each directed link. A sensor keeps the rest of its row for itself."""
@@ -128,7 +128,7 @@ class MayBeDirected(Topology):
 def _stated(own: OwnWeights, graph: Graph) -> Array:
     if own.column is not None:
         if graph.stated_weights is None:
-            raise BadInput("only a network of kind file has columns to take weights from", "column")
+            raise BadInput("needs a network of the kind file, whose links have columns to take weights from", "column")
         return graph.stated_weights
     labels, matrix = None, np.array(own.matrix)
     if own.path is not None:
@@ -138,11 +138,13 @@ def _stated(own: OwnWeights, graph: Graph) -> Array:
         graph.files = [*(file for file in graph.files if file != understood), understood]
         matrix = sparse.toarray() if sparse.shape[0] == len(graph) else sparse
     if matrix.shape != (len(graph), len(graph)):
-        raise BadInput(f"the matrix is {' by '.join(map(str, matrix.shape))}, for {len(graph)} sensors")
+        rows, columns = matrix.shape
+        raise BadInput(f"the matrix is {rows} by {columns}, but the network has {counted(len(graph), 'sensor')}")
     number = np.arange(len(graph)) if labels is None else np.array([graph.sensor(name) for name in labels])
     if (row := first_true((np.abs(matrix.sum(axis=1) - 1) > SUM_TOLERANCE) | (matrix < 0).any(axis=1))) is not None:
         total = f"sums to {matrix[row].sum():.9g}" if matrix[row].min() >= 0 else "has a negative weight"
-        raise BadInput(f"the row of sensor {graph.labels[number[row]]!r} {total}; it must sum to 1, from 0 up")
+        rule = "each row must sum to 1, and no weight may be below 0"
+        raise BadInput(f"the row of sensor {graph.labels[number[row]]!r} {total}; {rule}")
     rows, columns = np.nonzero(matrix - np.diag(matrix.diagonal()))
     weights = on_links(graph, number[columns], number[rows], matrix[rows, columns])
     if np.isfinite(weights).sum() < len(rows):
@@ -154,8 +156,9 @@ def _stated(own: OwnWeights, graph: Graph) -> Array:
 def _checked(graph: Graph, weights: Array) -> Array:
     if (link := first_true(~(weights > 0))) is not None:
         receiver, sender = graph.labels[[graph.links.receiver[link], graph.links.sender[link]]]
-        raise BadInput(f"{receiver!r} gives its neighbour {sender!r} no positive weight")
+        raise BadInput(f"{receiver!r} gives its neighbour {sender!r} no positive weight; every link needs one")
     totals = np.bincount(graph.links.receiver, weights, len(graph))
     if (sensor := first_true(totals > 1 + SUM_TOLERANCE)) is not None:
-        raise BadInput(f"the weights of sensor {graph.labels[sensor]!r} sum to {totals[sensor]:.9g}, over 1")
+        problem = f"the weights that sensor {graph.labels[sensor]!r} gives its neighbours sum to {totals[sensor]:.9g}"
+        raise BadInput(f"{problem}; they may sum to 1 at most, as it keeps the rest for itself")
     return weights

@@ -1,4 +1,4 @@
-"""Plain statements on a network or on faults that may not act as their author thinks."""
+"""Warnings about a network or faults that may not act as their author expects."""
 
 import itertools
 from collections.abc import Iterator
@@ -13,26 +13,24 @@ from netemu.core.graph import Graph
 from netemu.faults.base import Fault, Targets
 from netemu.faults.lasting_cuts import lasting_split
 
-NO_AGREEMENT = "The theory does not promise that they agree, and each learns only what its own sensors see."
+NO_AGREEMENT = "The theory does not promise that the parts will agree, as some never hear from the others."
 
 
 def connected(graph: Graph, faults: list[tuple[Fault, Targets]], steps: int) -> Condition:
-    parts = graph.distances.components
-    alone = graph.labels[graph.degree == 0].tolist() if parts > 1 else []
-    detail, strongly = counted(parts, "component"), "strongly " * graph.directed
-    otherwise = (
-        f"The network is not {strongly}connected: it has {parts:,} parts" + f", with {some(alone)} alone" * bool(alone)
-    )
-    if parts == 1 and graph.changes and (met := _parts_left(graph, seen := graph.affordable(range(steps)))) > 1:
-        parts, detail = met, f"the links that are present in its first {counted(len(seen), 'step')} leave {met:,} parts"
-        otherwise = f"The network is not {strongly}connected: {detail}"
-    split = lasting_split(graph, faults, steps) if faults else None
-    if split and split.parts > parts:
-        parts, detail = split.parts, f"faults leave {split.parts:,} parts from step {split.since:,} on"
-        otherwise = f"The network is not {strongly}connected: {detail}"
-    return Condition(
-        f"The graph is {strongly}connected", parts == 1, detail, f"{otherwise}. {NO_AGREEMENT}", warns=True
-    )
+    """Returns whether the network is connected by its links, by those that are ever present, and under its faults."""
+    parts, word = graph.distances.components, "strongly connected" if graph.directed else "connected"
+    detail, why = counted(parts, "component"), f"it has {parts:,} parts"
+    if parts > 1 and len(alone := graph.labels[graph.degree == 0]):
+        why += f", with {some(alone.tolist())} alone"
+    if parts == 1 and graph.changes:
+        seen = graph.affordable(range(steps))
+        if (parts := _parts_left(graph, seen)) > 1:
+            detail = why = f"the links that are present in its first {counted(len(seen), 'step')} leave {parts:,} parts"
+    if faults and (split := lasting_split(graph, faults, steps)) and split.parts > parts:
+        parts = split.parts
+        detail = why = f"faults leave {parts:,} parts from step {split.since:,} on"
+    otherwise = f"The network is not {word}: {why}. {NO_AGREEMENT}"
+    return Condition(f"The graph is {word}", parts == 1, detail, otherwise, warns=True)
 
 
 def _parts_left(graph: Graph, seen: range) -> int:
@@ -55,15 +53,15 @@ def few_liars(algorithm: Algorithm, graph: Graph, faults: list[tuple[Fault, Targ
     most = np.zeros(len(graph), np.int64)
     for step in {held.start for held, _ in lies}:
         now = [targets for held, targets in lies if step in held]
-        heard = np.bincount(
-            graph.links.receiver[np.unique(np.concatenate([each.links for each in now]))], minlength=len(graph)
-        )
+        lying_links = np.unique(np.concatenate([each.links for each in now]))
+        heard = np.bincount(graph.links.receiver[lying_links], minlength=len(graph))
         heard[np.concatenate([each.sensors for each in now])] = 0
         most = np.maximum(most, heard)
     beset = some(graph.labels[most > allowed].tolist())
     detail = f"up to {most.max()}, around {beset}" if beset else f"up to {most.max()}"
     otherwise = (
-        f"{algorithm.name}: {beset} can hear more liars than the {allowed} that it trims, so the lies get through."
+        f"{algorithm.name} withstands {counted(allowed, 'liar')} among a sensor's neighbours, but {beset} can hear "
+        f"up to {most.max()}, so the lies get through. Raise liars under combine."
     )
     assumption = f"{algorithm.name}: no neighbourhood has over {counted(allowed, 'liar')}"
     return [Condition(assumption, not beset, detail, otherwise, warns=True)]
@@ -73,14 +71,14 @@ def idle_faults(faults: list[tuple[Fault, Targets]], steps: int) -> Iterator[str
     idle = [(fault.name, reason) for fault, targets in faults if (reason := _never_fires(fault, targets, steps))]
     yield from (f"The fault {name} can never fire: {reason}." for name, reason in idle[:5])
     if len(idle) > 5:
-        yield f"Nor can {counted(len(idle) - 5, 'more fault')}."
+        yield f"The same holds for {counted(len(idle) - 5, 'more fault')}."
 
 
 def _never_fires(fault: Fault, targets: Targets, steps: int) -> str | None:
     if fault.start >= steps:
-        return f"it starts at step {fault.start}, and the last is {steps - 1}"
+        return f"it starts at step {fault.start}, and the run's last step is {steps - 1}"
     if fault.start == fault.stop:
-        return "it stops where it starts"
+        return "its start and its stop are the same step"
     if not len(targets.links) and not len(targets.sensors):
-        return "it reaches no link or sensor"
+        return "it applies to no link and no sensor"
     return fault.idle()

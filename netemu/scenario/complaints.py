@@ -5,7 +5,16 @@ from typing import Any
 
 from pydantic import ValidationError
 
-from netemu.core.errors import BadInput, Key, suggestion
+from netemu.core.errors import BadInput, Key
+from netemu.core.slips import meant
+
+# Each pair has pydantic's words, and what is said in their place.
+REWORDED = [
+    (r"^(Input|List|String) should (be )?|^Value error, |, (unable|got) .*", ""),
+    (r"valid | after validation| or instance of \w+", ""),
+    ("dictionary", "mapping"),
+    ("a integer", "an integer"),
+]
 
 
 def explained(failure: ValidationError, data: Any) -> BadInput:
@@ -18,13 +27,12 @@ def explained(failure: ValidationError, data: Any) -> BadInput:
     if error["type"] == "missing":
         return BadInput("is required", *key)
     given = error["input"]
-    wishes = [other["msg"] for at, other in related if at == key and other["type"] != "value_error"]
-    wishes = [error["msg"]] if error["type"].startswith(("greater", "less", "finite", "value")) else wishes
-    wishes = [
-        re.sub(r"^(Input|List|String) should (be )?|^Value error, |, (unable|got) .*|valid ", "", w) for w in wishes
-    ]
-    message = " or ".join(dict.fromkeys(wishes)).replace("dictionary", "mapping").replace(" after validation", "")
-    message = re.sub(r" or instance of \w+", "", message).replace("a integer", "an integer")
+    # A value of the wrong type is told every form that would do. One that is out of range is told only the range.
+    wanted = [other["msg"] for at, other in related if at == key and other["type"] != "value_error"]
+    wanted = [error["msg"]] if error["type"].startswith(("greater", "less", "finite", "value")) else wanted
+    for pattern, plain in REWORDED:
+        wanted = [re.sub(pattern, plain, words) for words in wanted]
+    message = " or ".join(dict.fromkeys(wanted))
     if error["type"] == "value_error":
         return BadInput(message, *key)
     if error["type"].startswith(("too_", "string_too")):
@@ -32,10 +40,10 @@ def explained(failure: ValidationError, data: Any) -> BadInput:
     shown = "empty" if given is None else re.sub(r"(?s)(?<=^.{60}).+", "…", repr(given))
     message = f"should be {message}, not {shown}"
     if isinstance(given, str) and re.fullmatch(r"[-\d]+,\d+.*", given):
-        message += "; write decimals with a point, and part a list's values with commas"
+        message += "; write decimals with a point, and put a list in brackets, as in [0.5, 1.5]"
     elif error["type"] == "literal_error" and isinstance(given, str):
-        hint = suggestion(given, re.findall(r"'(.*?)'", error["ctx"]["expected"]))
-        message += f"; {hint}" if hint.endswith("?") else ""
+        likely = meant(given, re.findall(r"'(.*?)'", error["ctx"]["expected"]))
+        message += f"; did you mean {likely!r}?" if likely else ""
     return BadInput(message, *key)
 
 

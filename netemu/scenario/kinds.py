@@ -36,7 +36,7 @@ from netemu.signals.arx import Arx
 from netemu.signals.dataset import Dataset
 from netemu.signals.gaussian import Autoregressive, Gaussian
 from netemu.signals.matrix import GivenMatrix
-from netemu.signals.prepared_log import PreparedLog
+from netemu.signals.recorded import Recorded
 from netemu.signals.state_space import StateSpace
 from netemu.signals.tracking.target import Target
 from netemu.signals.values import Values
@@ -60,7 +60,7 @@ NETWORKS = kinds_of(
     given.Contacts,
     moving.Moving,
 )
-SIGNALS = kinds_of(Gaussian, Autoregressive, StateSpace, Arx, GivenMatrix, PreparedLog, Target, Values, Dataset)
+SIGNALS = kinds_of(Gaussian, Autoregressive, StateSpace, Arx, GivenMatrix, Recorded, Target, Values, Dataset)
 ALGORITHMS = kinds_of(
     DistributedSG,
     SG,

@@ -14,7 +14,7 @@ from netemu.scenario.kinds import ALGORITHMS, FAULTS, NETWORKS, SIGNALS
 from netemu.signals.base import Source
 from netemu.signals.linear import Signal
 
-LARGEST_NORM = 1e150  # whose square still fits a float
+LARGEST_NORM = 1e150  # Its square still fits a float.
 
 AnyNetwork = Annotated[SerializeAsAny[Topology], one_of(NETWORKS)]
 AnySignal = Annotated[SerializeAsAny[Source], one_of(SIGNALS, partial(build_custom, Signal))]
@@ -26,9 +26,9 @@ class Expectation(Model):
     """In `share_of_runs` of the runs, the error is within `tolerance` at every step from `by_step` on."""
 
     tolerance: PositiveFloat
-    by_step: NonNegativeInt | None = None  # by default the last
+    by_step: NonNegativeInt | None = None  # By default it is the last.
     share_of_runs: Annotated[float, Field(gt=0, le=1)] = 1
-    algorithms: Annotated[list[Label], Field(min_length=1)] | None = None  # by default all but the centralized
+    algorithms: Annotated[list[Label], Field(min_length=1)] | None = None  # By default, all that are not centralized.
 
 
 class ClockSettings(Model):
@@ -38,15 +38,15 @@ class ClockSettings(Model):
 class Recovery(Model):
     checkpoint_seconds: NonNegativeFloat = 10
     restarts: NonNegativeInt = 10
-    deadline_seconds: PositiveFloat = 30  # for an actor that does not answer
-    wait_seconds: PositiveFloat = 600  # for a cluster to have room
+    deadline_seconds: PositiveFloat = 30  # An actor that is silent for this long counts as dead.
+    wait_seconds: PositiveFloat = 600  # A run waits this long for a cluster to have room.
 
 
 class Scenario(Model):
     name: Label = "scenario"
-    description: str | None = None  # shown in the report, and under its main figure
+    description: str | None = None  # It is shown in the report, and under its main figure.
     seed: NonNegativeInt = 0
-    steps: PositiveInt | None = None  # a log's span by default
+    steps: PositiveInt | None = None  # By default it is the span of a log or a trace.
     runs: PositiveInt = 1
     network: AnyNetwork
     signals: AnySignal
@@ -54,12 +54,10 @@ class Scenario(Model):
     faults: list[AnyFault] = Field(default_factory=list)
     on_loss: Literal["self", "renormalize", "hold"] = "self"
     hold_steps: Annotated[int, Field(ge=1, le=10**9)] = 5
-    tolerance: PositiveFloat | None = None  # on the worst sensor's squared error; by default `expect`'s
+    tolerance: PositiveFloat | None = None  # It bounds the worst sensor's squared error, and defaults to `expect`'s.
     expect: Expectation | None = None
-    diverge_above: Annotated[float, Field(gt=0, le=LARGEST_NORM)] | None = (
-        None  # by default it follows the data's units
-    )
-    record: list[Literal["emse", "estimates", "theory"]] | None = None  # what costs too much to give unasked
+    diverge_above: Annotated[float, Field(gt=0, le=LARGEST_NORM)] | None = None  # By default it suits the data.
+    record: list[Literal["emse", "estimates", "theory"]] | None = None  # These cost too much to give unasked.
     diagnostics: bool = False
     clock: ClockSettings = ClockSettings()
     recovery: Recovery = Recovery()

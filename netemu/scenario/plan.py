@@ -33,13 +33,13 @@ class Plan:
 
     file: ScenarioFile
     stated: Scenario
-    scenario: Scenario  # the same, with every default filled in
+    scenario: Scenario  # It is the stated one with every default filled in.
     steps: int
     graph: Graph
     signals: Measurements
-    faults: list[tuple[Fault, Targets]]  # the scenario's, and then a survey's losses
+    faults: list[tuple[Fault, Targets]]  # The scenario's come first, and then a survey's losses.
     posed: dict[type[Problem], Problem]
-    recorded_values: int = 10_000_000  # of any one variable; past that, steps are thinned
+    recorded_values: int = 10_000_000  # A variable with more values than this has its steps thinned.
 
     @property
     def shape(self) -> tuple[int, int, int]:
@@ -90,7 +90,7 @@ class Plan:
         if (rule := algorithm.weights_rule) is None:
             return self
         if self.graph.changes:
-            raise BadInput("needs a network that does not change; state network.weights instead", "weights")
+            raise BadInput("needs a network that does not change; state the weights under network instead", "weights")
         if rule not in self._reweighed:
             network = self.scenario.network.model_copy(update={"weights": rule})
             graph = network.reweighed(self.graph, self.signals.source.gradient_noise(self.signals.site))
@@ -121,14 +121,14 @@ class Plan:
 
     @cached_property
     def lists_only_present_links(self) -> bool:
-        """Whether a step's cost can follow the links that are present. That takes that nothing is kept for the rest."""
-        kept: list[object] = [
-            self.scenario.on_loss == "hold",
-            *(algorithm.send_rule for algorithm in self.scenario.algorithms),
-        ]
-        kept += [needs.link_state or needs.link_messages for needs in self.needs]
-        kept += [fault.longest_delay or (fault.keeps_state and len(targets.links)) for fault, targets in self.faults]
-        return self.graph.changes is not None and not any(kept)
+        """Whether a step may leave out the absent links, which it can if nothing is kept for each link."""
+        keeps_something = (
+            self.scenario.on_loss == "hold"
+            or any(algorithm.send_rule for algorithm in self.scenario.algorithms)
+            or any(needs.link_state or needs.link_messages for needs in self.needs)
+            or any(fault.longest_delay or (fault.keeps_state and len(targets.links)) for fault, targets in self.faults)
+        )
+        return self.graph.changes is not None and not keeps_something
 
     @cached_property
     def causes(self) -> list[str]:
@@ -145,15 +145,16 @@ class Plan:
     @cached_property
     def conditions(self) -> list[Condition]:
         """The network's conditions and each algorithm's. One that several algorithms state is given once."""
-        stated, faults = [], [fault for fault, _ in self.faults]
+        stated: list[Condition] = []
+        faults = [fault for fault, _ in self.faults]
         for algorithm, needs in zip(self.scenario.algorithms, self.needs, strict=True):
-            stated += [
-                *algorithm.theory_conditions(self.seen_by(algorithm)),
-                *conditions_of_needs(algorithm, needs, faults),
-            ]
+            stated += algorithm.theory_conditions(self.seen_by(algorithm))
+            stated += conditions_of_needs(algorithm, needs, faults)
             stated += few_liars(algorithm, self.graph, self.faults, self.steps)
         once = {one.assumption: one for one in stated}
-        once |= {one.assumption: one for one in stated if one.is_broken}  # as algorithms may differ in their weights
+        once |= {
+            one.assumption: one for one in stated if one.is_broken
+        }  # It may hold for one algorithm's weights only.
         return [connected(self.graph, self.faults, self.steps), *once.values()]
 
     @cached_property
@@ -178,9 +179,9 @@ class Plan:
         rule = weights if isinstance(weights := self.scenario.network.weights, str) else "your own"
         uneven = "The weights are not symmetric, so the theory of distributed SG does not apply."
         names = [fault.name for fault, _ in self.faults if fault.while_it_holds(range(self.steps))]
-        changing = [Condition("The network is fixed", False, "its links change", "The network changes.")]
+        changing = Condition("The network is fixed", False, "its links change", "The network changes.")
         return [
-            *changing * bool(self.graph.changes),
+            *([changing] if self.graph.changes else []),
             Condition("The weights are symmetric and stochastic", self.graph.symmetric, rule, uneven, warns=True),
             Condition("Links and sensors are faultless", not names, some(names) or "no faults", "There are faults."),
             *self.signals.source.conditions(),

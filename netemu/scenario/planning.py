@@ -33,7 +33,7 @@ OWN_FIGURE = r"(?!network_|replay_|messages_|bytes_|steps_to_|.*_expectation$)[A
 RESERVED_NAMES = """
     algorithm step stretch sensor run parameter link sender receiver cause fault reference probe axis regressor
     estimate worst_error disagreement mean_estimate gap samples scored lies present position theta pooled_theta
-    minor_component relative_error failed_at jump jump_step steady_mse theory_mse theory_steady_mse
+    minor_component relative_error failed_at steady_mse theory_mse theory_steady_mse
     estimate_by_step weight self_weight holdout_mse naive_holdout_mse centre_holdout_mse holdout_samples first_run
     track nees_band bound sensor_position rmse final_error passed error prediction traffic delivery network
     estimates diagnostics
@@ -60,7 +60,7 @@ def make_plan(stated: Scenario, file: ScenarioFile, like: Plan | None = None) ->
         if not known or graph.timeline:
             with under("network"):
                 graph = stated.network.finished(graph, signals.axis, stated.seed)
-        inputs(stated)  # hashes the files now, so that a later edit cannot pass for what was read
+        inputs(stated)  # This hashes the files now, so that a later edit cannot pass for what was read.
         return _settle(file, stated, graph, signals)
 
 
@@ -94,7 +94,7 @@ def _within_limits(stated: Scenario) -> int:
 def _settle(file: ScenarioFile, stated: Scenario, graph: Graph, signals: Measurements) -> Plan:
     traced = graph.changes.length if graph.changes else None
     if (steps := stated.steps or signals.steps or traced) is None:
-        raise BadInput("is required, unless the signals come from a log or the network from a trace", "steps")
+        raise BadInput("is required, as no log or trace sets the length of the run; state how many to run", "steps")
     if traced and traced < steps:
         remedy = f"state repeat: true to play it again, or steps: {traced}"
         raise BadInput(f"ends after {counted(traced, 'step')}, and the run has {steps:,}; {remedy}", "network", "path")
@@ -113,8 +113,8 @@ def _settle(file: ScenarioFile, stated: Scenario, graph: Graph, signals: Measure
     _check_algorithms(plan)
     _check_faults(plan)
     if "emse" in (stated.record or ()) and "emse" not in plan.scores:
-        raise BadInput("emse needs a regression whose signals state theta, and do not explode", "record")
-    _ = plan.warnings, plan.diverge_above  # whatever they find wrong with the input is to be said now
+        raise BadInput("emse needs a regression with a known theta, and regressors that stay bounded", "record")
+    _ = plan.warnings, plan.diverge_above  # Working these out may find bad input, which must be reported now.
     return plan
 
 
@@ -131,7 +131,8 @@ def _settled_algorithms(draft: Plan) -> list[Algorithm]:
             except BadInput as error:
                 raise BadInput(f"{name} {error.message}{_those_that_fit(draft.signals, algorithm)}") from None
             if draft.signals.source.closed_loop and algorithm.centralized and not index:
-                raise BadInput("in closed loop the first algorithm drives the plant, so it cannot be centralized")
+                why = "a centralized algorithm has no plant of its own, so with control it uses the first one's samples"
+                raise BadInput(f"{why}; list a distributed algorithm before {name}")
             with blaming_input(f"{name} fails with these parameters"):
                 settled[name] = algorithm.settle(draft.seen_by(algorithm)).model_copy(update={"name": name})
     return list(settled.values())
@@ -165,7 +166,7 @@ def _aimed(stated: Scenario, graph: Graph) -> list[tuple[Fault, Targets]]:
         name = fault.name or f"{fault.kind}-{ordinal[fault.kind]}"
         with under("faults", index):
             if name in faults:
-                raise BadInput(f"two faults are called {name!r}", "name")
+                raise BadInput(f"two faults are called {name!r}; give each its own name", "name")
             with blaming_input(f"{name} fails with these parameters"):
                 faults[name] = fault.model_copy(update={"name": name}), fault.targets(graph)
     if graph.loss is None:
@@ -182,9 +183,8 @@ def _check_algorithms(plan: Plan) -> None:
             refuse_mismatch(algorithm, needs, plan.seen_by(algorithm).graph, faults, plan.scenario.on_loss)
             wrong = [name for name in algorithm.recorded_state if name in taken or not re.fullmatch(OWN_FIGURE, name)]
             if wrong:
-                raise BadInput(
-                    f"{algorithm.name} cannot record {wrong[0]!r}, a name that the results use; choose another"
-                )
+                rule = "choose a name of letters, digits and _ that the results do not use already"
+                raise BadInput(f"{algorithm.name} cannot record {wrong[0]!r}; {rule}")
 
 
 def _check_faults(plan: Plan) -> None:
@@ -198,11 +198,10 @@ def _check_expectation(plan: Plan) -> None:
         return
     for index, name in enumerate(expect.algorithms or []):
         if name not in plan.algorithms:
-            raise BadInput(
-                f"no algorithm is called {name!r}; {suggestion(name, plan.algorithms)}", "expect", "algorithms", index
-            )
+            hint = suggestion(name, plan.algorithms)
+            raise BadInput(f"no algorithm is called {name!r}; {hint}", "expect", "algorithms", index)
     if (expect.by_step or 0) > plan.steps:
-        raise BadInput(f"is past the last step, {plan.steps}", "expect", "by_step")
+        raise BadInput(f"is past the end of the run, which has {counted(plan.steps, 'step')}", "expect", "by_step")
     first = plan.steps if expect.by_step is None else expect.by_step
     for known in filter(None, (problem.scored_steps for problem in plan.problems)):
         if first not in known or plan.steps not in known:

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 from pydantic import ValidationError
 
-from netemu.core.errors import BadInput, Key, suggestion
+from netemu.core.errors import BadInput, Key, counted, suggestion
 from netemu.core.limits import within_limit
 from netemu.core.model import Model
 from netemu.readers.code import Code
@@ -36,7 +36,7 @@ class ScenarioFile:
     name: str = ""
     lines: dict[Key, int] = field(default_factory=dict)
     overridden: tuple[Key, ...] = ()
-    codes: dict[Path, Code] = field(default_factory=dict)  # the user's Python files, as they were first read
+    codes: dict[Path, Code] = field(default_factory=dict)  # It has the user's Python files as they were first read.
 
     def checked(
         self, scenario: Scenario | dict[str, Any], values: Mapping[str, Any]
@@ -47,7 +47,7 @@ class ScenarioFile:
             # A part such as 007 is a sensor's label, and not a position in a list.
             parts = _storable(dotted, ()).split(".")
             key = tuple(int(part) if re.fullmatch("0|[1-9][0-9]*", part) else part for part in parts)
-            if isinstance(value, str):  # even a path, which a sweep stores as a coordinate
+            if isinstance(value, str):  # Even a path must be storable, as a sweep stores it as a coordinate.
                 _storable(value, key)
             for each in _meant(data, key):
                 data = _with(data, each, 0, _plain(value, each))
@@ -66,7 +66,8 @@ class ScenarioFile:
             yield
         except BadInput as error:
             key = error.key
-            if any(key[: len(changed)] == changed or changed[: len(key)] == key != () for changed in self.overridden):
+            # The error is at an overridden key, under one or above one.
+            if key and any(key[: len(changed)] == changed[: len(key)] for changed in self.overridden):
                 error.location = error.location or (self.name and f"{self.name} (as overridden)")
             while key and key not in self.lines:
                 key = key[:-1]
@@ -131,9 +132,8 @@ def _meant(data: dict[str, Any], key: Key) -> list[Key]:
     if key[1:2] != ("*",) or key[0] not in LISTS:
         return [key]
     if len(key) < 3:
-        raise BadInput(
-            f"needs a key after the star, as in {key[0]}.*.{'mu' if key[0] == 'algorithms' else 'start'}", *key
-        )
+        example = "algorithms.*.mu" if key[0] == "algorithms" else "faults.*.start"
+        raise BadInput(f"needs a key after the star, as in {example}", *key)
     entries, kinds = data.get(str(key[0])), LISTS[str(key[0])]
 
     def keys_of(entry: Any) -> list[str]:
@@ -151,17 +151,19 @@ def _meant(data: dict[str, Any], key: Key) -> list[Key]:
 
 
 def _with(data: Any, key: Key, depth: int, value: Any) -> Any:
+    """Returns a copy of the data, which stands at key[:depth], with the value set at the rest of the key."""
     if depth == len(key):
         return value
     part, data = key[depth], _opened(data)
     if isinstance(data, list) or (data is None and isinstance(part, int)):
         data = data or []
         if not isinstance(part, int) or part > len(data):
-            raise BadInput(f"cannot be set: the list has {len(data)} entries, counted from 0", *key[: depth + 1])
+            problem = f"cannot be set, as the list has {counted(len(data), 'item')}, counted from 0"
+            raise BadInput(f"{problem}; use {len(data)} to add one", *key[: depth + 1])
         return [*data[:part], _with([*data, None][part], key, depth + 1, value), *data[part + 1 :]]
     if isinstance(data, str) and key[0] == "algorithms" and depth == 2:
         data = {"kind": data}
     if not isinstance(data, dict | None):
-        raise BadInput("cannot be set: what it is under holds a single value", *key[: depth + 1])
+        raise BadInput(f"cannot be set, as {key[depth - 1]} is a single value and has no keys", *key[: depth + 1])
     data = data or {}
     return {**data, str(part): _with(data.get(str(part)), key, depth + 1, value)}

@@ -48,9 +48,8 @@ class Reader:
         except (YAMLError, AssertionError) as error:  # ruamel asserts the version of a %YAML line.
             mark = getattr(error, "problem_mark", None)
             self.line = mark.line + 1 if mark else self.line
-            problem = getattr(error, "problem", None) or (
-                "it is not UTF-8 text" if isinstance(error, YAMLError) else "unknown version"
-            )
+            unnamed = "it is not UTF-8 text" if isinstance(error, YAMLError) else "its %YAML version is unknown"
+            problem = getattr(error, "problem", None) or unnamed
             hint = "; put text with % or {braces} in quotes" if re.search("'%'|<scalar>|'[{]'", problem) else ""
             hint = "; YAML indents with spaces, not tabs" if "'\\t'" in problem else hint
             raise BadInput(f"this is not valid YAML: {problem}{hint}") from None
@@ -81,7 +80,7 @@ class Reader:
             within_limit(NESTING, len(key))
             within_limit(ALIASED, self._aliased)
         if not str(node.tag).startswith("tag:yaml.org,2002:") or "python" in str(node.tag):
-            raise BadInput(f"the tag {node.tag} means nothing here", *key)
+            raise BadInput(f"the tag {node.tag} means nothing here; put a value that starts with ! in quotes", *key)
         if isinstance(node, ScalarNode):
             return self._scalar(node, key)
         if not isinstance(node, MappingNode):
@@ -150,11 +149,11 @@ def write_yaml(data: dict[str, Any]) -> str:
     as_json = "{\n" + ",\n".join(f" {json.dumps(key)}: {json.dumps(value)}" for key, value in data.items()) + "\n}\n"
     if len(as_json) > LIMITS[YAML_BYTES]:
         return as_json
-    as_yaml = _in_blocks(data)
+    as_yaml = _as_yaml(data)
     return as_yaml if len(as_yaml.encode()) <= LIMITS[YAML_BYTES] else as_json
 
 
-def _in_blocks(data: dict[str, Any]) -> str:
+def _as_yaml(data: dict[str, Any]) -> str:
     yaml, out = YAML(typ="safe", pure=True), io.StringIO()
     yaml.default_flow_style, yaml.width, yaml.allow_unicode = None, 110, True
     yaml.representer.sort_base_mapping_type_on_output = False

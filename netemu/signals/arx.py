@@ -18,9 +18,9 @@ class Control(Model):
     """Picks the input that would bring y to the reference if the sensor's estimate were right."""
 
     reference: float = 1
-    period: PositiveInt | None = None  # of a square wave between ±reference
-    least_gain: PositiveFloat = 0.1  # b₁ is taken to be at least this large
-    limit: PositiveFloat = 100  # on the input's size
+    period: PositiveInt | None = None  # With this the reference is a square wave between ±reference.
+    least_gain: PositiveFloat = 0.1  # b₁ is taken to be at least this large.
+    limit: PositiveFloat = 100  # The input is clipped at this size.
 
     def input(self, step: int, phi: Array, estimate: Array, newest: int) -> Array:
         """Returns the input. `phi` has 0 where that input will go."""
@@ -44,7 +44,8 @@ class Arx(Signal):
 
     def own_data(self, graph: Graph) -> dict[str, Any]:
         if self.output_lags >= self.dimension():
-            raise BadInput(f"must leave at least one of theta's {self.dimension()} values for b", "output_lags")
+            why = "as at least one of them must multiply the input"
+            raise BadInput(f"must be less than the number of values in theta, {self.dimension()}, {why}", "output_lags")
         return {}
 
     def start(self, site: Site) -> State:

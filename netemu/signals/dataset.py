@@ -14,7 +14,7 @@ from netemu.core.model import Label, kinds_of, one_of
 from netemu.core.random import Stream
 from netemu.readers.custom import build_custom, spelled
 from netemu.readers.inputs import File
-from netemu.readers.logs.format import AnyTerm
+from netemu.readers.logs.format import AnyTerm, by_key
 from netemu.readers.tables.keys import Missing, TableKeys
 from netemu.signals.base import Measurements, Site, Source
 from netemu.signals.held import Held
@@ -32,7 +32,7 @@ AnyLoss = Annotated[Loss, one_of(kinds_of(Squared, Logistic), partial(build_cust
 
 @dataclass
 class DatasetMeasurements(Measurements):
-    held_out: Array | None = None  # rows of φ and then y, which no sensor holds
+    held_out: Array | None = None  # These rows of φ and then y are held by no sensor.
 
 
 class Dataset(TableKeys, Source):
@@ -46,20 +46,18 @@ class Dataset(TableKeys, Source):
     output: AnyTerm
     loss: AnyLoss = Squared()
     ridge: NonNegativeFloat = 0
-    positive: Label | None = None  # the class that counts as 1
-    held_out: Annotated[float, Field(ge=0, lt=1)] | None = None  # a share of the rows
+    positive: Label | None = None  # This class counts as 1.
+    held_out: Annotated[float, Field(ge=0, lt=1)] | None = None  # It is a share of the rows.
     held_out_path: File | None = None
     missing: Missing = Field(default_factory=list)
     unknown_sensors: Literal["error", "drop"] = "error"
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:
-        terms: dict[tuple[str | int, ...], Any] = {("regressors", n): term for n, term in enumerate(self.regressors)}
-        for key, term in {**terms, ("output",): self.output}.items():
+        for key, term in by_key(self.regressors, self.output).items():
             if term.lag or term.attribute:
-                raise BadInput(
-                    "is for a log; a dataset has columns and constants", *key, "lag" if term.lag else "attribute"
-                )
+                wrong = "lag" if term.lag else "attribute"
+                raise BadInput("is for a log; a dataset's terms can only be columns and constants", *key, wrong)
         if self.output.column is None:
             raise BadInput("must be a column", "output")
         if self.loss.classifies and (self.output.offset, self.output.scale, self.output.power) != (0, 1, 1):
@@ -76,7 +74,7 @@ class Dataset(TableKeys, Source):
         return len(self.regressors)
 
     def bind(self, graph: Graph, site: Site, steps: int | None) -> Measurements:
-        from netemu.readers.rows import RowReader  # which brings pandas
+        from netemu.readers.rows import RowReader  # It loads pandas, which is slow.
 
         reader = RowReader(self.regressors, self.output, self.loss.classifies, self.positive, self, self.missing)
         if self.deal:
@@ -88,7 +86,8 @@ class Dataset(TableKeys, Source):
         order = np.argsort(lots, kind="stable")
         if self.held_out:
             if not 0 < (count := round(self.held_out * len(values))) < len(values):
-                raise BadInput(f"holds out {count:,} of {counted(len(values), 'row')}", "held_out")
+                problem = f"holds out {count:,} of {counted(len(values), 'row')}"
+                raise BadInput(f"{problem}; choose a share that leaves rows both to fit and to score", "held_out")
             held_out, order = values[order[:count]], order[count:]
         if owner is None:
             order = order[np.argsort(values[order, -1], kind="stable")] if self.deal == "by-label" else order
@@ -96,7 +95,7 @@ class Dataset(TableKeys, Source):
         else:
             order, counts = order[np.lexsort((order, owner[order]))], np.bincount(owner[order], minlength=len(graph))
         if len(empty := graph.labels[counts == 0]):
-            reader.notes.append(f"With no rows, these sensors only relay: {some(empty.tolist())}.")
+            reader.notes.append(f"These sensors have no rows, so they only pass on messages: {some(empty.tolist())}.")
         rows = SensorRows(np.concatenate([[0], np.cumsum(counts)]), values[order])
         site.own["objective"] = objective = Objective(rows, self.loss, self.ridge / len(graph))
         refuse_without_optimum(objective)

@@ -20,7 +20,7 @@ NOISY = ("noise", "regressor_noise")
 # What is carried from one batch to the next beside the kind's own state, under names that no attribute can have.
 WALK, LAST_DRAW = "walk of theta", "last draw of {}"
 CARRIED = (WALK, *map(LAST_DRAW.format, NOISY))
-WALKED_VALUES = 1_000_000  # at a time
+WALKED_VALUES = 1_000_000  # θ's random walk is replayed in pieces of this size.
 
 
 class Jump(Model):
@@ -33,7 +33,7 @@ class Now:
 
     def __init__(self, site: Site, step: int, estimate: Array | None) -> None:
         self.step, self.estimate, self.shape = step, estimate, site.shape
-        self.sensor = site.sensors[:, None, None]  # each sensor's place in natural order
+        self.sensor = site.sensors[:, None, None]  # It has each sensor's place in natural order.
         self._stream, self._calls = site.stream("regressors"), itertools.count()
 
     def normal(self, components: int) -> Array:
@@ -56,7 +56,7 @@ class Signal(RegressorSource):
     theta: Vector | None = None
     noise: AnyNoise | None = None
     regressor_noise: AnyNoise | None = None
-    drift: NonNegativeFloat = 0  # the standard deviation of a step of θ's random walk
+    drift: NonNegativeFloat = 0  # It is the standard deviation of a step of θ's random walk.
     jumps: list[Jump] = Field(default_factory=list)
     relays: list[Label] = Field(default_factory=list)
 
@@ -87,7 +87,7 @@ class Signal(RegressorSource):
 
     def dimension(self) -> int:
         if self.theta is None:
-            raise BadInput("is required", "theta")
+            raise BadInput("is required; state the true parameters, as in theta: [1, 2]", "theta")
         return len(self.theta)
 
     @property
@@ -104,6 +104,7 @@ class Signal(RegressorSource):
                 message = f"has {len(jump.theta)} values, but signals.theta has {len(self.theta or [])}"
                 raise BadInput(message, "jumps", row, "theta")
         own = site.own = self.own_data(graph)
+        # Every actor gets the source, so the keys that hold other sensors' data are blanked in it.
         blanked: dict[str, Any] = dict.fromkeys(own.keys() & type(self).model_fields.keys())
         for name in NOISY:
             if noise := getattr(self, name):
@@ -125,7 +126,7 @@ class Signal(RegressorSource):
             phi += blur if exponent is None else np.ldexp(blur, -exponent)
         # The kernels that read these check no bounds.
         if phi.shape != (len(steps), *site.shape) or (exponent is not None and exponent.shape != y.shape):
-            raise BadReturn(f"a batch's φ must have the shape {(len(steps), *site.shape)}, not {phi.shape}")
+            raise BadReturn(f"regressors must return φ with the shape {(len(steps), *site.shape)}, not {phi.shape}")
         samples = Samples.of(steps, np.ones(phi.shape[:2], bool), phi=np.asarray(phi, float), y=y, exponent=exponent)
         return Drawn(state.replace(**kept), samples.without(site.own["relays"][None]), theta if self.theta else None)
 
@@ -178,5 +179,5 @@ class Signal(RegressorSource):
         moves = self.drift * site.stream("drift", shared=True).normal(steps, site.parameters)[:, 0]
         moves[0] = moves[0] + kept[WALK][0] if steps.start else 0
         walk = np.cumsum(moves, axis=0)
-        kept[WALK] = np.broadcast_to(walk[-1], site.shape)  # a checkpoint keys everything by sensor
+        kept[WALK] = np.broadcast_to(walk[-1], site.shape)  # A checkpoint holds everything by sensor.
         return theta + walk

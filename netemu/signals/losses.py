@@ -13,7 +13,7 @@ from netemu.core.sums import total
 from netemu.readers.code import Code
 from netemu.readers.custom import origin_of
 
-DIFFERENCE = 1e-6  # of a parameter's size, for finite differences
+DIFFERENCE = 1e-6  # A finite difference moves a parameter by this share of its size.
 
 
 class SensorRows(NamedTuple):
@@ -150,7 +150,7 @@ def _gradients(first: Ints1, values: In2, theta: In3, logistic: bool, out: Out3)
         for r in range(runs):
             for row in range(first[i], first[i + 1]):
                 z, y = _prediction(values, row, theta, i, r), values[row, parameters]
-                sign = 1 - 2 * y  # which keeps the digits of a row that is far on its own side
+                sign = 1 - 2 * y  # This form keeps the digits of a row that is far on its own side.
                 slope = sign / (1 + math.exp(-sign * z)) if logistic else z - y
                 for c in range(parameters):
                     out[i, c, r] += slope * values[row, c]
@@ -162,7 +162,7 @@ def _hessians(first: Ints1, values: In2, theta: In3, logistic: bool, out: Out4) 
     hessian = np.empty((parameters, parameters))
     for i in range(sensors):
         for r in range(runs):
-            if logistic or not r:  # the squared loss has one Hessian for every θ
+            if logistic or not r:  # The squared loss has the same Hessian at every θ.
                 for a in range(parameters):
                     for b in range(a + 1):
                         hessian[a, b] = 0.0

@@ -14,10 +14,11 @@ from netemu.readers.code import blaming_input
 from netemu.signals.base import Measurements, Site, Source
 
 CONSTANT_THETA, FAIR_NOISE = "θ is constant", "The noise has mean 0 given the past"
-PILOT_STEPS, PILOT_VALUES, PILOT_BATCH_VALUES = 2_000, 50_000_000, 500_000  # at most
+# The pilot is a trial draw of a model's samples, from which defaults are chosen. It is no larger than this.
+PILOT_STEPS, PILOT_VALUES, PILOT_BATCH_VALUES = 2_000, 50_000_000, 500_000
 # The data's units show in a much smaller sample than that.
 GLANCED_STEPS, GLANCED_SENSORS = 32, 64
-USABLE = 1e100  # the squares of larger samples could not be added up
+USABLE = 1e100  # The squares of larger samples could not be added up.
 
 
 class GaussianModel(NamedTuple):
@@ -130,7 +131,7 @@ class Moments:
     def rough_squares(self) -> Array:
         """The mean square of each of φ's coordinates and of y, or 0 where a glance at the samples does not tell."""
         squares, count = np.zeros(self.parameters + 1), 0
-        with suppress(BadInput):  # the run says where a signal fails
+        with suppress(BadInput):  # The run itself will say where a signal fails.
             for _, values in () if self.source.explodes else self.source.pilot(self.site, glance=True):
                 squares, count = squares + np.einsum("sc,sc->c", values, values), count + len(values)
         return squares / max(1, count)

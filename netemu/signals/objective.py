@@ -18,7 +18,7 @@ class Objective:
 
     rows: SensorRows
     loss: Loss
-    ridge: float  # one sensor's share
+    ridge: float  # It is one sensor's share.
 
     def value(self, theta: Array) -> Array:
         return self.loss.summed_values(self.rows, self._checked(theta)) + self.ridge / 2 * dot(theta, theta)

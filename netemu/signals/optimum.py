@@ -9,13 +9,13 @@ from netemu.readers.code import blaming_input
 from netemu.signals.losses import Logistic, Squared
 from netemu.signals.objective import Objective
 
-FLAT = 1e-9  # of the curvature that the rows themselves have in that direction
-LEFT_OF_GRADIENT = 1e-6
+FLAT = 1e-9  # The loss is flat in a direction where it has this share of the curvature that the rows would allow.
+LEFT_OF_GRADIENT = 1e-6  # At an optimum, no more than this share of the gradient is left.
 
 
 def refuse_without_optimum(objective: Objective) -> None:
     pooled, parameters = objective.pooled, objective.parameters
-    within_limit("sensors × runs × parameters", parameters**2, "regressors")  # the size of one Hessian
+    within_limit("sensors × runs × parameters", parameters**2, "regressors")  # One Hessian is this large.
     if not objective.ridge and (rank := least_squares(objective.values)[1]) < parameters:
         raise BadInput(
             f"the rows fix only {rank} of θ's {parameters} directions, so there is no single optimum; "
@@ -27,7 +27,7 @@ def refuse_without_optimum(objective: Objective) -> None:
     with under("loss"), blaming_input(f"{type(objective.loss).__name__} fails"), np.errstate(all="ignore"):
         optimum = objective.pooled_optimum
         if objective.loss.has_value:
-            pooled.value(optimum)
+            pooled.value(optimum)  # If the user's `value` fails, it should do so before the run.
         # Each sensor's own slope, at the start and at the end, shows how large a gradient is in these units.
         slopes = [np.abs(objective.gradient(np.repeat(at, len(objective), 0))) for at in (0 * optimum, optimum)]
         settled = np.abs(pooled.gradient(optimum)) <= LEFT_OF_GRADIENT * np.sum(slopes, axis=(0, 1))

@@ -40,7 +40,7 @@ class StateSpace(Signal):
         a, b, c = (self._stacked(key, len(graph)) for key in ("transition", "input", "observation"))
         mask = seen(self.observes, len(graph), parameters)
         if a is None and b is None and c is None and self.observes == "one-coordinate":
-            c = np.ones((1, parameters, 1))  # the unseen coordinates need not be simulated
+            c = np.ones((1, parameters, 1))  # The unseen coordinates need not be simulated.
         order = next((m.shape[axis] for m, axis in ((a, 1), (b, 1), (c, 2)) if m is not None), parameters)
         identity = np.eye(order)[None]
         a = np.multiply(self.transition, identity) if a is None else a
@@ -62,7 +62,8 @@ class StateSpace(Signal):
         if not given or not isinstance(given[0][0], list):
             return np.array([given or [[]]], float)
         if len(given) != sensors or len({np.shape(matrix) for matrix in given}) > 1:
-            raise BadInput(f"lists {len(given)} matrices; it needs one shape for each of {sensors} sensors", key)
+            rule = f"give one matrix for all sensors, or {sensors} of the same shape"
+            raise BadInput(f"lists {len(given)} matrices; {rule}", key)
         return np.array(given, float)
 
     def second_moment(self, site: Site) -> Array | None:
@@ -70,7 +71,7 @@ class StateSpace(Signal):
         if np.abs(np.linalg.eigvals(a)).max() > 1 - 1e-9:
             return None
         covariance = b @ b.mT
-        for _ in range(40):  # each round doubles the steps summed
+        for _ in range(40):  # Each round doubles the number of steps in the sum.
             covariance, a = covariance + a @ covariance @ a.mT, a @ a
         return ((c @ covariance @ c.mT) * ~site.own["relays"][:, None, None]).mean(axis=0) + self.blur(site)
 
@@ -93,12 +94,12 @@ def _refuse_hidden_growth(a: Array, b: Array, c: Array) -> None:
 
     A sensor's states share one exponent, so φ would underflow beside a faster state that it does not show.
     """
-    spread = b @ b.transpose(0, 2, 1)
-    for _ in range(11):  # the states' covariance after 2,048 steps, up to a factor
+    spread = b @ b.mT
+    for _ in range(11):  # This raises A to the power 2,048, up to a factor.
         a = a / np.abs(a).max(axis=(1, 2), keepdims=True).clip(1e-300)
         a = a @ a
-    late = a @ spread @ a.transpose(0, 2, 1)
-    shown, whole = (np.einsum("...ii", m) for m in (c @ late @ c.transpose(0, 2, 1), late))
+    late = a @ spread @ a.mT
+    shown, whole = (np.einsum("...ii", m) for m in (c @ late @ c.mT, late))
     if ((shown == 0) & (whole > 0) & c.any(axis=(1, 2))).any():
         raise BadInput("hides a state that grows faster than those it shows; leave that state out", "observation")
 

@@ -12,16 +12,14 @@ from netemu.core.model import Label, Vector
 from netemu.core.random import Stream
 from netemu.core.understood import Understood
 from netemu.readers.inputs import File
-from netemu.readers.tables.keys import Labels, TableKeys
+from netemu.readers.tables.keys import LARGEST, Labels, TableKeys
 from netemu.signals.base import Measurements, Site, Source
 from netemu.signals.held import Held
-
-LARGEST = 1e140  # Squares of anything larger overflow.
 
 
 def _as_vector(given: Any) -> Any:
     vector = given if isinstance(given, list) else [given]
-    if any(isinstance(number, bool) for number in vector):  # which pydantic would read as 1 or 0
+    if any(isinstance(number, bool) for number in vector):  # pydantic would read them as 1 and 0.
         raise BadInput("true and false do not belong here")
     return vector
 
@@ -33,7 +31,7 @@ class Values(TableKeys, Source):
     """The values are listed, given by sensor, read from a table, or else drawn once for all runs."""
 
     kind: Literal["values"] = "values"
-    values: Annotated[list[Value], Field(min_length=1)] | None = None  # in the sensors' natural order
+    values: Annotated[list[Value], Field(min_length=1)] | None = None  # They are in the sensors' natural order.
     by_sensor: Annotated[dict[Label, Value], Field(min_length=1)] | None = None
     path: File | None = None
     sensor: Label | None = None
@@ -46,12 +44,14 @@ class Values(TableKeys, Source):
         stated = [key for key in ("values", "by_sensor", "path") if getattr(self, key) is not None]
         stated += [key for key in ("mean", "std") if getattr(self, key) is not None][:1]
         if len(stated) > 1:
-            raise BadInput(f"does not go with {stated[0]}; the values are stated, read or drawn", stated[1])
+            raise BadInput(
+                f"does not go with {stated[0]}; either list the values, read them from a table, or draw them", stated[1]
+            )
         for key in ("sensor", "columns", *TableKeys.model_fields):
             if self.path is None and getattr(self, key) is not None:
-                raise BadInput("is for a table, and there is no path", key)
+                raise BadInput("applies only to a table, and no path names one", key)
         if self.path and not self.columns:
-            raise BadInput("is required: the columns of the table to average", "columns")
+            raise BadInput("is required with path, to name the columns to average", "columns")
         return self
 
     def dimension(self) -> int:
@@ -61,7 +61,7 @@ class Values(TableKeys, Source):
         notes: list[str] = []
         files: list[Understood] = []
         if self.path:
-            from netemu.readers.rows import read_values  # which brings pandas
+            from netemu.readers.rows import read_values  # It loads pandas, which is slow.
 
             values, notes, files = read_values(self.path, self, self.sensor or "sensor", self.columns or [], graph)
         elif self.values or self.by_sensor:

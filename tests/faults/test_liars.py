@@ -57,7 +57,11 @@ def test_it_says_where_more_liars_are_heard_at_once_than_are_trimmed(second_star
     plan = planned(algorithms=[{"kind": "diffusion-lms", "combine": RULES[0]}], faults=faults)
     assert (
         plan.warnings
-        == ["diffusion-lms: '1' can hear more liars than the 1 that it trims, so the lies get through."] * beset
+        == [
+            "diffusion-lms withstands 1 liar among a sensor's neighbours, but '1' can hear up to 2, so the lies get "
+            "through. Raise liars under combine."
+        ]
+        * beset
     )
 
 

@@ -30,14 +30,14 @@ class Reading(NamedTuple):
 
 class Measures(Model):
     kind: str
-    std: Level | list[Level] | dict[Label, Level]  # one level, a list in the sensors' order, or a level by label
-    radius: Level | None = None  # beyond which a sensor reads nothing
-    height: float | None = None  # the z of a target that moves in the plane
+    std: Level | list[Level] | dict[Label, Level]  # A list is in the sensors' natural order.
+    radius: Level | None = None  # A sensor reads nothing of a target that is further away.
+    height: float | None = None  # It is the z of a target that moves in the plane.
 
     is_linear: ClassVar[bool] = False
 
     def own_data(self, graph: Graph, size: int, axes: int, relays: Array) -> dict[str, Array]:
-        """Checks itself against the state, and returns what else than its position a sensor needs for h."""
+        """Checks itself against the state, and returns what a sensor needs for h apart from its position."""
         return {}
 
     def blanked(self) -> "Measures":
@@ -80,9 +80,8 @@ class LinearMeasures(Measures):
             return {"observation": _matrix(self.observation or np.eye(axes, size), size)[None, :, :, None]}
         stated = graph.chosen(list(self.observation), "observation")
         if len(absent := graph.labels[np.setdiff1d(np.flatnonzero(~relays), stated)]) or not len(stated):
-            raise BadInput(
-                f"has no matrix for {some(absent.tolist())}; give each one, or list it in relays", "observation"
-            )
+            advice = "give each sensor one, or list it under relays"
+            raise BadInput(f"has no matrix for {some(absent.tolist())}; {advice}", "observation")
         first, rows = next((label, len(matrix)) for label, matrix in self.observation.items())
         matrices = np.zeros((len(graph), rows, size, 1))
         for label, matrix in self.observation.items():
@@ -118,7 +117,7 @@ class Bearing(Measures):
     """h(x) is the angle at the sensor from the x axis to the target, anticlockwise."""
 
     kind: Literal["bearing"] = "bearing"
-    unit: Literal["radians", "degrees"] = "radians"  # of the readings and of `std`
+    unit: Literal["radians", "degrees"] = "radians"  # It holds for the readings and for `std`.
 
     @property
     def turn(self) -> float:
@@ -141,7 +140,8 @@ class Bearing(Measures):
 
     def refuse_readings(self, values: Array) -> None:
         if self.unit == "radians" and (usual := np.median(np.abs(values))) > 1.5 * self.turn:
-            raise BadInput(f"half of the log's bearings are over {usual:.3g}; for degrees, state unit: degrees", "unit")
+            problem = f"half of the log's bearings are over {usual:.3g}, which is too large for radians"
+            raise BadInput(f"{problem}; if they are degrees, state unit: degrees", "unit")
 
 
 def _matrix(rows: Any, size: int, *key: str) -> Array:

@@ -18,7 +18,7 @@ class TargetModel:
     noise: Array
     mean: Array
     covariance: Array
-    axes: int  # the position is this many of the state's first numbers
+    axes: int  # The position is this many of the state's first numbers.
     measures: Measures
     gate: float | None
 

@@ -61,7 +61,7 @@ class LinearMotion(Motion):
     kind: Literal["linear"] = "linear"
     transition: Matrix
     covariance: Covariance
-    dimensions: PositiveInt | None = None  # by default the whole state is the position
+    dimensions: PositiveInt | None = None  # By default the whole state is the position.
 
     def size(self) -> int:
         rows, columns = np.shape(self.transition)
@@ -80,14 +80,15 @@ class LinearMotion(Motion):
         transition, noise = np.array(self.transition), full_covariance(self.covariance, self.size(), definite=False)
         reach = np.hstack([transition, root(noise)])
         if np.linalg.matrix_rank(reach / np.abs(reach).max(axis=1, keepdims=True).clip(1e-300)) < len(reach):
-            raise BadInput("must have noise where the transition leaves nothing, or P has no inverse", "covariance")
+            why = "or the filter's covariance would have no inverse"
+            raise BadInput(f"must add noise to each part of the state that transition sets to 0, {why}", "covariance")
         return transition, noise
 
 
 class Prior(Model):
     """The law of the state at step 0."""
 
-    mean: Vector | None = None  # zeros by default
+    mean: Vector | None = None  # By default it is all zeros.
     covariance: Covariance
 
     def moments(self, size: int) -> tuple[Array, Array]:

@@ -8,8 +8,8 @@ from netemu.core.arrays import Array
 from netemu.signals.base import Measurements
 from netemu.signals.tracking.sources import TargetSource, reading_of
 
-UNSEEN = 1e-9  # a direction that shows less than this share of the clearest is taken to be rounding
-EXAMINED_SENSORS = 5_000
+UNSEEN = 1e-9  # A direction that shows less than this share of the clearest is taken to be rounding.
+SENSORS_AT_A_TIME = 5_000
 
 
 class Observability:
@@ -19,18 +19,17 @@ class Observability:
         assert isinstance(signals.source, TargetSource)
         self._model, self._site, self.size = signals.source.model, signals.site, signals.site.parameters
         self.readers = np.flatnonzero(signals.site.own["reads"])
+        self._parts = np.array_split(self.readers, 1 + len(self.readers) // SENSORS_AT_A_TIME)
 
     @cached_property
     def together(self) -> int:
-        parts = np.array_split(self.readers, 1 + len(self.readers) // EXAMINED_SENSORS)
-        factors = [np.linalg.qr(self._matrices(part).reshape(-1, self.size), mode="r") for part in parts]
+        factors = [np.linalg.qr(self._matrices(part).reshape(-1, self.size), mode="r") for part in self._parts]
         return int(_rank(np.concatenate(factors)[None])[0])
 
     @cached_property
     def alone(self) -> Array:
         """The rank for each of the sensors that read."""
-        parts = np.array_split(self.readers, 1 + len(self.readers) // EXAMINED_SENSORS)
-        return np.concatenate([_rank(self._matrices(part)) for part in parts])
+        return np.concatenate([_rank(self._matrices(part)) for part in self._parts])
 
     def _matrices(self, sensors: Array) -> Array:
         """Returns each sensor's H, H F, H F², ... one below the other."""

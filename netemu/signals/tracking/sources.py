@@ -13,7 +13,7 @@ from netemu.signals.base import Drawn, Site, Source
 from netemu.signals.tracking.measures import Reading
 from netemu.signals.tracking.model import TargetModel
 
-TRACKED_STEPS = 100_000  # at a time
+STEPS_AT_A_TIME = 100_000
 
 
 class TargetSource(Source):
@@ -21,8 +21,8 @@ class TargetSource(Source):
 
     kind: str = "target"
     model: InstanceOf[TargetModel]
-    scored: int  # how many of the state's first numbers the error is over
-    known: int  # and how many are truly known, for NEES
+    scored: int  # The error is over this many of the state's first numbers.
+    known: int  # This many of them are truly known, and NEES is over those.
     stand_in: str | None = None
 
     has_y: ClassVar[bool] = True
@@ -40,11 +40,11 @@ class TargetSource(Source):
 class SimulatedTarget(TargetSource):
     """Each run has a track of its own. Every block draws the same one, so none has to be told."""
 
-    first_root: InstanceOf[np.ndarray]  # of the prior's covariance
+    first_root: InstanceOf[np.ndarray]  # It is a square root of the prior's covariance.
     noise_root: InstanceOf[np.ndarray]
 
     def start(self, site: Site) -> State:
-        return State(target=np.zeros(site.shape))  # a checkpoint keys everything by sensor
+        return State(target=np.zeros(site.shape))  # A checkpoint holds everything by sensor.
 
     def draw(self, state: State, site: Site, steps: range, estimate: Array | None) -> Drawn:
         model, track, own = self.model, self._moved(state.target[:1], site, steps), site.own
@@ -53,7 +53,7 @@ class SimulatedTarget(TargetSource):
         def by_step(values: Array) -> Array:
             return values.reshape(*values.shape[:2], len(steps), -1).transpose(2, 0, 1, 3)
 
-        x = track.swapaxes(0, 1).reshape(1, site.parameters, -1)  # the steps stand in as further runs
+        x = track.swapaxes(0, 1).reshape(1, site.parameters, -1)  # The steps stand in as further runs.
         exact = by_step(model.measures.expected(x, model.axes, reading_of(site)))
         y = model.measures.wrapped(exact + own["std"] * site.stream("readings").normal(steps, exact.shape[2]))
         weight = taken[:, :, None, None] / own["std"]
@@ -66,7 +66,7 @@ class SimulatedTarget(TargetSource):
     def track(self, site: Site, steps: Array) -> Array:
         def pieces(site: Site) -> Iterator[Array]:
             track = np.zeros(site.shape)
-            for batch in batches(0, int(steps[-1]) + 1, TRACKED_STEPS):
+            for batch in batches(0, int(steps[-1]) + 1, STEPS_AT_A_TIME):
                 track = self._moved(track[-1:], site, batch)
                 yield track[steps[(batch.start <= steps) & (steps < batch.stop)] - batch.start, :, 0]
 
@@ -91,7 +91,8 @@ class LoggedTarget(TargetSource):
     @property
     def scored_steps(self) -> range:
         known = np.flatnonzero(np.isfinite(self.truth[:, 0]))
-        return range(known[0] and known[0] + 1, known[-1] + 2)  # the start is scored as the first update is
+        # Step k of the results follows the log's step k − 1. Step 0 of the results is scored against the log's first.
+        return range(known[0] + 1 if known[0] else 0, known[-1] + 2)
 
     def draw(self, state: State, site: Site, steps: range, estimate: Array | None) -> Drawn:
         rows, (sensors, _, runs) = site.own["rows"], site.shape
