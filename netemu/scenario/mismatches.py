@@ -29,7 +29,7 @@ def refuse_mismatch(algorithm: Algorithm, needs: Needs, graph: Graph, faults: Se
 def _refuse_unused_keys(algorithm: Algorithm, needs: Needs) -> None:
     """Refuses `weights`, `combine` and `send` for an algorithm that would ignore them, or go wrong with them."""
     name = algorithm.name
-    own_way = "sets its own weights, as it pushes shares to its neighbours" if needs.push else None
+    own_way = "pushes equal shares to its neighbours" if needs.push else None
     own_way = own_way or ("has adaptive weights" if needs.own_weights else None)
     if algorithm.weights_rule and (why := "is centralized" if algorithm.centralized else own_way):
         raise BadInput(f"would not be used, as {name} {why}; remove this key", "weights")

@@ -74,7 +74,7 @@ class Dataset(TableKeys, Source):
         return len(self.regressors)
 
     def bind(self, graph: Graph, site: Site, steps: int | None) -> Measurements:
-        from netemu.readers.rows import RowReader  # It loads pandas, which is slow.
+        from netemu.readers.dataset import RowReader  # It loads pandas, which is slow.
 
         reader = RowReader(self.regressors, self.output, self.loss.classifies, self.positive, self, self.missing)
         if self.deal:

@@ -61,7 +61,7 @@ class Values(TableKeys, Source):
         notes: list[str] = []
         files: list[Understood] = []
         if self.path:
-            from netemu.readers.rows import read_values  # It loads pandas, which is slow.
+            from netemu.readers.values import read_values  # It loads pandas, which is slow.
 
             values, notes, files = read_values(self.path, self, self.sensor or "sensor", self.columns or [], graph)
         elif self.values or self.by_sensor:

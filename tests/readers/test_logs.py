@@ -151,7 +151,7 @@ def test_logs_that_are_wrong_or_ambiguous(text, message):
     [
         ({"time_format": "%Y-%m-%d %H:%m:%S"}, "time_format: is not a format"),
         ({"time_format": "%Y-%m-%d %H:%M %p"}, "the hour must be %I"),
-        ({"interval": "1M"}, "a length with a unit"),
+        *(({"interval": wrong}, "a length with a unit") for wrong in ("1M", "1,5h", "1 30min", "NaN")),
     ],
 )
 def test_stated_clocks_that_are_wrong(keys, message):

@@ -83,7 +83,9 @@ def _with_ids_first(table: Table) -> Table:
     # A place is a column and its cell in the header. R and pandas leave the first column's cell out.
     places = [(n, n) for n, cell in enumerate(rows.first_row()) if folded(cell) in spelt]
     for column, corner in places if above[-1] else [(0, len(rows)), *places]:
-        if set(map(folded, rows.text(column).unique())) == {*spelt[:corner], *spelt[corner + 1 :]}:
+        ids = {*spelt[:corner], *spelt[corner + 1 :]}
+        # The ids 0 and 1 alone prove nothing, as any column of links holds those.
+        if ids != {"0", "1"} and ids == set(map(folded, rows.text(column).unique())):
             frame = rows.frame[[column, *rows.frame.columns.drop(column)]].set_axis(range(len(above)), axis=1)
             if not table.header:
                 table.understood.header_line = int(table.lines[0])

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -116,15 +117,12 @@ def _usual(gaps: Array) -> Any:
 
 
 def duration(interval: float | str, key: str = "interval") -> np.timedelta64:
-    try:
-        # A capital M may mean months, which have no one length.
-        if isinstance(interval, str) and re.search("[a-zA-Z]", interval) and not re.search(r"\d ?M$", interval):
-            length = pd.Timedelta(re.sub(r"(?<=\d) ?d$", "D", interval.lower())).to_timedelta64()
-            if length > np.timedelta64(0):
-                return length
-    except ValueError:
-        pass
-    raise BadInput("the times are dates, so it needs a length with a unit, such as 30s, 10min, 1h or 1d", key)
+    # A capital M may mean months, which have no one length. pandas would read 1,5h as 15h.
+    if isinstance(interval, str) and re.search("[a-zA-Z]", interval) and not re.search(r"\d ?M$|\d[, ]+\d", interval):
+        with suppress(ValueError):
+            if (length := pd.Timedelta(re.sub(r"(?<=\d) ?d$", "D", interval.lower()))) > pd.Timedelta(0):
+                return length.to_timedelta64()
+    raise BadInput("the times are dates, so it needs a length with a unit, such as 30s, 10min, 1.5h or 1d", key)
 
 
 def off_the_grid(time: Array, valued: Array) -> Array:

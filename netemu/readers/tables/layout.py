@@ -51,8 +51,9 @@ class _Sample:
 
     def _fits(self, cells: list[str]) -> bool:
         """Tells whether a line is as wide as the table, or has the ids of a matrix's rows and no cell in the corner."""
-        ids = (row[0] for row in self.rows.values() if len(row) == self.width)
-        return len(cells) == self.width or (len(cells) == self.width - 1 and set(cells).issuperset(ids))
+        ids = {row[0] for row in self.rows.values() if len(row) == self.width}
+        lists_the_ids = len(ids.intersection(cells)) >= min(len(cells), ROWS_SAMPLED // 2)  # The sample has only some.
+        return len(cells) == self.width or (len(cells) == self.width - 1 and lists_the_ids)
 
 
 def find_layout(name: str, text: Iterable[str], keys: TableKeys, headers: Sequence[Sequence[str]]) -> Layout:

@@ -76,7 +76,7 @@ class Table:
         if len(table) > 1 and self.keys.skip is None:
             for column, cell in enumerate(table.frame.iloc[-1]):
                 if re.fullmatch(TOTAL, str(cell)) and (table.frame[column] == cell).sum() == 1:
-                    doubt = "this looks like a spreadsheet's total; if it is data, state skip: []"
+                    doubt = "this looks like a spreadsheet's total. If it is data, state skip: []"
                     raise table.error(len(table) - 1, column, doubt)
         return table
 
