@@ -24,8 +24,6 @@ def hastings(graph: Graph, noise: Array | None) -> Array:
         raise BadInput("hastings weighs sensors by their noise, so it needs signals that state noise.std")
     if not noise.all():
         exact = some(graph.labels[noise == 0].tolist())
-        raise BadInput(
-            f"hastings needs noisy samples at every sensor, unlike {exact} here; use another rule"
-        )
+        raise BadInput(f"hastings needs noisy samples at every sensor, unlike {exact} here; use another rule")
     weighed, links = (1 + graph.degree) * noise, graph.links
     return noise[links.receiver] / np.maximum(weighed[links.receiver], weighed[links.sender])

@@ -113,7 +113,7 @@ def test_a_delayed_message_waits_for_the_next_exchange():
 def test_check_finds_code_that_looks_across_sensors():
     outcome = command("check", algorithm("return State(estimate=state.estimate + sample.phi.mean(axis=0))"))
     assert outcome.exit_code == 1
-    assert "Mine differs from the local engine in 5 blocks" in outcome.stderr
+    assert "Mine differs from the local engine with the sensors in 5 groups" in outcome.stderr
 
 
 def test_own_signal(shared_ray):
