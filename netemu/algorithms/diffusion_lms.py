@@ -23,7 +23,7 @@ class Diffusion(Algorithm):
     @model_validator(mode="after")
     def _adapts_first(self) -> Self:
         if self.adaptive_weights and self.order != "adapt-then-combine":
-            raise BadInput("is for the order adapt-then-combine alone", "adaptive_weights")
+            raise BadInput("works only with the order adapt-then-combine", "adaptive_weights")
         return self
 
     @property

@@ -44,7 +44,10 @@ class DiffusionLS(Algorithm):
 
     def theory_conditions(self, facts: Facts) -> Iterator[Condition]:
         if self.combine_rule:
-            otherwise = f"{self.name}: combine treats each entry of H and b apart, which leaves a bias that stays."
+            otherwise = (
+                f"{self.name}: combine treats each entry of the normal equations on its own, which leaves a bias in "
+                "the estimates that more steps do not remove."
+            )
             yield Condition(
                 f"{self.name}: H and b are mixed alike", False, self.combine_rule.kind, otherwise, warns=True
             )

@@ -62,14 +62,19 @@ class DistributedSG(Gradient):
             return settled
         diameter, exact = facts.diameter
         if not exact:
-            message = f"is required above 5,000 sensors; the diameter is at least {diameter}"
+            message = (
+                "is required above 5,000 sensors, where its default, the network's diameter, takes too long to find. "
+                f"That diameter is at least {diameter}"
+            )
             raise BadInput(message, "diffusion_rounds")
         return settled.model_copy(update={"diffusion_rounds": diameter})
 
     def theory_conditions(self, facts: Facts) -> Iterator[Condition]:
         yield from facts.ideal_conditions
         name, bound = self.name, np.max(self.mu) * (1 + 4 * self.nu)
-        unstable = f"{name}: μ(1+4ν) is {bound:.3g}, not below 1, so the theory does not promise stability."
+        unstable = (
+            f"{name}: μ(1+4ν) is {bound:.3g}, not below 1, so the theory does not promise stability. Lower mu or nu."
+        )
         yield Condition(f"{name}: μ(1+4ν) < 1", bound < 1, f"{bound:.4g}", unstable, warns=True)
         if not self.has_one_mu:
             yield Condition(
@@ -86,10 +91,15 @@ class DistributedSG(Gradient):
             f"{name}: Q ≥ diameter",
             rounds >= diameter if exact or not diameter <= rounds < 2 * diameter else None,
             f"Q is {rounds}, the diameter {known}",
-            f"{name}: Q is {rounds}, below the diameter of {known}, so the theory does not promise that distant "
-            "sensors' excitation makes it converge.",
+            f"{name}: Q is {rounds}, below the diameter of {known}, so what one sensor measures does not reach "
+            "all others within a step, and the theory does not promise convergence. Raise diffusion_rounds.",
             warns=True,
         )
         for fault in facts.faults_that_zero_small_numbers[:1]:
-            ends = f"The grid of {fault} rounds x to 0 once it is small, which ends cooperation; bits does not."
-            yield Condition("A small x gets through", False, f"{fault} has a grid", ends, warns=True)
+            ends = (
+                f"{fault} rounds to a grid, so the consensus gain x arrives as 0 once it is small, and the sensors "
+                "then stop cooperating. Quantize with bits to avoid that."
+            )
+            yield Condition(
+                "A small consensus gain x is not rounded to 0", False, f"{fault} has a grid", ends, warns=True
+            )

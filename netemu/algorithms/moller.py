@@ -73,15 +73,15 @@ class MinorRule(Algorithm):
         name, needed = self.name, 3 / self.eta / self.gap(facts)
         if _given(facts) is None:
             product = self.eta * self.trace(facts)
-            otherwise = f"{name}: η·trace(R) is {product:.3g}, not below 0.25, so w may diverge."
+            otherwise = f"{name}: η·trace(R) is {product:.3g}, not below 0.25, so w may diverge. Lower eta."
             yield Condition(f"{name}: η·trace(R) < 0.25", product < 0.25, f"{product:.3g}", otherwise, warns=True)
         else:
             product = self.eta * np.linalg.eigvalsh(_given(facts))[-1]
             otherwise = f"{name}: ηλ₁ is {product:.3g}, over 0.25, so Theorems 1 and 2 do not apply."
             yield Condition(f"{name}: ηλ₁ ≤ 0.25", product <= 0.25, f"{product:.3g}", otherwise, warns=True)
         otherwise = (
-            f"{name} needs some {needed:.2g} steps to settle, as R's two smallest eigenvalues are close beside the "
-            "size of its step. Regressors and outputs of like scale help."
+            f"{name} needs some {needed:.2g} steps to settle, because eta times the gap between R's two smallest "
+            "eigenvalues is so small. Run more steps, or bring the regressors and outputs to a similar scale."
         )
         yield Condition(
             f"{name}: there is time to settle",
@@ -108,7 +108,7 @@ class Moller(MinorRule):
 
     def settle(self, facts: Facts) -> Self:
         if self.initial is not None and not any(self.initial):
-            raise BadInput("must not be 0, which the rule never leaves", "initial")
+            raise BadInput("must not be all zeros, as the rule would then stay at 0 for ever", "initial")
         # One start for all, or regions settle on opposite signs. An irregular one is orthogonal to no tidy answer.
         start = Stream(0, "moller", np.zeros(1), range(1)).uniform(range(1), facts.parameters).ravel() + 0.5
         initial = self.initial or (start / np.sqrt(sum(start**2))).tolist()

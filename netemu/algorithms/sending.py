@@ -24,8 +24,10 @@ class SendRule(Model):
         steps, sensors, components, runs = values.shape
         if not last:  # a step is stored plus one, so that 0 means never
             last |= {"value": np.zeros(values.shape[1:]), "step": np.zeros((sensors, runs), np.int64)}
-        if last["value"].shape[1] != components:
-            raise BadReturn(f"a message under send changed from {last['value'].shape[1]} to {components} numbers")
+        if (size := last["value"].shape[1]) != components:
+            raise BadReturn(
+                f"with send, a message must keep its size, but it changed from {size} to {components} numbers"
+            )
         flags = sending.reshape(steps, sensors, runs)
         _decide(values, first_step, self.threshold, self.at_least_every, last["value"], last["step"], met, flags)
 

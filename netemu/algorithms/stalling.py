@@ -28,7 +28,8 @@ def advice_on_log(
         return "A sensor with no samples learns nothing alone, so this log needs an algorithm that cooperates."
     if not centralized and signals.derived(_sensors_see_too_little):
         return (
-            "Most sensors' own regressors miss some direction of θ, which no step size makes up for. Use diffusion-ls."
+            "Most sensors' own regressors tell nothing about some direction of θ, and no step size makes up for that. "
+            "Use diffusion-ls."
         )
     strengths = np.linalg.eigvalsh(moments.correlation)
     causes = ["the gain dies away or is too noisy"] * bool(changes)
@@ -36,7 +37,7 @@ def advice_on_log(
     if strengths[0] * UNEVEN < strengths[-1] and _whitening(moments).shape[1] == moments.parameters:
         causes.append("the regressors move together or differ in size")
         cures.append("{whiten: true} in the signals")
-    return f"Here {', and '.join(causes)}. State {' and '.join(cures)}." if cures else None
+    return f"On this log {', and '.join(causes)}. State {' and '.join(cures)}." if cures else None
 
 
 def _whitening(moments: Moments) -> np.ndarray:

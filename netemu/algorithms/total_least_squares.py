@@ -41,12 +41,12 @@ class TotalLeastSquares(MinorRule):
 
     def settle(self, facts: Facts) -> Self:
         if (self.regressor_std is None) != (self.output_std is None):
-            raise BadInput("state both regressor_std and output_std, or neither where they are equal")
+            raise BadInput("state both regressor_std and output_std, or neither if φ and y are equally noisy")
         if isinstance(self.regressor_std, list) and len(self.regressor_std) != facts.parameters:
             message = f"lists {len(self.regressor_std)} levels for {facts.parameters} parameters"
             raise BadInput(message, "regressor_std")
         if Moments.of(facts.signals).source.whitening is not None:
-            raise BadInput("total least squares cannot use whitened regressors, as their noise is no longer even")
+            raise BadInput("total least squares cannot use whitened regressors, as whitening makes their noise uneven")
         return super().settle(facts)
 
     def theory_conditions(self, facts: Facts) -> Iterator[Condition]:

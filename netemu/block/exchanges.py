@@ -152,7 +152,10 @@ class Exchanges:
         """Returns the array with the messages, each link's row in it, and the messages that were not sent."""
         route = self._spec.by_link if by_link else None
         if by_link and route is None:
-            raise BadReturn("a message for each link needs links that go both ways, and `network_needs` that say so")
+            raise BadReturn(
+                "net.swap and net.confirm need links that go both ways. If the first steps do not call them, the "
+                "algorithm's network_needs must also return Needs(link_messages=True)"
+            )
         sources = route.rows if route else self._links.rows
         # The wire keeps the blocks in step, so it carries a frame even for silence, with a flag that says so.
         frame = own if sending is None else np.concatenate([own, sending], axis=2)

@@ -77,7 +77,8 @@ class Mailbox:
         """
         steps, (_, components, runs) = len(source), self._latest.shape
         if source.shape[2] != components:
-            raise ValueError(f"a delayed or held message changed from {components} to {source.shape[2]} numbers")
+            change = f"changed from {components} to {source.shape[2]} numbers"
+            raise ValueError(f"a message that can be delayed or held must keep its size, but it {change}")
         # A single step is read where it lies.
         read = np.empty((steps if steps > 1 else 0, len(rows), components, runs))
         missing, needed, done = np.empty((steps, len(rows), runs), bool), delayed_links + 1, 0

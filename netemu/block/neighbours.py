@@ -136,9 +136,9 @@ class BlockNeighbours(Exchanges):
 
     def _only_in_step(self, call: str, bypassed: object = None) -> None:
         if self._row is None:
-            raise BadReturn(f"{call} is for step; prepare can use mix and gap")
+            raise BadReturn(f"{call} can be used only in step. In prepare, use net.mix or net.gap")
         if bypassed:
-            raise BadReturn(f"{call} would bypass the algorithm's combine or send")
+            raise BadReturn(f"net.{call} would bypass the algorithm's combine or send, so leave that key out")
 
     def _inbox(self, received: Received, shape: tuple[int, ...], mine: Array) -> Inbox:
         """`mine` has the own row that stands in for each link's message, where that is missing."""

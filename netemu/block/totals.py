@@ -25,7 +25,8 @@ class RunningTotals(NamedTuple):
     def give(self, shares: Shares, source: Array, rows: Array) -> Array:
         """Adds the senders' shares, and returns the totals as (1, link, component, run)."""
         if self.given.shape[1:] != source.shape[2:]:
-            raise BadReturn(f"a pushed message changed from {self.given.shape[1]} to {source.shape[2]} numbers")
+            change = f"changed from {self.given.shape[1]} to {source.shape[2]} numbers"
+            raise BadReturn(f"a pushed message must keep its size, but it {change}")
         sent = np.empty((1, len(rows), *source.shape[2:]))
         _give(source, rows, shares.given, shares.links, self.given, sent)
         return sent

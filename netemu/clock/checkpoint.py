@@ -47,7 +47,7 @@ def read_checkpoint(folder: Path, plan: Plan) -> Snapshot:
         arrays = {name: stored[f"arr_{index}"] for index, name in enumerate(about["arrays"])}
     refuse_changes({**about["scenario"], "steps": plan.steps}, identity(plan.scenario), folder)
     if plan.steps < (step := about["step"]):
-        raise BadInput(f"is {plan.steps:,}, but {folder} has done {step:,} already", "steps")
+        raise BadInput(f"is {plan.steps:,}, but the run in {folder} has done {step:,} already", "steps")
     if not step:
         return Snapshot.at_start(plan)
     if about["format_version"] == 1:

@@ -183,7 +183,7 @@ def _grouped(owner: Array, blocks: int) -> list:
 def _who(graph: Graph, sensors: Array) -> str:
     if len(sensors) == 1:
         return f"sensor {graph.labels[sensors[0]]!r}"
-    return f"the block of sensors {some(graph.labels[sensors], 3)}"  # type: ignore[arg-type]
+    return f"the group of sensors {some(graph.labels[sensors], 3)}"  # type: ignore[arg-type]
 
 
 def _batch_steps(plan: Plan, members: list[Array], incoming: list, runs: int) -> int:

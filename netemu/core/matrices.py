@@ -3,7 +3,7 @@
 from typing import Any
 
 import numpy as np
-from scipy.sparse import csr_array
+import scipy  # which loads scipy.sparse only when that is used
 
 from netemu.core.arrays import Array
 from netemu.core.graph import Graph
@@ -12,4 +12,4 @@ from netemu.core.graph import Graph
 def sparse_matrix(graph: Graph, values: Array | None = None) -> Any:
     """Returns the links' values, or ones, as a sparse matrix of (receiver, sender)."""
     values = np.ones(len(graph.links)) if values is None else values
-    return csr_array((values, graph.links.sender, graph.first_link), shape=(len(graph), len(graph)))
+    return scipy.sparse.csr_array((values, graph.links.sender, graph.first_link), shape=(len(graph), len(graph)))

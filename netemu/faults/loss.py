@@ -46,7 +46,10 @@ class LinkFailure(Chance):
     @model_validator(mode="after")
     def _possible(self) -> Self:
         if self.mean_burst is not None and self.probability > (most := self.mean_burst / (1 + self.mean_burst)):
-            message = f"can be at most {most:.3g} with bursts of {self.mean_burst:g}, as a step parts them"
+            message = (
+                f"can be at most {most:.3g} with bursts of {self.mean_burst:g} steps, "
+                "as a link is up for at least one step between two bursts"
+            )
             raise BadInput(message, "probability")
         return self
 

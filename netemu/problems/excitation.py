@@ -12,7 +12,7 @@ EXAMINED_VALUES = 200_000  # sensors × parameters²
 # Past this ratio of sizes, the small regressor's parameter learns 400 times slower than the large one's.
 STALLING_RATIO = 20
 SEEN = 1e-12  # the least eigenvalue of Σ φφᵀ that is not rounding, once its diagonal is 1
-TREND = "`diagnostics: true` shows the trend"
+TREND = "run with `diagnostics: true` to see its trend"
 
 
 def excitation(moments: Moments, labels: Array) -> Findings:

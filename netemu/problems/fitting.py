@@ -18,8 +18,8 @@ ROW_VALUES = 1_000_000
 LOSS = Score(
     "own loss",
     "Loss on the sensors' own rows",
-    "Each sensor's loss on its own rows at its own estimate, scaled so that the mean over the sensors is the loss a "
-    "row. While the sensors disagree, it can be below that of the optimum.",
+    "Each sensor's loss on its own rows, at its own estimate. It is scaled so that its mean over the sensors is the "
+    "loss for each row. While the sensors disagree, it can be below the loss of the optimum.",
     headline="mean",
     logarithmic=False,
 )
@@ -67,7 +67,7 @@ class Fitting(Problem):
         if (condition := signals.derived(curvature).condition) > ILL_CONDITIONED:
             self.advice = (
                 f"The regressors move together (a condition number of {condition:.2g}), which slows every "
-                "algorithm; an offset that centres each column may help."
+                "algorithm. It may help to centre each column with offset."
             )
 
     def score(self, history: Array, samples: Samples, truth: Array | None, states: dict[str, Any]) -> Scores:

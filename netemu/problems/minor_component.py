@@ -13,7 +13,8 @@ from netemu.signals.base import Measurements
 from netemu.signals.moments import Moments
 
 BOUNDS = (
-    "With the bounds of Theorems 1 and 2, which are proved for a given matrix R; from samples they are only a guide."
+    "The bounds are those of Theorems 1 and 2. They are proved for a given matrix R, so with samples they are only a "
+    "guide."
 )
 
 
@@ -32,7 +33,7 @@ class MinorComponent(Problem):
     def __init__(self, signals: Measurements) -> None:
         moments = Moments.of(signals)
         if moments.source.closed_loop:
-            raise BadInput("has no estimate of θ to control the plant with")
+            raise BadInput("cannot run in closed loop, as it has no estimate of θ to control the plant with")
         if moments.source.explodes:
             raise BadInput("cannot follow exploding signals, which have no fixed minor component")
         if moments.source.whitening is not None:

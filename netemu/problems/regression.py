@@ -21,7 +21,8 @@ OVERFLOW = 1e300
 PREDICTION_ERROR = Score(
     "prediction error",
     "Prediction error",
-    "Each sample against the estimate before it, squared, and averaged over sensors and stretches of steps.",
+    "The squared error with which each sample is predicted from the estimate before it, averaged over sensors and "
+    "stretches of steps.",
     headline="last tenth",
     figure="prediction",
 )
@@ -42,7 +43,7 @@ class Regression(Problem):
     def __init__(self, signals: Measurements) -> None:
         source = Moments.of(signals).source
         if not source.thetas:
-            raise BadInput("needs y, so the signals need a theta, or a log an output")
+            raise BadInput("needs outputs y to learn from, so give the signals a theta, or for a log name its output")
         # For an exploding signal, prediction errors are relative to 1 + ‖φ‖².
         label = "relative " * source.explodes + PREDICTION_ERROR.label
         self.scores = {"mse": MSE, "prediction_error": PREDICTION_ERROR._replace(label=label)}
@@ -50,9 +51,7 @@ class Regression(Problem):
         self._has_emse = bool(source.true_theta) and not source.explodes
         if source.pooled_theta:
             self.drawn, self.stand_in = ("mse", "prediction_error"), f"the pooled least squares of {source.pooled_from}"
-            self.advice = (
-                "Least squares, as in diffusion-ls, does not mind regressors that move together or differ in size."
-            )
+            self.advice = "Try diffusion-ls, which is not slowed by regressors that move together or differ in size."
 
     def with_emse(self) -> Self:
         if not self._has_emse:

@@ -90,16 +90,16 @@ class Tracking(Problem):
     def remarks(self, signals: Measurements, name: str, figures: dict[str, Any]) -> Iterator[str]:
         if self._known and figures["nees"] > max(self._band(signals)[1], OVERCONFIDENT * self._known):
             yield (
-                f"{name} is overconfident: its NEES is {figures['nees']:.3g}, where errors as large as its covariance "
-                f"says would give {self._known}."
+                f"{name} is overconfident: its NEES is {figures['nees']:.3g}, but would be {self._known} if its errors "
+                "were as small as its covariance claims."
             )
         if "failure" in figures:
             growth = np.abs(np.linalg.eigvals(self.model.transition)).max()
             yield (
                 f"{name} may have stopped because the target itself runs away, by a factor of {growth:.3g} a step."
                 if figures["failure"]["step"] * np.log10(max(growth, 1)) > RUNAWAY_DIGITS
-                else f"{name} may have stopped because its Ω was not positive definite. Altered messages can do that, "
-                "and so can rounding, where the prior is a hundred million times as wide as the noise."
+                else f"{name} may have stopped because its information matrix Ω was not positive definite. Altered "
+                "messages can cause that, and so can a prior that is a hundred million times as wide as the noise."
             )
         if figures.get("gated", 0) > MANY_GATED:
             yield (

@@ -48,7 +48,7 @@ class ThreadWire(Wire):
         try:
             shared.barrier.wait()
         except threading.BrokenBarrierError:
-            raise PeerLost("another block has failed") from None
+            raise PeerLost("another thread has failed") from None
         for other, theirs in zip(shared.specs, shared.headers[turn], strict=True):
             if theirs != header:
                 raise self._mismatch(other.who, header, theirs)

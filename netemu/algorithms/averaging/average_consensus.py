@@ -20,10 +20,14 @@ class AverageConsensus(AveragingAlgorithm):
         return State(estimate=net.mix(state.estimate))
 
     def theory_conditions(self, facts: Facts) -> Iterator[Condition]:
-        yield keeps_the_sum(self, facts, "agrees on a weighted mean; push-sum finds the true one")
+        yield keeps_the_sum(self, facts, "agrees on a weighted mean. Use push-sum to find the true one")
         if self.combine_rule or self.send_rule:
             otherwise = f"{self.name}: with combine or send, the sensors agree on a value that is not the mean."
             yield Condition(
                 f"{self.name}: it mixes current values in full", False, "it does not", otherwise, warns=True
             )
-        yield unfaulted(self, facts, "a message that is lost one way, late or altered moves the mean that it agrees on")
+        yield unfaulted(
+            self,
+            facts,
+            "the value that the sensors agree on moves off the mean if a message is late, altered or lost one way",
+        )

@@ -28,7 +28,9 @@ class Gossip(AveragingAlgorithm):
         return State(estimate=state.estimate + net.total(np.where(paired, (theirs - own) / 2, 0)))
 
     def advice_when_far(self, facts: Facts) -> str:
-        return "A step of gossip is one pair's exchange, so it needs many more steps than there are sensors."
+        return (
+            "Only one pair of sensors talks in each step of gossip, so it needs many more steps than there are sensors."
+        )
 
 
 def _random_link(sample: AveragingSample, net: Neighbours) -> Array:

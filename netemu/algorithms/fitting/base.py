@@ -84,7 +84,7 @@ class GradientMethod(FittingAlgorithm):
             f"{self.name}: μL is below its limit",
             product < limit,
             f"{product:.3g}, against {limit:.3g}",
-            f"{self.name}: μL is {product:.3g}, past its limit of {limit:.3g}, so it may diverge; "
-            f"make mu {smaller}, or leave it out.",
+            f"{self.name}: the step size times the largest curvature, μL, is {product:.3g}, past its limit of "
+            f"{limit:.3g}, so it may diverge; make mu {smaller}, or leave it out.",
             warns=True,
         )

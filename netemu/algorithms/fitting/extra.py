@@ -39,7 +39,7 @@ class Extra(GradientMethod):
 
     def theory_conditions(self, facts: Facts) -> Iterator[Condition]:
         yield from super().theory_conditions(facts)
-        lasting = "it never forgets a message that went wrong, so under faults the optimum is no longer promised"
+        lasting = "it never makes up for a message that was lost or altered, so the optimum is no longer promised"
         yield unfaulted(self, facts, lasting, warns=True)
         if facts.graph.changes or self.combine_rule or self.send_rule:
             detail = "its links change" if facts.graph.changes else "it has combine or send"

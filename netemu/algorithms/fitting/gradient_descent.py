@@ -27,7 +27,10 @@ class GradientDescent(GradientMethod):
 
     def theory_conditions(self, facts: Facts) -> Iterator[Condition]:
         yield from super().theory_conditions(facts)
-        yield keeps_the_sum(self, facts, "weighs some sensors' rows above others'; gradient-tracking does not")
+        yield keeps_the_sum(self, facts, "gives some sensors' rows more weight. Use gradient-tracking instead")
 
     def advice_when_far(self, facts: Facts) -> str:
-        return "It may need more steps. Even then it stops short in proportion to mu, which gradient-tracking does not."
+        return (
+            "It may need more steps. Even then it stops short of the optimum, by a distance in proportion to mu. "
+            "gradient-tracking goes all the way."
+        )

@@ -45,5 +45,5 @@ class GradientTracking(GradientMethod):
     def theory_conditions(self, facts: Facts) -> Iterator[Condition]:
         yield from super().theory_conditions(facts)
         late = next((fault.name for fault, _ in facts.faults if fault.longest_delay), None)
-        otherwise = f"{self.name}: the limit on μ does not allow for {late}; if it diverges, make mu smaller."
+        otherwise = f"{self.name}: {late} delays messages, which lowers the μ that is safe. If it diverges, lower mu."
         yield Condition(f"{self.name}: no message is late", not late, late or "none is", otherwise, warns=True)

@@ -57,7 +57,10 @@ class Tracker(Algorithm):
     def _stays_current(self, facts: Facts) -> Iterable[Condition]:
         ended = [f.name for f, _ in facts.faults if f.halts and f.start < (f.stop or 0) < facts.steps]
         if ended and not self.centralized:
-            otherwise = f"After {some(ended)}, a filter takes its old estimate for a current one, and is overconfident."
+            otherwise = (
+                f"When a sensor returns from {some(ended)}, its filter takes its old estimate for a current one, "
+                "and so is overconfident."
+            )
             yield Condition("No filter returns from a crash", False, some(ended), otherwise, warns=True)
 
     def start(self, estimate: Array) -> State:
