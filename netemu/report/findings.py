@@ -54,11 +54,12 @@ def _file(file: Summary, title: str = "") -> Rows:
 
 def _network(graph: Summary, findings: dict[str, str]) -> Rows:
     degree, gap = graph["degree"], graph["spectral_gap"]
+    spread = f"{degree['min']:,} to {degree['max']:,}, mean {degree['mean']:.3g}"
     rows = {
         "sensors": f"{graph['sensors']:,}",
         "links": f"{graph['links']:,}",
         "strong components" if graph["directed"] else "components": f"{graph['components']:,}",
-        "degree": f"{degree['min']:,} to {degree['max']:,}, mean {degree['mean']:.3g}",
+        "degree": f"{degree['min']:,} at every sensor" if degree["min"] == degree["max"] else spread,
         "diameter": f"{'' if graph['diameter_is_exact'] else 'at least '}{graph['diameter']:,}",
     }
     if not graph["changing"]:
@@ -66,7 +67,7 @@ def _network(graph: Summary, findings: dict[str, str]) -> Rows:
     rows["links whose loss splits it"] = _weak_points(graph["bridges"] and list(map(" – ".join, graph["bridges"])))
     rows["sensors whose loss splits it"] = _weak_points(graph["cut_sensors"])
     if graph["seed"] is not None:
-        rows["drawn with seed"] = str(graph["seed"])
+        rows["seed that gave a connected network"] = str(graph["seed"])
     title = "The network, over all its steps" if graph["changing"] else "The network"
     return Rows("", [title, ""], [list(row) for row in (rows | findings).items()], 2)
 

@@ -55,7 +55,7 @@ class Terminal:
             self.table(found)
         self.line()
         for note in summary["notes"]:
-            if note not in self._said:
+            if note not in self._said and note not in summary["verdict"]:
                 self.line(note)
         if summary["ok"]:
             self.line(summary["verdict"], "bold")

@@ -14,6 +14,7 @@ from netemu.results.dataset import FORMAT_VERSION, dataset, scored_at_the_end
 from netemu.results.headlines import headline_figures
 from netemu.results.stacking import joined, trimmed
 from netemu.results.summary import Summary, finite, provenance
+from netemu.results.verdict import expectation_in_words
 from netemu.scenario.plan import Plan
 from netemu.theory.diagnostics import diagnose
 
@@ -86,6 +87,9 @@ class SweepFindings:
             rows = sorted(rows, key=self._harm, reverse=True)
             said = [self._worst_failure(rows)]
         said.append(_tally(len(rows), diverged, len(self._problems)))
+        # The table has the last step's error, which alone does not show why a point missed.
+        if scenario.expect and not any(key.startswith("expect") for key in self._axes):
+            said.append(expectation_in_words(self._first, self._lead))
         summary = {
             "format_version": FORMAT_VERSION,
             "ok": not self._problems,

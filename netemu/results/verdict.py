@@ -56,13 +56,18 @@ def _why_missed(plan: Plan, name: str, found: Figures, sensors_scored: int) -> s
             f"It learned almost nothing, and it is within the tolerance of {expect.tolerance:g} only because that is "
             "too wide for this data. Set a smaller expect.tolerance."
         )
-    stand_in = plan.posed[plan.algorithms[name].problem].stand_in
-    error = "The worst sensor's squared error" + (f" from {stand_in}" if stand_in else "")
+    share = percent(found["share_within_tolerance"], 4)
+    return f"{expectation_in_words(plan, name)} That held in {share} of them."
+
+
+def expectation_in_words(plan: Plan, algorithm: str) -> str:
+    expect = plan.scenario.expect
+    assert expect is not None
+    stand_in = plan.posed[plan.algorithms[algorithm].problem].stand_in
+    error = "the worst sensor's squared error" + (f" from {stand_in}" if stand_in else "")
     since = "at the last step" if expect.by_step is None else f"from step {expect.by_step:,} on"
-    return (
-        f"{error} was within {expect.tolerance:g} {since} in {percent(found['share_within_tolerance'], 4)} of the "
-        f"runs, but the expectation asks for {percent(expect.share_of_runs, 4)}."
-    )
+    share = percent(expect.share_of_runs, 4)
+    return f"The expectation is that {error} is within {expect.tolerance:g} {since}, in {share} of the runs."
 
 
 def _is_far(found: Figures) -> bool:

@@ -95,6 +95,7 @@ def test_check_lists_a_changing_networks_links_once_and_expects_the_traffic_that
 def test_a_broken_condition_is_said_the_right_way_round_by_check_and_by_run():
     said = "moller: w(0) is orthogonal to the minor component"
     assert said in netemu.check(ORTHOGONAL)["verdict"]
+    assert command("check", written(ORTHOGONAL)).stdout.count(said) == 1
     assert said in command("run", written(ORTHOGONAL), "--engine", "local", "--no-report").stderr
 
 

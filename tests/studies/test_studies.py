@@ -41,6 +41,7 @@ def test_at_what_loss_rate_does_it_stop_meeting_the_tolerance():
     path, rates = SCENARIOS / "link-failures.yaml", "faults.1.probability=0.9,0,0.1"
     summary = json.loads(command("sweep", path, "--vary", rates, "--engine", "local", "--json").stdout)
     assert summary["verdict"] == "The expectation is still met at faults.1.probability=0.1, and is first missed at 0.9."
+    assert summary["notes"][-1].endswith("squared error is within 0.01 from step 800 on, in 95% of the runs.")
     assert command("run", path, "--engine", "local", "--no-report", "--set", "faults.1.probability=0.9").exit_code == 1
 
 
