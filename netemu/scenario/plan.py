@@ -121,13 +121,9 @@ class Plan:
 
     @cached_property
     def lists_only_present_links(self) -> bool:
-        """Whether a step's cost can follow the links that are present. That takes that nothing is kept for the rest."""
-        kept: list[object] = [
-            self.scenario.on_loss == "hold",
-            *(algorithm.send_rule for algorithm in self.scenario.algorithms),
-        ]
-        kept += [needs.link_state or needs.link_messages for needs in self.needs]
-        kept += [fault.longest_delay or (fault.keeps_state and len(targets.links)) for fault, targets in self.faults]
+        """Whether a step's cost can follow the links that are present. It cannot if the absent ones need work too."""
+        kept: list[object] = [needs.link_state or needs.link_messages for needs in self.needs]
+        kept += [fault.keeps_state and len(targets.links) for fault, targets in self.faults]
         return self.graph.changes is not None and not any(kept)
 
     @cached_property

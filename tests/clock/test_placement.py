@@ -1,5 +1,7 @@
 """Rule 3, over random graphs and random mixes of all faults: placement never changes a result."""
 
+from contextlib import closing
+
 import networkx as nx
 import numpy as np
 import pytest
@@ -8,6 +10,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from netemu.algorithms.distributed_sg import DistributedSG
+from netemu.clock.clock import Clock
 from netemu.engines.local import LocalEngine
 from netemu.results.dataset import dataset
 from netemu.theory.matrix_form import MatrixForm, not_covered
@@ -117,6 +120,22 @@ def test_any_blocks_window_and_resume_give_the_same_bits(scenario, blocks, windo
     halfway = advanced(windowed, SocketEngine(blocks), until=pause)
     resumed = advanced(windowed, LocalEngine(1 + blocks // 2), halfway)
     assert_same(dataset(plan, advanced(plan)), dataset(plan, resumed))
+
+
+@settings(max_examples=20)
+@given(
+    scenarios(["delay", "jitter", "packet-loss", "crash", "quantize"]),
+    st.sampled_from(NETWORKS[2:]),
+    st.booleans(),
+    st.integers(1, 5),
+)
+def test_leaving_out_the_absent_links_changes_nothing(scenario, network, quiet, window):
+    scenario = with_rules(on_any_network(scenario, network, asleep=False), None, quiet)
+    plan = planned(scenario, algorithms=scenario["algorithms"][:2], clock={"window": window})
+    assert plan.lists_only_present_links
+    with closing(LocalEngine()) as engine:  # A network that keeps its messages lists every link.
+        with_every_link = Clock(plan, engine, keep_messages=True).run_to(plan.steps)
+    assert_same(dataset(plan, advanced(plan)), dataset(plan, with_every_link))
 
 
 @settings(max_examples=80)
