@@ -241,6 +241,7 @@ def test_ids_are_not_guessed_at():
         ("0,2,1,3\n1,1,0,0\n2,0,1,1\n3,1,0,0\n", {"kind": "adjacency"}, "state header: true if they are"),
         ("0,1\n1,0,1\n0,1,0\n", {"kind": "adjacency"}, "line 2: this row has more cells"),
         ("hub links\nhub a 0.5\nhub b 0.5\n", {"kind": "file"}, "if it does, state skip: 1"),
+        ("id,x,y\na,,2\nb,1,2\n", {"kind": "positions", "radius": 1}, "line 2, column 'x': the cell is empty"),
         ("0.5 1 2\n3.5 1 2\n", {"kind": "positions", "radius": 1}, "look like coordinates"),
         ("id,x,y\na,1,2\nTotal,1,2\n", {"kind": "positions", "radius": 1}, "line 3, column 'id': this looks like"),
         ("floor,room,x,y\n1,a,0,0\n", {"kind": "positions", "radius": 1}, "network.sensor: is required"),

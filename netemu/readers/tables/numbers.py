@@ -126,6 +126,8 @@ def _parse(table: Table, column: int, cells: pd.Series, decimal: Decimal, may_mi
 
 def _not_a_number(table: Table, column: int, row: int, decimal: Decimal, may_miss: bool) -> BadInput:
     value = str(table.frame[column].iloc[row])
+    if not value:
+        return table.error(row, column, "the cell is empty, and a number is needed here")
     hint = "; if it marks a missing value, list it under missing" if may_miss else ""
     if ("," if decimal == "." else ".") in value and value[-1].isdigit():
         hint = f" in this file, whose decimal mark is {decimal!r}"
