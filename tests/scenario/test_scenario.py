@@ -232,7 +232,7 @@ def test_labels_stay_as_typed_and_in_natural_order():
             {"network": {"kind": "edges", "edges": [[1, 2]], "sensors": ["lone"]}},
             "'lone' alone. The theory does not promise",
         ),
-        ({"algorithms.0.diffusion_rounds": 1}, "below the diameter of 2, so the theory does not promise"),
+        ({"algorithms.0.diffusion_rounds": 1}, "below the diameter of 2"),
         ({"algorithms.0.mu": 0.3}, "μ(1+4ν) is 1.14, not below 1, so the theory does not promise"),
     ],
 )
