@@ -76,10 +76,11 @@ def _renormalized(move: Array, heard: Heard) -> Array:
 
 
 @inline
-def _room(own: Array, first: Array) -> tuple[Array, Array]:
-    """Returns room for the largest neighbourhood's differences and weights."""
-    most = np.max(first[1:] - first[:-1]) + 1
-    return np.empty((most, own.shape[2] * own.shape[3])), np.empty(most)
+def _largest_degree(first: Array) -> int:
+    largest = 0
+    for i in range(len(first) - 1):
+        largest = max(largest, first[i + 1] - first[i])
+    return largest
 
 
 @inline
@@ -108,8 +109,8 @@ def _trimmed(
     own: In4, source: In4, first: Ints1, rows: Ints1, weights: In2, lost: Flags3, liars: int, move: Out4
 ) -> None:
     """Of equal values, that on the later link counts as the larger."""
-    apart, weight = _room(own, first)
-    width = apart.shape[1]
+    most, width = _largest_degree(first), own.shape[2] * own.shape[3]
+    apart, weight = np.empty((most, width)), np.empty(most)
     largest, smallest, total = np.empty(width), np.empty(width), move.reshape(len(own), own.shape[1], width)
     for s in range(len(own)):
         for i in range(own.shape[1]):
@@ -143,7 +144,8 @@ def _median(
     own: In4, source: In4, first: Ints1, rows: Ints1, weights: In2, lost: Flags3, for_each: bool, move: Out4
 ) -> None:
     steps, sensors, components, runs = own.shape
-    (apart, weight), voices = _room(own, first), np.empty(runs, np.int64)
+    most = _largest_degree(first) + 1
+    apart, weight, voices = np.empty((most, components * runs)), np.empty(most), np.empty(runs, np.int64)
     for s in range(steps):
         for i in range(sensors):
             count = _differences((own, source, first, rows, weights, lost), s, i, np.inf, apart, weight)
@@ -165,7 +167,8 @@ def _clipped(
     own: In4, source: In4, first: Ints1, rows: Ints1, weights: In2, lost: Flags3, radius: float, move: Out4
 ) -> None:
     steps, sensors, components, runs = own.shape
-    (apart, weight), factor = _room(own, first), np.empty(runs)
+    most = _largest_degree(first)
+    apart, weight, factor = np.empty((most, components * runs)), np.empty(most), np.empty(runs)
     by_component = apart.reshape(len(apart), components, runs)
     for s in range(steps):
         for i in range(sensors):

@@ -67,8 +67,11 @@ def kernel(function: Function) -> Function:
 
 
 def inline(function: Function) -> Function:
-    """Marks a piece of a kernel. Called with a constant, such as one run, it compiles to a loop of its own."""
-    return cast(Function, njit(inline="always", error_model="numpy")(function))
+    """Marks a piece of a kernel. It only borrows its arrays, so it can neither make one nor return one.
+
+    Without `_nrt=False`, numba would count references to each array at each call, which costs more than a short loop.
+    """
+    return cast(Function, njit(forceinline=True, error_model="numpy", _nrt=False)(function))
 
 
 @intrinsic
