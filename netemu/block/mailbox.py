@@ -90,7 +90,7 @@ class Mailbox:
         return (read, np.arange(len(rows)), missing) if steps > 1 else (self._latest[None], batch.links, missing)
 
     def links_in_flight(self) -> Array:
-        return self._labels[self._due.any(axis=1), LINK]
+        return self._labels[self._labels[:, NEXT_DUE] > 0, LINK]
 
     def forget(self, links: Array) -> None:
         """Drops what has arrived on these links. What is in flight still comes."""
@@ -114,7 +114,7 @@ class Mailbox:
         if count := len(parcels.get("link", ())):
             # They all start in one bucket. The first landing looks into every bucket, and chains each where it belongs.
             box._values, box._due = parcels["values"], parcels["due"]
-            label = parcels["link"], parcels["sent"], parcels["bits"], np.zeros(count, np.int64), np.arange(count) + END
+            label = parcels["link"], parcels["sent"], parcels["bits"], np.ones(count, np.int64), np.arange(count) + END
             box._labels, box._chains[0] = np.column_stack(label), count - 1
         return box
 
@@ -159,6 +159,7 @@ def _pass_on(
     _, components, runs = latest.shape
     width, fresh = U(components * runs), np.empty(runs, np.int64)
     sent, held, kept, given = source.reshape(-1), values.reshape(-1), latest.reshape(-1), read.reshape(-1)
+    in_pool, on_link = values.view(np.int64), latest.view(np.int64)
     for s in range(done, len(source)):
         if chains[FREE_COUNT] < needed:
             return s
@@ -171,7 +172,7 @@ def _pass_on(
                 parcel, following = following, labels[following, NEXT_PARCEL]
                 if labels[parcel, NEXT_DUE] <= now:
                     e = columns[labels[parcel, LINK]]
-                    landed = _land(parcel, now, not deaf[row, e], values, due, labels, latest, stamps, fresh)
+                    landed = _land(parcel, now, not deaf[row, e], in_pool, due, labels, on_link, stamps, fresh)
                     counts[row, e, 0] += landed
                     counts[row, e, 1] += landed * labels[parcel, BITS]
                 _chain(parcel, labels, chains)
@@ -183,13 +184,13 @@ def _pass_on(
                 continue
             parcel, link = chains[FREE], links[e]
             first_due = _post(parcel, now, lost, lags, s, e, due)
-            if first_due < NEVER:
+            if first_due:
                 chains[FREE], chains[FREE_COUNT] = labels[parcel, NEXT_PARCEL], chains[FREE_COUNT] - 1
                 labels[parcel, LINK], labels[parcel, SENT] = link, now
                 labels[parcel, BITS], labels[parcel, NEXT_DUE] = components * bits[row, e], first_due
                 _copy(sent, s * source.shape[1] + rows[e], held, parcel, width)
                 if first_due == now:
-                    landed = _land(parcel, now, not deaf[row, e], values, due, labels, latest, stamps, fresh)
+                    landed = _land(parcel, now, not deaf[row, e], in_pool, due, labels, on_link, stamps, fresh)
                     counts[row, e, 0] += landed
                     counts[row, e, 1] += landed * labels[parcel, BITS]
                 _chain(parcel, labels, chains)
@@ -211,22 +212,20 @@ def _copy(source: Array, row: int, target: Array, target_row: int, width: np.uin
 
 @inline
 def _post(parcel: int, now: int, lost: Array, lags: Array, s: int, e: int, due: Array) -> int:
-    """Notes when each run's message on a link is due, and returns the earliest such step, or NEVER if all are lost."""
-    runs, first_due = due.shape[1], NEVER
+    """Notes when each run's message on a link is due. Returns a step before which none is, or 0 if all are lost."""
+    runs, earliest = due.shape[1], now
     if lags.shape[2] > 1:
         for r in range(runs):
             due[parcel, r] = now + lags[s, e, r]
     else:
-        when = now + lags[s, e, 0] if lags.size else now
+        earliest += lags[s, e, 0] if lags.size else 0
         for r in range(runs):
-            due[parcel, r] = when
+            due[parcel, r] = earliest
+    gone = 0
     for r in range(runs if lost.size else 0):
-        when = due[parcel, r]
-        due[parcel, r] = 0 if lost[s, e, r] else when
-    for r in range(runs):
-        when = due[parcel, r]
-        first_due = min(first_due, when if when else NEVER)
-    return first_due
+        gone += lost[s, e, r]
+        due[parcel, r] *= 1 - lost[s, e, r]
+    return earliest if gone < runs else 0
 
 
 @inline
@@ -241,30 +240,32 @@ def _land(
     stamps: Array,
     fresh: Array,
 ) -> int:
-    """Lands a parcel's messages that are due, and counts them. It selects, as random delays make branches slow."""
+    """Lands a parcel's messages that are due, and counts them.
+
+    Branches would be slow under random delays. So it chooses with masks of all ones or all zeros, and takes the
+    values by their bits.
+    """
     link, sent, runs = labels[parcel, LINK], labels[parcel, SENT], len(fresh)
-    count, next_due = 0, NEVER
+    count, next_due, news = 0, NEVER, sent if hears else 0
     for r in range(runs):
-        when = due[parcel, r]
-        lands = (when > 0) & (when <= now)
-        count += lands
-        next_due = min(next_due, when if when > now else NEVER)
-        due[parcel, r], fresh[r] = 0 if lands else when, lands
-    labels[parcel, NEXT_DUE] = 0 if next_due == NEVER else next_due
-    if hears:
+        when, newest, heard = due[parcel, r], stamps[link, LATEST_SENT, r], stamps[link, LATEST_HEARD, r]
+        over = _below(when, now + 1)
+        lands = over & _below(0, when)
+        newer = lands & _below(newest, news)
+        count, next_due = count - lands, min(next_due, when | over & NEVER)
+        due[parcel, r], fresh[r] = when & ~over, newer
+        stamps[link, LATEST_SENT, r], stamps[link, LATEST_HEARD, r] = max(newest, sent & newer), max(heard, now & newer)
+    labels[parcel, NEXT_DUE] = next_due if next_due < NEVER else 0
+    for c in range(latest.shape[1]):
         for r in range(runs):
-            newest, heard = stamps[link, LATEST_SENT, r], stamps[link, LATEST_HEARD, r]
-            newer = (fresh[r] != 0) & (sent > newest)
-            stamps[link, LATEST_SENT, r], stamps[link, LATEST_HEARD, r] = (
-                sent if newer else newest,
-                now if newer else heard,
-            )
-            fresh[r] = newer
-        for c in range(latest.shape[1]):
-            for r in range(runs):
-                new, old = values[parcel, c, r], latest[link, c, r]
-                latest[link, c, r] = new if fresh[r] else old
+            latest[link, c, r] = values[parcel, c, r] & fresh[r] | latest[link, c, r] & ~fresh[r]
     return count
+
+
+@inline
+def _below(a: int, b: int) -> int:
+    """Returns −1, which is all ones, if a < b, and otherwise 0."""
+    return (a - b) >> 63
 
 
 @inline

@@ -24,6 +24,7 @@ FLEETING, FLEETING_BATCH = 4, 32
 # Fused steps pay nothing for each operation, so their tiles can be small enough for a faster cache.
 TILE_VALUES, FUSED_TILE_VALUES = 70_000, 18_000
 THREAD_VALUES = 50_000  # less work than this in a step does not pay for a thread
+LINK_VALUES = 3  # So many numbers of the messages that are handled link by link count as one value.
 # Python's own cost for a step is that of so many values, and so many values in all repay compiling the steps.
 STEP_VALUES, FUSED_VALUES = 10_000, 40_000_000
 SHARERS = 16  # Blocks share one compiling, but loading the code costs each of them a sixteenth of that.
@@ -148,7 +149,7 @@ def _routes(own: list, incoming: list, wanted: Array, holder: Array, names: list
 
 def for_threads(plan: Plan, threads: int) -> tuple[int, list[range]]:
     """Shares out one process's work: runs in tiles that fit the cache, or with few runs, sensors in blocks."""
-    runs, each = plan.scenario.runs, len(plan.graph) * plan.parameters
+    runs, each = plan.scenario.runs, _values_in_a_step(plan)
     groups = -(-runs // GROUP)
     if groups == 1:
         return int(np.clip(each * runs // THREAD_VALUES, 1, min(threads, len(plan.graph)))), [range(runs)]
@@ -156,6 +157,20 @@ def for_threads(plan: Plan, threads: int) -> tuple[int, list[range]]:
     count = int(np.clip(threads * round(wanted / threads) or wanted, 1, groups))
     edges = [min(runs, GROUP * (groups * tile // count)) for tile in range(count + 1)]
     return 1, [range(low, high) for low, high in itertools.pairwise(edges)]
+
+
+def _values_in_a_step(plan: Plan) -> int:
+    """Returns roughly how many numbers the costliest algorithm works on in one step of one run."""
+    faults = any(fault.alters_messages or fault.longest_delay for fault, _ in plan.faults)
+    most = len(plan.graph) * plan.parameters
+    for algorithm, needs in zip(plan.scenario.algorithms, plan.needs, strict=True):
+        if not algorithm.centralized:
+            footprint = plan.try_out(algorithm)
+            by_link = faults or plan.scenario.on_loss == "hold" or algorithm.combine_rule
+            by_link = by_link or needs.gather or needs.push or needs.link_messages or needs.silence
+            messages = plan.graph.links_at_a_step * sum(footprint.channels) if by_link else 0
+            most = max(most, len(plan.graph) * footprint.state + messages // LINK_VALUES)
+    return most
 
 
 def owners(graph: Graph, blocks: int) -> Array:
