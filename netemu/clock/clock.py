@@ -27,6 +27,7 @@ from netemu.scenario.plan import Plan
 WINDOW_SECONDS = 1.5
 REPORT_VALUES = 4_000_000
 FIRST_WINDOW_VALUES, FIRST_WINDOW_STEPS = 4_000_000, 64  # at most, as the pace is not known yet
+FORESIGHT = 4  # Steps are recorded as in a run this many times as long as it is so far.
 
 
 class Snapshot(NamedTuple):
@@ -134,7 +135,7 @@ class Clock:
 
     def _window(self, target: int) -> None:
         samples = range(self.step, self._end_of_window(target))
-        window, began = Window(samples, self._recorder.stride(samples.stop), self._failed_at), time.perf_counter()
+        window, began = Window(samples, self._stride(samples.stop, target), self._failed_at), time.perf_counter()
         reports = self.engine.call("advance", window)
         reports.append(self._centre.advance(window, reports))
         failures = self._recorder.failures_with(reports)
@@ -150,20 +151,24 @@ class Clock:
         speed = len(samples) / (time.perf_counter() - began)
         self._pace = int(np.clip(speed * WINDOW_SECONDS, max(1, self._pace // 2), 16 * self._pace))
 
+    def _stride(self, done: int, target: int) -> int:
+        """Leaves out the steps that would soon be thinned away. A run that is stopped early still has many left."""
+        return self._recorder.stride(min(target, FORESIGHT * done))
+
     def _end_of_window(self, target: int) -> int:
         stated, left = self.plan.scenario.clock.window, target - self.step
         paced = left if left < 2 * self._pace else self._pace  # which leaves no stub
-        length = min(left, paced if stated == "auto" else stated, self._longest_window())
+        length = min(left, paced if stated == "auto" else stated, self._longest_window(target))
         following = bisect.bisect_right(self._pauses, self.step)
         return min([self.step + length, *self._pauses[following : following + 1]])
 
-    def _longest_window(self) -> int:
+    def _longest_window(self, target: int) -> int:
         """Returns how many steps the blocks can report in REPORT_VALUES numbers."""
         plan, blocks = self.plan, self.engine.specs[-1].number + 1
         (sensors, parameters, runs), algorithms = plan.shape, plan.scenario.algorithms
         totals = blocks * (runs * (1 + 2 * len(plan.scores)) + 2 * (2 + len(plan.causes)))
         details = len(plan.scores) * sensors * -(-runs // GROUP) + blocks * (parameters + 1) * runs
-        each_step = len(algorithms) * (totals + details / self._recorder.stride(self.step + 1))
+        each_step = len(algorithms) * (totals + details / self._stride(self.step + 1, target))
         if any(algorithm.centralized for algorithm in algorithms):
             each_step += sensors * (parameters + 2) * runs
         return max(1, int(REPORT_VALUES / each_step))

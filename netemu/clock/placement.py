@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from netemu.algorithms.base import Algorithm, Needs
 from netemu.block.scoring import GROUP
 from netemu.block.spec import BlockSpec, Peer, Route
 from netemu.core.arrays import Array
@@ -103,13 +104,17 @@ def _repays_fusing(plan: Plan, blocks: int = 1) -> bool:
     return plan.steps * (STEP_VALUES * min(blocks, SHARERS) + math.prod(plan.shape)) >= FUSED_VALUES
 
 
+def _is_handled_by_link(plan: Plan, algorithm: Algorithm, needs: Needs) -> bool:
+    """Whether more is done with each link's message than to add it to a weighted sum."""
+    faulty = any(fault.alters_messages or fault.longest_delay for fault, _ in plan.faults)
+    asked = needs.gather or needs.push or needs.link_messages or needs.silence
+    return bool(faulty or asked or algorithm.combine_rule or plan.scenario.on_loss == "hold")
+
+
 def _is_likely_fused(plan: Plan) -> bool:
     """Guesses whether all steps will be fused. A wrong guess costs only time."""
-    if plan.scenario.on_loss == "hold" or any(fault.alters_messages or fault.longest_delay for fault, _ in plan.faults):
-        return False
     return _repays_fusing(plan) and all(
-        one.centralized
-        or (Purity(one).holds() and not (one.combine_rule or needs.gather or needs.push or needs.silence))
+        one.centralized or (Purity(one).holds() and not _is_handled_by_link(plan, one, needs))
         for one, needs in zip(plan.scenario.algorithms, plan.needs, strict=True)
     )
 
@@ -161,13 +166,11 @@ def for_threads(plan: Plan, threads: int) -> tuple[int, list[range]]:
 
 def _values_in_a_step(plan: Plan) -> int:
     """Returns roughly how many numbers the costliest algorithm works on in one step of one run."""
-    faults = any(fault.alters_messages or fault.longest_delay for fault, _ in plan.faults)
     most = len(plan.graph) * plan.parameters
     for algorithm, needs in zip(plan.scenario.algorithms, plan.needs, strict=True):
         if not algorithm.centralized:
             footprint = plan.try_out(algorithm)
-            by_link = faults or plan.scenario.on_loss == "hold" or algorithm.combine_rule
-            by_link = by_link or needs.gather or needs.push or needs.link_messages or needs.silence
+            by_link = _is_handled_by_link(plan, algorithm, needs)
             messages = plan.graph.links_at_a_step * sum(footprint.channels) if by_link else 0
             most = max(most, len(plan.graph) * footprint.state + messages // LINK_VALUES)
     return most
