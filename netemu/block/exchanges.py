@@ -24,7 +24,7 @@ class _Channel:
     """One channel during a batch."""
 
     masks: LinkMasks
-    widths: list[int]  # the numbers in a message at each step, or 0
+    widths: Array  # the numbers in a message at each step, or 0
     silent: Array | None = None  # the messages that were not sent, as (step, link, run)
     shape: tuple[int, ...] = ()  # of the value that was last sent
     flat: tuple[int, ...] = ()  # the same as (step, sensor or link, component, run)
@@ -99,7 +99,7 @@ class Exchanges:
         if value.dtype is not FLOAT:
             value = value.astype(FLOAT, casting="same_kind")  # which refuses to drop an imaginary part
         own = np.ascontiguousarray(value).reshape(channel.flat)
-        channel.widths[rows] = [own.shape[2]] * len(own)
+        channel.widths[rows] = own.shape[2]
         source, sources, silent = self._swapped(own, self._sending(own, send, number, rows), number, rows, by_link)
         lost = None if channel.masks.lost is None else channel.masks.lost[rows]
         if silent is not None:
@@ -127,7 +127,7 @@ class Exchanges:
         if shape[: len(lead)] != lead or len(shape) < len(lead) + 2 or shape[-1] != self._runs or not width:
             raise BadReturn(f"a message must have the shape {(*lead, 'components', self._runs)}, not {shape}")
         if number not in self._channels:
-            self._channels[number] = _Channel(self._medium.masks(number), [0] * len(self._steps))
+            self._channels[number] = _Channel(self._medium.masks(number), np.zeros(len(self._steps), np.int64))
         channel = self._channels[number]
         channel.shape, channel.flat = shape, (math.prod(lead[:-1]), lead[-1], width, self._runs)
         return channel

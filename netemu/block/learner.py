@@ -79,7 +79,7 @@ class Learner:
         """Returns the estimates and the watched arrays, before the batch and after each step."""
         history = np.empty((len(samples.steps) + 1, *self._seen))
         history[0] = self.state.estimate
-        watched = {name: [getattr(self.state, name).copy()] for name in self._watched}
+        watched = {name: _begun(getattr(self.state, name), len(history)) for name in self._watched}
         step, state, layout = self.algorithm.step, self.state, _layout(self.state)
         names = sorted(vars(state))
         first_failure = int(self._failed_at.min())
@@ -96,12 +96,12 @@ class Learner:
                 state = state.replace(estimate=np.where(halted[row, :, None, None], history[row], state.estimate))
             history[row + 1] = state.estimate
             for name, values in watched.items():
-                values.append(getattr(state, name).copy())
+                values[row + 1] = getattr(state, name)
             if fresh is not None and first_failure <= sample.step + 1:
                 # A run that has failed is held at the start, as the algorithm may choke on its numbers.
                 state = _either(self._failed_at <= sample.step + 1, fresh, state)
         self.state = _contiguous(state)
-        return history, {name: np.array(values) for name, values in watched.items()}
+        return history, watched
 
     def _each_sample(self, samples: Samples, prepared: tuple[Array, ...]) -> Iterator[Any]:
         """Cuts a batch into the problem's samples. A field that the signal lacks is None."""
@@ -165,6 +165,13 @@ class Learner:
 
     def _blaming(self) -> Any:
         return blaming(f"algorithm {self.algorithm.name!r}", self._who, lambda: self._step)
+
+
+def _begun(first: Array, length: int) -> Array:
+    """Returns room for an array's history, with its first value in place."""
+    history = np.empty((length, *first.shape))
+    history[0] = first
+    return history
 
 
 def _layout(state: Any) -> list[tuple] | None:

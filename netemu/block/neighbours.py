@@ -58,7 +58,7 @@ class BlockNeighbours(Exchanges):
         """Counts a message of each of these widths at every step of a plain batch, for fused steps to exchange."""
         for number, width in enumerate(widths):
             channel = self._opened(number, (self._sensors, width, self._runs), (self._sensors,))
-            channel.widths[:] = [width] * len(self._steps)
+            channel.widths[:] = width
         links, lost = self._links, [self._channels[number].masks.lost for number in range(len(widths))]
         interleave = partial(self._wire.interleave, self._steps, self._algorithm, links.talking)
         return Wiring(

@@ -17,14 +17,14 @@ class Traffic:
         """With `mailed`, what is sent and not dropped is in flight until it lands."""
         self._medium, self._runs, self._mailed = medium, runs, mailed
         self.by_link: dict[str, Array] = {}  # with an axis of one where all links are alike
-        self._waiting: list[list[int]] = []  # the widths of channels in a row that have the same masks
+        self._waiting: list[Array] = []  # the widths of channels in a row that have the same masks
         self._masks = LinkMasks()
 
     def begin_window(self, window: range) -> None:
         self._window = window
         self.by_step: dict[str, Array] = {}
 
-    def count(self, masks: LinkMasks, widths: list[int], silent: Array | None) -> None:
+    def count(self, masks: LinkMasks, widths: Array, silent: Array | None) -> None:
         """Counts a channel for the batch. `widths` has a message's numbers at each step, or 0 where there was none.
 
         `silent` has the messages that were not sent, as (step, link, run).
@@ -56,7 +56,7 @@ class Traffic:
     def _present(self) -> Array:
         return np.ones((1, 1), bool) if (present := self._medium.links.present) is None else present
 
-    def _book(self, widths: list[list[int]], counts: dict[str, Array]) -> None:
+    def _book(self, widths: list[Array], counts: dict[str, Array]) -> None:
         """`widths` is (channel, step), and `counts` has the number of runs by entry, as (step or 1, link or 1)."""
         sizes = np.array([np.sign(widths), widths]).sum(axis=1).T  # the messages and numbers on a link at each step
         if self._mailed:

@@ -72,7 +72,7 @@ def _links(plan: Plan, widths: list[int], listed: int) -> int:
         for fault, targets in plan.faults
     )
     if flying or plan.scenario.on_loss == "hold" or any(algorithm.send_rule for algorithm in plan.scenario.algorithms):
-        messages = links + min(flying, links * plan.steps)
+        messages = links + min(flying, links * plan.steps) * listed // max(1, links)
         values += SAVED_COPIES * messages * runs * sum(width + STAMPS for width in widths)
     if any(fault.alters_messages for fault, _ in plan.faults):
         values += WORKING_ARRAYS * listed * runs * max(widths, default=0)

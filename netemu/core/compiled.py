@@ -109,6 +109,6 @@ def call_at(typing: Any, address: Any, first: Any, second: Any, third: Any) -> A
 
 
 def compile_all() -> None:
-    """Compiles every kernel now: before the first step, and before many actors would each do the same."""
+    """Compiles or loads every kernel now, so that many actors do not each do so at its first use."""
     for compiler in _compilers:
         compiler()

@@ -13,7 +13,6 @@ from netemu.clock.clock import Clock, Snapshot
 from netemu.clock.joining import share
 from netemu.clock.placement import cut, for_threads
 from netemu.core.arrays import batches
-from netemu.core.compiled import compile_all
 from netemu.core.errors import RunFailed
 from netemu.core.machine import cores
 from netemu.scenario.plan import Plan
@@ -32,7 +31,6 @@ class LocalEngine:
         self._wires: list[Wire] = []
 
     def load(self, plan: Plan, saved: Saved, keep_messages: bool) -> None:
-        compile_all()
         runs = plan.scenario.runs
         blocks, tiles = (self._stated, [range(runs)]) if self._stated else for_threads(plan, self._threads)
         if self._runs_apart:

@@ -103,7 +103,8 @@ class Fitting(Problem):
     def findings(self, signals: Measurements, labels: Array) -> Findings:
         counts, bends = np.diff(signals.site.own["objective"].rows.first), signals.derived(curvature)
         held_out = 0 if self._held_out is None else self._held_out.shape[1]
-        rows = f"{counts.sum():,}, from {counts.min():,} to {counts.max():,} at a sensor"
+        each = f"from {counts.min():,} to {counts.max():,}" if counts.min() < counts.max() else f"{counts.max():,}"
+        rows = f"{counts.sum():,}, with {each} at each sensor"
         figures = {"rows": int(counts.sum()), "held_out": held_out, "condition_number": bends.condition}
         return Findings(
             rows=[

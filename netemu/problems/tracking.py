@@ -138,10 +138,10 @@ def observable_together(signals: Measurements) -> Condition:
     return Condition("The sensors together observe the state", seen.together == seen.size, fixed, otherwise, warns=True)
 
 
-def observable_alone(signals: Measurements, labels: Array) -> Condition:
+def observable_alone(signals: Measurements, labels: Array, name: str | None) -> Condition:
     seen = signals.derived(Observability)
     unable = some(np.delete(labels, seen.readers[seen.alone == seen.size]).tolist())
-    otherwise = f"Without their neighbours, {unable} cannot observe the target's state."
+    otherwise = f"Under {name} the sensors work alone, and {unable} cannot observe the target's state on their own."
     return Condition(
         "Each sensor alone observes the state", not unable, f"not {unable}" if unable else "each does", otherwise
     )

@@ -10,7 +10,6 @@ from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
-import scipy  # Its submodules are slow to import, and load only when they are first used.
 
 from netemu.algorithms.base import Algorithm, PaperRule
 from netemu.block.medium import Medium
@@ -20,6 +19,7 @@ from netemu.core.arrays import Array, batches
 from netemu.core.scaled import accumulate, fresh_energy
 from netemu.faults.schedule import Schedule
 from netemu.scenario.plan import Plan
+from netemu.theory.laplacians import Laplacians
 
 
 def not_covered(plan: Plan, algorithm: Algorithm) -> str | None:
@@ -62,10 +62,11 @@ class MatrixForm:
         self._plan, self._rule, self._batch = plan, rule, spec.batch
         self._sampler, self._medium = Sampler(spec), Medium(replace(spec, sparse=False))
         self._lost: dict[int, Array | None] = {}  # This has each channel's losses in the current batch.
-        self._weights: Array | None = None  # This has the current step's weights, if the network changes.
+        self._built: dict[int, Any] = {}  # This has the current step's L for each of those.
         self._resets = Schedule(plan.faults).resets
         self._energy = fresh_energy(len(plan.graph), len(runs))
-        self._lossless = self._laplacian(np.zeros((len(plan.graph.links), 1), bool), plan.graph.weights)
+        self._renormalize = plan.scenario.on_loss == "renormalize"
+        self._laplacians = Laplacians(plan.graph, plan.graph.weights, self._renormalize)
         start = plan.problems[0].in_working_units(np.array(rule.initial))
         self._start = np.zeros((len(plan.graph), 1, 1)) + start.reshape(-1, 1, plan.parameters)
         self.step, self.theta = 0, np.tile(self._start, (1, len(runs), 1))
@@ -93,8 +94,9 @@ class MatrixForm:
         for offset, (phi, y, size, r, scale) in enumerate(by_step):
             factor = Factor(phi, scale, rule.mu / r)
             if rule.nu is not None:
+                self._built.clear()
                 if self._plan.graph.changes:
-                    self._weights = self._weights_at(steps[offset])
+                    self._laplacians = Laplacians(self._plan.graph, self._weights_at(steps[offset]), self._renormalize)
                 x = np.ones_like(r)
                 if rule.diffusion_rounds is not None:
                     x = size / r
@@ -106,14 +108,15 @@ class MatrixForm:
             yield factor
 
     def _channel(self, channel: int, offset: int) -> Any:
+        """Returns the L of one exchange. Exchanges that lose the same messages share theirs."""
         if channel not in self._lost:
             self._lost[channel] = self._medium.masks(channel).lost
         lost = self._lost[channel]
-        faultless = lost is None or not lost[offset].any()
-        if faultless and self._weights is None:
-            return self._lossless
-        weights = self._plan.graph.weights if self._weights is None else self._weights
-        return self._laplacian(np.zeros((len(weights), 1), bool) if lost is None else lost[offset], weights)
+        if lost is None or not lost[offset].any():
+            return self._laplacians.lossless
+        if id(lost) not in self._built:
+            self._built[id(lost)] = self._laplacians.without(lost[offset])
+        return self._built[id(lost)]
 
     def _weights_at(self, step: int) -> Array:
         """Returns each link's weight by the rule on this step's graph, and 0 where it is absent."""
@@ -123,19 +126,3 @@ class MatrixForm:
         here, there = degree[graph.links.receiver], degree[graph.links.sender]
         by_rule = {"metropolis": 1 / (1 + np.maximum(here, there)), "uniform": 1 / (1 + here)}
         return present * by_rule.get(str(rule), graph.weights)
-
-    def _laplacian(self, lost: Array, weights: Array) -> Any:
-        """Returns L, which is block diagonal over the runs, as each loses other messages."""
-        links, runs, size = self._plan.graph.links, lost.shape[1], len(self._plan.graph) * lost.shape[1]
-        there = np.flatnonzero(weights)
-        row, column = (
-            (ends[there, None].astype(int) * runs + np.arange(runs)).ravel() for ends in (links.receiver, links.sender)
-        )
-        lost, weights = lost[there], weights[there, None]
-        heard = (weights * ~lost).ravel()
-        if self._plan.scenario.on_loss == "renormalize":
-            heard = heard / (1 - np.bincount(row, (weights * lost).ravel(), size)).clip(1e-300)[row]
-        diagonal = np.arange(size)
-        entries = np.concatenate([np.bincount(row, heard, size), -heard])
-        places = np.concatenate([diagonal, row]), np.concatenate([diagonal, column])
-        return scipy.sparse.csr_array((entries, places), (size, size))

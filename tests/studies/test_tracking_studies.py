@@ -73,7 +73,7 @@ def test_check_finds_what_can_be_observed(changes, together, alone):
     found = netemu.check({**TRACKING, "signals": target(**changes), "algorithms": ["kalman", "diffusion-kalman"]})
     assert (found["observability"]["together"], found["observability"]["best_alone"]) == (together, alone)
     assert ("Even together" in found["verdict"]) == (together < 4)
-    assert ("Without their neighbours" in found["verdict"]) == (alone < 4)
+    assert ("cannot observe the target's state on their own" in found["verdict"]) == (alone < 4)
 
 
 def test_a_true_track_is_interpolated_and_scores_only_its_span():

@@ -21,7 +21,7 @@ class Kalman(Tracker):
         return Needs()
 
     def theory_conditions(self, facts: Facts) -> Iterable[Condition]:
-        yield observable_alone(facts.signals, facts.graph.labels)
+        yield observable_alone(facts.signals, facts.graph.labels, self.name)
         yield from self._stays_current(facts)
 
     def step(self, state: State, sample: Reading, net: Neighbours) -> State:
