@@ -1,5 +1,6 @@
 """Joins the details that the blocks report of one algorithm, at the steps that are recorded."""
 
+from functools import reduce
 from typing import NamedTuple
 
 import numpy as np
@@ -58,19 +59,22 @@ def _first_runs_mse(parts: Parts, shape: tuple[int, ...]) -> Array:
 
 
 def _spread(parts: Parts, going: Array) -> Saved:
-    """Returns the mean estimate and the scatter about it, joined by Chan's rule."""
-    steps, parameters, _ = parts[0][1].mean.shape
-    counted, scatter = np.zeros((2, *going.shape))
-    mean = np.zeros((steps, parameters, going.shape[1]))
-    for (_, _, tile), details in parts:
-        before, size = counted[:, tile], details.scored[:, None]
-        share, apart = size / np.maximum(1, before + size), details.mean - mean[..., tile]
-        scatter[:, tile] += details.scatter + np.einsum("spr,spr->sr", apart, apart) * (before * share)
-        mean[..., tile] += apart * share[:, None]
-        counted[:, tile] += size
-    seen = going & (counted > 0)
-    return {
-        "disagreement": np.where(seen, scatter.clip(0) / counted, np.nan),
-        "mean_estimate": mean.sum(axis=2, where=seen[:, None]) / seen.sum(axis=1, keepdims=True),
-        "first_run": np.where(seen[:, :1], mean[..., 0], np.nan),
-    }
+    """Returns the mean estimate over the sensors and runs, the first run's, and each run's scatter about its own."""
+    disagreement, sums, counts, means = np.empty(going.shape), [], [], []
+    for start in sorted({reporter.runs.start for reporter, _ in parts}):
+        reporters, details = zip(*(part for part in parts if part[0].runs.start == start), strict=True)
+        tile, whole = reporters[0].runs, reduce(_together, details)
+        seen = going[:, tile] & (whole.scored > 0)[:, None]
+        disagreement[:, tile] = np.where(seen, whole.scatter.clip(0) / whole.scored[:, None], np.nan)
+        sums.append(whole.mean.sum(axis=2, where=bool(seen.all()) or seen[:, None]))
+        counts.append(seen.sum(axis=1, keepdims=True))
+        means.append(np.where(seen[:, :1], whole.mean[..., 0], np.nan))
+    return {"disagreement": disagreement, "mean_estimate": sum(sums) / sum(counts), "first_run": means[0]}
+
+
+def _together(one: Details, other: Details) -> Details:
+    """Joins the mean and scatter of two groups of sensors, by Chan's rule."""
+    scored = one.scored + other.scored
+    share, apart = (other.scored / np.maximum(1, scored))[:, None], other.mean - one.mean
+    between = np.einsum("spr,spr->sr", apart, apart) * (one.scored[:, None] * share)
+    return Details(scored, one.mean + apart * share[:, None], one.scatter + (other.scatter + between))
