@@ -10,7 +10,7 @@ from netemu.block.medium import Medium
 from netemu.block.spec import BlockSpec, Saved, by_channel, prefixed
 from netemu.block.totals import RunningTotals, Shares
 from netemu.block.wire import Wire
-from netemu.core.arrays import Array, BadReturn
+from netemu.core.arrays import Array, BadReturn, room
 from netemu.core.compiled import Flags2, In3, Ints1, Out3, kernel
 from netemu.core.random import Stream
 from netemu.core.sums import Heard, pull, renormalize_heard, total
@@ -41,7 +41,7 @@ class BlockNeighbours(Exchanges):
         if self._combine:
             move = self._combine.move(heard, weighted, renormalize)
             return (own + move if mixed else -move).reshape(value.shape)
-        out = np.empty(own.shape)
+        out = room(own.shape)
         if not (renormalize and lost.size):
             pull(*heard, self._changing, mixed, out)
             return out.reshape(value.shape)

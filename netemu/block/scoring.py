@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from netemu.core.arrays import Array
+from netemu.core.arrays import Array, in_full
 from netemu.core.compiled import Flags2, Flags3, In3, In4, Ints1, Out2, Out3, OutInts1, OutInts2, U, kernel
 from netemu.core.replayed import FIRST_MSE, REPLAYED_SENSORS
 from netemu.faults.schedule import FOR_EVER
@@ -102,7 +102,7 @@ class Scorer:
             if name not in totals.sums:
                 totals.sums[name] = np.zeros((len(totals.worst), 2, runs))
                 details.by_sensor[name] = np.zeros((len(details.mean), sensors, -(-runs // GROUP)))
-            values = np.ascontiguousarray(np.broadcast_to(values, (steps, sensors, runs)), float)
+            values = in_full(values, (steps, sensors, runs))
             worst = totals.worst[rows] if name == "mse" else np.empty((steps, runs))
             sums = details.by_sensor[name], totals.sums[name][rows], worst
             _reduce(values, scored, kept_row, first, self._failed_at, *sums)

@@ -28,36 +28,43 @@ def stride_after(done: int, width: int, most_values: int) -> int:
 
 
 class Curves:
-    """Keeps the steps that are a multiple of the stride, so an extended run records what an undisturbed one would."""
+    """Keeps the steps that are a multiple of the stride, so an extended run records what an undisturbed one would.
+
+    Its arrays have the step first, and "step" is among them. Snapshots share them, so a row never changes once it is
+    written. They are made long enough for the whole run, which costs no memory until they are filled.
+    """
 
     def __init__(self, rows: Saved) -> None:
-        self._chunks, self._stride = [rows] if rows else [], 0
+        self._held, self._count, self._stride = rows, len(rows["step"]), 0
 
-    def add(self, rows: Saved, stride: int) -> None:
-        """Adds recorded steps. `rows` has the step first in each array, and "step" among them."""
-        if stride != self._stride:
-            self._stride, self._chunks = stride, [_every(stride, chunk) for chunk in self._chunks]
-        self._chunks.append(rows)
+    def extend(self, steps: Array, shapes: dict[str, tuple[int, ...]], stride: int, most_steps: int) -> Saved:
+        """Returns the rows of these recorded steps, for the caller to fill in. `shapes` has each curve's row."""
+        fits = self._count + len(steps) < len(self._held["step"]) and shapes.keys() <= self._held.keys()
+        if stride != self._stride or not fits:
+            self._move(shapes, stride, max(most_steps, self._count + len(steps) + 1))
+        rows = slice(self._count, self._count + len(steps))
+        self._held["step"][rows], self._count = steps, rows.stop
+        return {name: self._held[name][rows] for name in shapes}
 
-    def with_last(self, last: Saved) -> Saved:
-        """Returns all recorded steps, and the last step whether or not it is on the stride."""
-        self._chunks = [_concatenated([*self._chunks, *([last] if last["step"][0] % self._stride else [])])]
-        self._stride = 0  # the next rows push out a last step that is off the stride
-        return self._chunks[0]
+    def add_last(self, step: int) -> Saved:
+        """Returns the row to fill in for a snapshot's step, which the next steps push out, as it is off the stride."""
+        row, self._count, self._stride = slice(self._count, self._count + 1), self._count + 1, 0
+        self._held["step"][row] = step
+        return {name: values[row] for name, values in self._held.items() if name != "step"}
 
+    def all(self) -> Saved:
+        return {name: values[: self._count] for name, values in self._held.items()}
 
-def _every(stride: int, rows: Saved) -> Saved:
-    kept = rows["step"] % stride == 0
-    return rows if kept.all() else {name: values[kept] for name, values in rows.items()}
-
-
-def _concatenated(chunks: list[Saved]) -> Saved:
-    """Joins the chunks. A cause of drops that a live network gained on the way had dropped nothing before."""
-
-    def rows(chunk: Saved, name: str) -> Array:
-        return chunk[name] if name in chunk else np.zeros((len(chunk["step"]), *chunks[-1][name].shape[1:]))
-
-    return {name: np.concatenate([rows(chunk, name) for chunk in chunks]) for name in chunks[-1]}
+    def _move(self, shapes: dict[str, tuple[int, ...]], stride: int, length: int) -> None:
+        """Copies the steps on the stride to new arrays. A cause of drops that a live network gains starts at 0."""
+        before, kept = self._held, np.flatnonzero(self._held["step"][: self._count] % stride == 0)
+        self._held = {
+            "step": np.empty(length, np.int64),
+            **{name: np.empty((length, *shapes[name])) for name in shapes},
+        }
+        for name, values in self._held.items():
+            values[: len(kept)] = before[name][kept] if name in before else 0
+        self._count, self._stride = len(kept), stride
 
 
 def stretch_of(steps: Array, bits: int = STRETCH_BITS) -> Array:

@@ -69,7 +69,7 @@ def _spread(parts: Parts, going: Array) -> Saved:
         sums.append(whole.mean.sum(axis=2, where=bool(seen.all()) or seen[:, None]))
         counts.append(seen.sum(axis=1, keepdims=True))
         means.append(np.where(seen[:, :1], whole.mean[..., 0], np.nan))
-    return {"disagreement": disagreement, "mean_estimate": sum(sums) / sum(counts), "first_run": means[0]}
+    return {"disagreement": disagreement, "mean_estimate": np.sum(sums, 0) / np.sum(counts, 0), "first_run": means[0]}
 
 
 def _together(one: Details, other: Details) -> Details:

@@ -16,6 +16,8 @@ EMBEDDED_ACTOR_BYTES = 25_000_000 if sys.platform == "linux" else ACTOR_BYTES
 RAYS_OWN_BYTES = 400_000_000
 # Whatever is saved is there four times: in the blocks, on its way out of them, and in the last two snapshots.
 SAVED_COPIES = 4
+# Curves are there while they grow, in a snapshot from before they were thinned, and in the file that is being written.
+RECORDED_COPIES = 3
 # A step has about this many arrays as large as its widest message: samples, estimates, sums and their temporaries.
 WORKING_ARRAYS = 7
 # A link has its two ends, its weight and its row, in the plan and again in a block. Each algorithm counts its traffic.
@@ -34,7 +36,8 @@ def data_bytes(plan: Plan) -> int:
     working = WORKING_ARRAYS * max(sensors * widest * runs, BATCH_VALUES) + max(states) * runs
     # The dataset repeats a centralized estimate for each sensor, and is written through memory.
     estimates = 2 * len(algorithms) * sensors * parameters * runs
-    values = SAVED_COPIES * (sum(states) * runs + _recorded(plan)) + max(working, estimates) + REPORT_VALUES
+    values = SAVED_COPIES * sum(states) * runs + RECORDED_COPIES * _recorded(plan)
+    values += max(working, estimates) + REPORT_VALUES
     # State for a link is saved like any other, and so are push's two totals. Gathered messages are worked on by link.
     kept = sum(each.link_state + 2 * each.needs.push * sum(each.channels) for each in footprints)
     gathered = any(each.needs.gather or each.needs.link_messages or each.needs.push for each in footprints)

@@ -72,16 +72,16 @@ class Recorder:
         self._parts.append(Reporter(site.sensors, slice(None), slice(0, len(site.runs))))
         self._entries = [SENT, UNSENT, IN_FLIGHT, *plan.causes]
         rows = {"step": before.steps, **before.curves, **prefixed("traffic/", before.traffic)}
-        self._curves = Curves(rows if len(before.steps) else {})
+        self._curves = Curves(rows)
         self._last = {name: values[-1:] for name, values in rows.items() if len(values)}
         self._stretches, self._late = Stretches(before.stretch_sums), LateSums(before.stretch_sums)
         self._milestones = MilestoneKeeper(plan, before.milestones)
         self._before, self.failures = before, before.failures
+        widest = max(*plan.shape, len(plan.causes), len(plan.graph) * len(plan.coordinates))
+        self._widest_row, self._detail_shapes = len(plan.scenario.algorithms) * widest, _detail_shapes(plan)
 
     def stride(self, done: int) -> int:
-        plan = self._plan
-        widest = max(*plan.shape, len(plan.causes), len(plan.graph) * len(plan.coordinates))
-        return stride_after(done, len(plan.scenario.algorithms) * widest, plan.recorded_values)
+        return stride_after(done, self._widest_row, self._plan.recorded_values)
 
     def failures_with(self, reports: Sequence[Report]) -> Array:
         """Returns each run's first failure, in these reports or before them."""
@@ -121,13 +121,18 @@ class Recorder:
         self._late.add(steps, sums["mse"])
         self._stretches.add(steps, {name: each.sum(axis=3, where=going[:, :, None]) for name, each in sums.items()})
 
-        rows = {"step": steps, "worst_error": worst}
+        rows = {"worst_error": worst}
         for name, added in prefixed("traffic/", traffic).items():
             rows[name] = self._last.get(name, 0) + np.cumsum(added, axis=0)
             rows[name][~going.any(axis=2)] = np.nan
-        self._last = {name: values[-1:] for name, values in rows.items()}
-        rows = {name: values[steps % stride == 0] for name, values in rows.items()}
-        self._curves.add(rows | self._detailed(rows["step"], [report.recorded for report in reports]), stride)
+        self._last = {name: values[-1:] for name, values in (rows | {"step": steps}).items()}
+        kept = steps % stride == 0
+        shapes = {name: values.shape[1:] for name, values in rows.items()} | self._detail_shapes
+        most_steps = min(self._plan.steps // stride, self._plan.recorded_values // self._widest_row) + 2
+        curves = self._curves.extend(steps[kept], shapes, stride, most_steps)
+        for name, values in rows.items():
+            curves[name][:] = values[kept]
+        self._fill_in(curves, steps[kept], [report.recorded for report in reports])
 
     def close(self, handovers: Sequence[Handover]) -> Record:
         """Returns the record up to now. The recorder can go on."""
@@ -144,31 +149,37 @@ class Recorder:
             for index, entries in handover.traffic.items():
                 for entry, amounts in entries.items():
                     by_link[index][entry][spec.link_ids] += amounts
-        last = self._last | self._detailed(self._last["step"], [handover.last for handover in handovers])
-        rows, sums = self._curves.with_last(last), self._stretches.all() | self._late.all()
+        if (step := self._last["step"]) not in self._curves.all()["step"][-1:]:
+            last = self._curves.add_last(int(step[0]))
+            for name in last.keys() & self._last.keys():
+                last[name][:] = self._last[name]
+            self._fill_in(last, step, [handover.last for handover in handovers])
+        rows, sums = self._curves.all(), self._stretches.all() | self._late.all()
         curves = {name: values for name, values in rows.items() if name != "step" and "/" not in name}
         past = rows["step"], curves, within(rows, "traffic/"), by_link, sums
         self._before = Record(*past, samples, self.failures, self._milestones.all())
         return self._before
 
-    def _detailed(self, steps: Array, details: Sequence[dict[int, Details]]) -> Saved:
-        """Returns the curves that need more than the totals, at these steps."""
-        plan, (sensors, parameters, runs) = self._plan, self._plan.shape
-        widths = {**dict.fromkeys(plan.scores, sensors), "disagreement": runs, "mean_estimate": parameters}
-        widths |= dict.fromkeys(plan.coordinates, sensors)
-        if any(problem.shows_first_run for problem in plan.problems):
-            widths["first_run"] = parameters
-        if runs > 1 and sensors <= REPLAYED_SENSORS:
-            widths[FIRST_MSE] = sensors
-        rows = {name: np.empty((len(steps), len(plan.algorithms), width)) for name, width in widths.items()}
-        for index in range(len(plan.algorithms) if len(steps) else 0):
-            own = {name: values[:, index] for name, values in rows.items()}
+    def _fill_in(self, curves: Saved, steps: Array, details: Sequence[dict[int, Details]]) -> None:
+        """Fills in the curves that need more than the totals, at these steps."""
+        for index in range(len(self._plan.algorithms) if len(steps) else 0):
+            own = {name: curves[name][:, index] for name in self._detail_shapes}
             parts = [(part, each[index]) for part, each in zip(self._parts, details, strict=True) if index in each]
             with np.errstate(all="ignore"):
                 joined = join_details(parts, steps[:, None] < self.failures[index, :, STEP], own) if parts else set()
             for name in own.keys() - joined:
                 own[name][:] = np.nan
-        return rows
+
+
+def _detail_shapes(plan: Plan) -> dict[str, tuple[int, ...]]:
+    sensors, parameters, runs = plan.shape
+    widths = {**dict.fromkeys(plan.scores, sensors), "disagreement": runs, "mean_estimate": parameters}
+    widths |= dict.fromkeys(plan.coordinates, sensors)
+    if any(problem.shows_first_run for problem in plan.problems):
+        widths["first_run"] = parameters
+    if runs > 1 and sensors <= REPLAYED_SENSORS:
+        widths[FIRST_MSE] = sensors
+    return {name: (len(plan.algorithms), width) for name, width in widths.items()}
 
 
 def _keep_earlier(known: Array, found: Array) -> None:

@@ -1,11 +1,14 @@
 """The arrays that algorithms see. Their axes are (sensor, component, run); a batch has steps in front."""
 
+import math
 from types import SimpleNamespace
 from typing import Any, NamedTuple, Self
 
 import numpy as np
 
 Array = np.ndarray[Any, Any]
+LINE = 8  # floats in a line of the processor's cache
+WORTH_ALIGNING = 4096  # floats
 
 
 class BadReturn(ValueError):
@@ -94,6 +97,24 @@ class Samples(SimpleNamespace):
         for values in blanked.values():
             values[np.broadcast_to(silent, self.taken.shape)] = 0
         return self.of(self.steps, self.taken & ~silent, **blanked)
+
+
+def room(shape: tuple[int, ...]) -> Array:
+    """Does `np.empty`. A large array starts on a line of the cache, or each of its vectors would straddle two."""
+    if (size := math.prod(shape)) < WORTH_ALIGNING:
+        return np.empty(shape)
+    spare = np.empty(size + LINE)
+    start = -spare.ctypes.data // spare.itemsize % LINE
+    return spare[start : start + size].reshape(shape)
+
+
+def in_full(values: Array, shape: tuple[int, ...]) -> Array:
+    """Returns the values as contiguous floats of this shape, to which they must broadcast."""
+    if values.shape == shape:
+        return np.ascontiguousarray(values, float)
+    full = np.empty(shape)
+    full[...] = values
+    return full
 
 
 def batches(start: int, stop: int, size: int) -> list[range]:

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from netemu.core.arrays import Array
+from netemu.core.arrays import Array, in_full, room
 from netemu.core.compiled import Flags3, In2, In3, In4, Ints1, Out2, Out3, Out4, U, inline, kernel, prefetch
 
 FLOAT = np.dtype(float)
@@ -39,7 +39,7 @@ def dot(a: Array, b: Array) -> Array:
     if len(shape) != 3:
         flat = (-1, *shape[-2:])
         return dot(a.reshape(flat), b.reshape(flat)).reshape(*shape[:-2], 1, shape[-1])
-    out = np.empty((shape[0], 1, shape[2]))
+    out = room((shape[0], 1, shape[2]))
     _dot(a, b, 1, out)
     return out
 
@@ -47,8 +47,8 @@ def dot(a: Array, b: Array) -> Array:
 def dot_each(a: Array, shared: Array) -> Array:
     """Returns the `dot` of each sensor in (step, sensor, component, run) with one shared (step, component, run)."""
     steps, sensors, components, runs = a.shape
-    shared = np.ascontiguousarray(np.broadcast_to(shared, (steps, components, runs)))
-    out = np.empty((steps * sensors, 1, runs))
+    shared = in_full(shared, (steps, components, runs))
+    out = room((steps * sensors, 1, runs))
     _dot(np.ascontiguousarray(a).reshape(-1, components, runs), shared, sensors, out)
     return out.reshape(steps, sensors, 1, runs)
 

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from netemu.algorithms.base import Algorithm
-from netemu.core.arrays import Array, Samples, State
+from netemu.core.arrays import Array, Samples, State, room
 from netemu.core.sums import PAST_CACHE, SHORT_ROW
 from netemu.fusion.emitting import Setting, emit, sent
 from netemu.fusion.machine_code import compiled
@@ -104,7 +104,7 @@ class FusedSteps:
     def _room(self, name: str, shape: tuple[int, ...]) -> Array:
         """Returns the last batch's array where it fits, as a large new one would be faulted in page by page."""
         if name not in self._rooms or self._rooms[name].shape != shape:
-            self._rooms[name] = np.empty(shape)
+            self._rooms[name] = room(shape)
         return self._rooms[name]
 
     def _traced(self, sizes: dict[str, int | None], state: list[str], prepared: int) -> StepTrace:

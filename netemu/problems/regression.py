@@ -6,7 +6,7 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 
-from netemu.core.arrays import Array, Samples
+from netemu.core.arrays import Array, Samples, in_full
 from netemu.core.compiled import Flags2, In3, In4, Out3, OutFlags3, kernel
 from netemu.core.errors import BadInput
 from netemu.core.sums import dot, transform
@@ -76,7 +76,7 @@ class Regression(Problem):
     def score(self, history: Array, samples: Samples, truth: Array | None, states: dict[str, Array]) -> Scores:
         steps, sensors, parameters, runs = samples.phi.shape
         assert truth is not None and history.shape == (steps + 1, sensors, parameters, runs)
-        theta = np.ascontiguousarray(np.broadcast_to(truth, (steps, parameters, runs)))
+        theta = in_full(truth, (steps, parameters, runs))
         one = _NOT_SCALED if samples.exponent is None else np.ldexp(1.0, -2 * samples.exponent)  # in the samples' scale
         (error, miss), overflowed = np.empty((2, steps, sensors, runs)), np.empty((steps, sensors, runs), bool)
         _score(
