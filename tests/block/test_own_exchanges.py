@@ -103,7 +103,7 @@ def test_a_live_network_starts_and_stops_any_fault_and_replays():
             (lambda: live.stop(late), "no fault called 'by-hand-3' is going on"),
             (lambda: live.stop("seven", reset=True), "only a crash can end with a reset"),
             (lambda: live.start({"kind": "outage", "links": [[0, 2]]}), "no link between '0' and '2'"),
-            (lambda: live.start({"kind": "outage", "start": 3}), "without start"),
+            (lambda: live.start({"kind": "outage", "start": 3}), "leave out 'start'"),
             (lambda: live.start({"kind": "outage", "name": "seven"}), "two faults are called 'seven'"),
         ]:
             with pytest.raises(netemu.BadInput, match=complaint):
