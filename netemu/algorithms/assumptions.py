@@ -4,7 +4,7 @@ import numpy as np
 
 from netemu.algorithms.base import Algorithm, Facts
 from netemu.core.conditions import Condition
-from netemu.core.errors import some
+from netemu.core.wording import some
 
 
 def keeps_the_sum(algorithm: Algorithm, facts: Facts, otherwise: str) -> Condition:

@@ -6,8 +6,9 @@ from typing import Any
 import numpy as np
 
 from netemu.core.arrays import Array
-from netemu.core.errors import BadInput, some
+from netemu.core.errors import BadInput
 from netemu.core.scaled import EPSILON
+from netemu.core.wording import some
 from netemu.signals.moments import Moments
 
 # A direction's strength is an eigenvalue of H, once H is scaled to a unit diagonal. Above this, any run keeps 6 digits.

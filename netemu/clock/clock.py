@@ -19,13 +19,16 @@ from netemu.clock.engine import ActorLost, Engine
 from netemu.clock.joining import join, join_messages
 from netemu.clock.record import Record, Recorder
 from netemu.core.arrays import Array
-from netemu.core.errors import RunFailed, counted
+from netemu.core.errors import RunFailed
+from netemu.core.wording import counted
 from netemu.faults.schedule import Schedule
 from netemu.scenario.plan import Plan
 
 # A window is long enough to hide its barrier, short enough to answer Ctrl-C, and bounded in what it reports.
 WINDOW_SECONDS = 1.5
 REPORT_VALUES = 4_000_000
+# A barrier costs more with more blocks. So beyond a few, a window may report more, up to this many times as much.
+FEW_BLOCKS, MOST_REPORTS = 8, 4
 FIRST_WINDOW_VALUES, FIRST_WINDOW_STEPS = 4_000_000, 64  # at most, as the pace is not known yet
 FORESIGHT = 4  # Steps are recorded as in a run this many times as long as it is so far.
 
@@ -163,7 +166,7 @@ class Clock:
         return min([self.step + length, *self._pauses[following : following + 1]])
 
     def _longest_window(self, target: int) -> int:
-        """Returns how many steps the blocks can report in REPORT_VALUES numbers."""
+        """Returns how many steps the blocks may report at once."""
         plan, blocks = self.plan, self.engine.specs[-1].number + 1
         (sensors, parameters, runs), algorithms = plan.shape, plan.scenario.algorithms
         totals = blocks * (runs * (1 + 2 * len(plan.scores)) + 2 * (2 + len(plan.causes)))
@@ -171,4 +174,4 @@ class Clock:
         each_step = len(algorithms) * (totals + details / self._stride(self.step + 1, target))
         if any(algorithm.centralized for algorithm in algorithms):
             each_step += sensors * (parameters + 2) * runs
-        return max(1, int(REPORT_VALUES / each_step))
+        return max(1, int(REPORT_VALUES * np.clip(blocks / FEW_BLOCKS, 1, MOST_REPORTS) / each_step))

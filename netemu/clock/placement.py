@@ -11,9 +11,9 @@ from netemu.algorithms.base import Algorithm, Needs
 from netemu.block.scoring import GROUP
 from netemu.block.spec import BlockSpec, Peer, Route
 from netemu.core.arrays import Array
-from netemu.core.errors import some
 from netemu.core.graph import Graph
 from netemu.core.matrices import sparse_matrix
+from netemu.core.wording import some
 from netemu.fusion.purity import Purity
 from netemu.scenario.plan import Plan
 

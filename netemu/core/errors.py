@@ -1,10 +1,8 @@
 """The two kinds of error that netemu reports: bad input (exit 2) and a failed run (exit 1)."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
-
-from netemu.core.slips import meant
 
 Key = tuple[str | int, ...]
 
@@ -44,19 +42,3 @@ def under(*key: str | int) -> Iterator[None]:
 def first_true(mask: Any) -> int | None:
     """Returns the index of the first true value in a one-dimensional array, or None if there is none."""
     return int(mask.argmax()) if mask.any() else None
-
-
-def suggestion(word: str, choices: Iterable[str]) -> str:
-    """Returns the end of a message about an unknown word: the likely choice, or else a list of the choices."""
-    known = list(dict.fromkeys(map(str, choices)))
-    likely = meant(word, known)
-    return f"choose from {some(known, most=20)}" if likely is None else f"did you mean {likely!r}?"
-
-
-def some(names: Sequence[object], most: int = 5) -> str:
-    shown = ", ".join(repr(str(name)) for name in names[:most])
-    return shown if len(names) <= most else f"{shown} and {len(names) - most:,} more"
-
-
-def counted(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"

@@ -1,6 +1,5 @@
 """A network as arrays: sensors in natural order, and directed links. An undirected link is one each way."""
 
-import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -12,10 +11,11 @@ import numpy as np
 from netemu.core.arrays import Array
 from netemu.core.changes import Changes, Levels
 from netemu.core.distances import Distances, distances, one_way_distances
-from netemu.core.errors import BadInput, counted, some, suggestion
+from netemu.core.errors import BadInput
 from netemu.core.limits import within_limit
 from netemu.core.times import TimeAxis
 from netemu.core.understood import Understood
+from netemu.core.wording import suggestion
 
 GLANCED_STEPS, GLANCED_SPAN = 8, 1_000
 EXAMINED_VALUES = 3_000_000
@@ -35,7 +35,7 @@ class Links:
         return Links(self.sender[chosen], self.receiver[chosen])
 
     def find(self, sender: Array, receiver: Array) -> Array:
-        """Returns the number of the link between each pair of ends, which must be among these links."""
+        """Returns the number of the link between each pair of ends, or where there is none, that of the next link."""
         return np.searchsorted(self._keys, receiver << 32 | sender)
 
     @cached_property
@@ -185,70 +185,9 @@ class Timeline(Protocol):
         """Returns the graph with its links and changes. `axis` is the log's, if there is one."""
 
 
-def natural_order(labels: Sequence[str] | Array) -> Array:
-    """Sorts 2 before 10, and b7 before b12."""
-    if all(label.isascii() and label.isdigit() and len(label) < 19 for label in labels):
-        lengths = np.fromiter(map(len, labels), int)
-        return np.lexsort((-lengths, np.fromiter(map(int, labels), np.int64)))
-
-    def key(number: int) -> tuple[list[Any], str]:
-        parts: list[Any] = re.split(r"([0-9]{1,99})", labels[number])
-        parts[1::2] = map(int, parts[1::2])
-        return parts, labels[number]
-
-    return np.array(sorted(range(len(labels)), key=key), int)
-
-
-def one_spelling(labels: Array) -> tuple[Array, Array]:
-    """Returns each label's index among the distinct ids, and those. ü is one id as one character and as two."""
-    if "".join(labels).isascii():
-        return np.arange(len(labels)), labels
-    spellings: dict[str, list[int]] = {}
-    for index, label in enumerate(labels):
-        spellings.setdefault(normalize("NFC", label), []).append(index)
-    codes = np.empty(len(labels), int)
-    for code, indices in enumerate(spellings.values()):
-        codes[indices] = code
-    return codes, np.array(
-        [labels[found[0]] if len(found) == 1 else usual for usual, found in spellings.items()], object
-    )
-
-
 def numbered(sensors: int, a: Array, b: Array, positions: Array | None = None) -> Graph:
     """Sensors 0, 1, 2, ... with a link for each pair of ends."""
     return Graph(np.array([str(n) for n in range(sensors)], object), sorted_links(sensors, a, b), positions)
-
-
-def labelled(
-    labels: Sequence[str] | Array, a: Array, b: Array, source: str, directed: bool = False
-) -> tuple[Graph, Array]:
-    """Returns the graph, and each label's number in it. The graph's notes say what was merged or dropped."""
-    within_limit("sensors", len(labels))
-    order = natural_order(labels)
-    number = np.argsort(order)
-    graph = Graph(
-        np.array(labels, object)[order], sorted_links(len(labels), number[a], number[b], directed), directed=directed
-    )
-    _refuse_lookalikes(graph.labels, source, graph.notes)
-    loops = int(np.count_nonzero(a == b))
-    if merged := len(a) - loops - graph.link_count:
-        graph.notes.append(f"{source}: merged {counted(merged, 'parallel link')}.")
-    if loops:
-        graph.notes.append(f"{source}: dropped {counted(loops, 'self-loop')}.")
-    return graph, number
-
-
-def _refuse_lookalikes(labels: Array, source: str, notes: list[str]) -> None:
-    """Ids that cannot be told apart are an error. Those that differ by case or a stray point are pointed out."""
-    seen: dict[str, str] = {}
-    alike = []
-    for label in (label for label in labels if not (label.isascii() and label.isdigit())):
-        if (other := seen.setdefault(normalize("NFKC", label).casefold().strip(". "), label)) != label:
-            if normalize("NFC", other) == normalize("NFC", label):
-                raise BadInput(f"{source} writes the id {label!r} in two ways, {other!a} and {label!a}")
-            alike += [other, label]
-    if alike:
-        notes.append(f"{source}: these ids look alike, and are taken as different sensors: {some(alike, 6)}.")
 
 
 def sorted_links(sensors: int, a: Array, b: Array, directed: bool = False) -> Links:
@@ -263,9 +202,9 @@ def sorted_links(sensors: int, a: Array, b: Array, directed: bool = False) -> Li
 
 def on_links(graph: Graph, sender: Array, receiver: Array, values: Array) -> Array:
     """Lays values for directed pairs onto the graph's links; the rest are NaN."""
-    keys = graph.links.receiver.astype(np.int64) * len(graph) + graph.links.sender
-    wanted = receiver.astype(np.int64) * len(graph) + sender
-    present = np.isin(wanted, keys)
-    out = np.full(len(keys), np.nan)
-    out[np.searchsorted(keys, wanted[present])] = values[present]
+    links, out = graph.links, np.full(len(graph.links), np.nan)
+    if len(links):
+        found = links.find(sender, receiver.astype(np.int64)).clip(max=len(links) - 1)
+        linked = (links.sender[found] == sender) & (links.receiver[found] == receiver)
+        out[found[linked]] = values[linked]
     return out

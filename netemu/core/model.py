@@ -6,7 +6,8 @@ from typing import Annotated, Any, Literal, TypeVar, Union
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, ValidationInfo, model_validator
 
-from netemu.core.errors import BadInput, suggestion
+from netemu.core.errors import BadInput
+from netemu.core.wording import suggestion
 
 # These break a line, steer a terminal or turn text around. A no-break space and an emoji's joiner do none of that.
 CONTROL = r"[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]"

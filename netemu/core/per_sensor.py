@@ -4,8 +4,9 @@ from typing import Any
 
 import numpy as np
 
-from netemu.core.errors import BadInput, some
+from netemu.core.errors import BadInput
 from netemu.core.graph import Graph
+from netemu.core.wording import some
 
 
 def in_order(values: list[Any] | dict[str, Any], graph: Graph, key: str, noun: str = "value") -> list[Any]:

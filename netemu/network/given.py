@@ -6,7 +6,8 @@ import numpy as np
 from pydantic import Field, PositiveFloat, PositiveInt, model_validator
 
 from netemu.core.errors import BadInput
-from netemu.core.graph import Graph, labelled, one_spelling
+from netemu.core.graph import Graph
+from netemu.core.labels import labelled, one_spelling
 from netemu.core.model import Label, Pair, Probability
 from netemu.core.times import Timing
 from netemu.network.topology import MayBeDirected, Topology

@@ -8,10 +8,11 @@ from pydantic import field_validator, model_validator
 
 from netemu.core.arrays import Array
 from netemu.core.changes import WeightRule, rule_weights
-from netemu.core.errors import BadInput, counted, first_true, suggestion, under
+from netemu.core.errors import BadInput, first_true, under
 from netemu.core.graph import Graph, on_links
 from netemu.core.model import Label, Matrix, Model
 from netemu.core.times import TimeAxis
+from netemu.core.wording import counted, suggestion
 from netemu.network.sleep import Sleep
 from netemu.network.weights import FOR_FIXED_NETWORKS, hastings, relative_degree
 from netemu.readers.inputs import File

@@ -3,8 +3,9 @@
 import numpy as np
 
 from netemu.core.arrays import Array
-from netemu.core.errors import BadInput, some
+from netemu.core.errors import BadInput
 from netemu.core.graph import Graph
+from netemu.core.wording import some
 
 FOR_FIXED_NETWORKS = ("relative-degree", "hastings")
 

@@ -4,7 +4,7 @@ import numpy as np
 
 from netemu.core.arrays import Array
 from netemu.core.conditions import Condition
-from netemu.core.errors import some
+from netemu.core.wording import some
 from netemu.problems.base import Findings
 from netemu.signals.moments import Moments
 

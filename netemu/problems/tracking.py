@@ -7,10 +7,10 @@ import numpy as np
 
 from netemu.core.arrays import Array, Samples
 from netemu.core.conditions import Condition
-from netemu.core.errors import BadInput, counted, some
-from netemu.core.shares import percent
+from netemu.core.errors import BadInput
 from netemu.core.small_matrices import squared_distance
 from netemu.core.sums import dot
+from netemu.core.wording import counted, percent, some
 from netemu.problems.base import MSE, Findings, Problem, Score, Scores
 from netemu.signals.base import Measurements
 from netemu.signals.tracking.measures import Reading

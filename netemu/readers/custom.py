@@ -8,8 +8,9 @@ from typing import Any
 
 from pydantic import ValidationError
 
-from netemu.core.errors import BadInput, some, suggestion, under
+from netemu.core.errors import BadInput, under
 from netemu.core.model import Model
+from netemu.core.wording import some, suggestion
 from netemu.readers.cells import is_unfiled
 from netemu.readers.code import MAIN, Code, gather, hold, users_traceback
 from netemu.readers.inputs import Input, locate

@@ -9,10 +9,11 @@ import numpy as np
 import pandas as pd
 
 from netemu.core.arrays import Array
-from netemu.core.errors import BadInput, counted, first_true, suggestion, under
+from netemu.core.errors import BadInput, first_true, under
 from netemu.core.graph import Graph
 from netemu.core.limits import within_limit
 from netemu.core.understood import Understood
+from netemu.core.wording import counted, suggestion
 from netemu.readers.inputs import Input, blaming_file
 from netemu.readers.logs.format import Term, by_key
 from netemu.readers.sensor_ids import sensors_files, sensors_of_rows

@@ -17,7 +17,8 @@ from typing import IO, Annotated, Any, cast
 
 from pydantic import PlainSerializer, PlainValidator, SerializationInfo, ValidationInfo
 
-from netemu.core.errors import BadInput, some, suggestion
+from netemu.core.errors import BadInput
+from netemu.core.wording import some, suggestion
 
 EACH_SENSOR = "{sensor}"
 

@@ -5,8 +5,9 @@ from collections.abc import Sequence
 import numpy as np
 
 from netemu.core.arrays import Array
-from netemu.core.errors import BadInput, first_true, some, suggestion
+from netemu.core.errors import BadInput, first_true
 from netemu.core.graph import Graph
+from netemu.core.wording import some, suggestion
 from netemu.readers.inputs import Input
 from netemu.readers.tables.table import Table
 

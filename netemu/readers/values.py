@@ -6,9 +6,10 @@ import numpy as np
 import pandas as pd
 
 from netemu.core.arrays import Array
-from netemu.core.errors import BadInput, first_true, some
+from netemu.core.errors import BadInput, first_true
 from netemu.core.graph import Graph
 from netemu.core.understood import Understood
+from netemu.core.wording import some
 from netemu.readers.inputs import Input, blaming_file
 from netemu.readers.sensor_ids import sensors_of_rows
 from netemu.readers.tables.keys import TableKeys

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import Any
 
-from netemu.core.errors import some
+from netemu.core.wording import some
 from netemu.report.rows import Rows, Summary, number, size
 from netemu.report.tables import condition_table
 

@@ -13,7 +13,8 @@ import xarray as xr
 from matplotlib.figure import Figure
 
 from netemu.core.arrays import Array
-from netemu.core.errors import BadInput, counted, some, suggestion
+from netemu.core.errors import BadInput
+from netemu.core.wording import counted, some, suggestion
 from netemu.report.csv_files import write_sensors_and_links
 from netemu.report.curves import curve_charts
 from netemu.report.drawing import Chart, styled

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 
-from netemu.core.shares import percent
+from netemu.core.wording import percent
 from netemu.report.rows import BLANK, Rows, Summary, number
 from netemu.report.tables import STEADY
 

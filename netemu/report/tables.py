@@ -4,8 +4,7 @@ import math
 from collections.abc import Callable
 from typing import Any
 
-from netemu.core.errors import counted
-from netemu.core.shares import percent
+from netemu.core.wording import counted, percent
 from netemu.report.rows import BLANK, Rows, Summary, number, size
 
 LISTED_FAULTS = 4

@@ -7,7 +7,8 @@ from typing import Any
 
 from matplotlib.axes import Axes
 
-from netemu.core.errors import BadInput, suggestion
+from netemu.core.errors import BadInput
+from netemu.core.wording import suggestion
 from netemu.report.drawing import Picture, canvas, colours_of
 from netemu.report.scales import Scale
 from netemu.results.stored import Stored

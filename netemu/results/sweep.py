@@ -8,8 +8,7 @@ import numpy as np
 import xarray as xr
 
 from netemu.clock.clock import Snapshot
-from netemu.core.errors import counted
-from netemu.core.shares import percent
+from netemu.core.wording import counted, percent
 from netemu.results.dataset import FORMAT_VERSION, dataset, scored_at_the_end
 from netemu.results.headlines import headline_figures
 from netemu.results.stacking import joined, trimmed

@@ -6,8 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from netemu.core.errors import counted
-from netemu.core.shares import percent
+from netemu.core.wording import counted, percent
 from netemu.results.closeness import FAR
 from netemu.results.headlines import Figures
 from netemu.scenario.plan import Plan

@@ -8,8 +8,8 @@ import numpy as np
 from netemu.algorithms.base import Algorithm
 from netemu.core.conditions import Condition
 from netemu.core.distances import strong_parts
-from netemu.core.errors import counted, some
 from netemu.core.graph import Graph
+from netemu.core.wording import counted, some
 from netemu.faults.base import Fault, Targets
 from netemu.faults.lasting_cuts import lasting_split
 

@@ -4,8 +4,9 @@ import re
 from collections.abc import Mapping
 from typing import Any
 
-from netemu.core.errors import BadInput, Key, counted, suggestion
+from netemu.core.errors import BadInput, Key
 from netemu.core.model import Model
+from netemu.core.wording import counted, suggestion
 from netemu.readers.custom import origin_of
 from netemu.scenario.kinds import ALGORITHMS, FAULTS
 from netemu.scenario.model import Scenario

@@ -10,8 +10,9 @@ from netemu.algorithms.base import Algorithm, Needs
 from netemu.block.trial import Footprint, try_out
 from netemu.core.arrays import Array
 from netemu.core.conditions import Condition
-from netemu.core.errors import BadInput, some
+from netemu.core.errors import BadInput
 from netemu.core.graph import Graph
+from netemu.core.wording import some
 from netemu.faults.base import Fault, Targets
 from netemu.problems.base import COORDINATE, Problem, Score
 from netemu.readers.code import Code

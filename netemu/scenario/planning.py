@@ -10,9 +10,10 @@ from typing import Any
 import numpy as np
 
 from netemu.algorithms.base import Algorithm
-from netemu.core.errors import BadInput, counted, some, suggestion, under
+from netemu.core.errors import BadInput, under
 from netemu.core.graph import Graph
 from netemu.core.limits import within_limit
+from netemu.core.wording import counted, some, suggestion
 from netemu.faults.base import Fault, Targets
 from netemu.faults.loss import PacketLoss
 from netemu.problems.base import Problem

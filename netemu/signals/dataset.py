@@ -8,10 +8,11 @@ import numpy as np
 from pydantic import Field, NonNegativeFloat, PlainSerializer, SerializationInfo, model_validator
 
 from netemu.core.arrays import Array
-from netemu.core.errors import BadInput, counted, some
+from netemu.core.errors import BadInput
 from netemu.core.graph import Graph
 from netemu.core.model import Label, kinds_of, one_of
 from netemu.core.random import Stream
+from netemu.core.wording import counted, some
 from netemu.readers.custom import build_custom, spelled
 from netemu.readers.inputs import File
 from netemu.readers.logs.format import AnyTerm, by_key

@@ -3,8 +3,9 @@
 import numpy as np
 
 from netemu.core.arrays import Array
-from netemu.core.errors import BadInput, counted
+from netemu.core.errors import BadInput
 from netemu.core.least_squares import least_squares
+from netemu.core.wording import counted
 from netemu.readers.logs.format import SampleRows
 from netemu.signals.base import Holdout
 

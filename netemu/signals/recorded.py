@@ -7,10 +7,11 @@ import numpy as np
 from pydantic import Field, model_validator
 
 from netemu.core.arrays import Array
-from netemu.core.errors import BadInput, counted, some
+from netemu.core.errors import BadInput
 from netemu.core.graph import Graph
 from netemu.core.least_squares import least_squares
 from netemu.core.model import Vector
+from netemu.core.wording import counted, some
 from netemu.readers.inputs import blaming_file
 from netemu.readers.logs.format import LogFormat
 from netemu.signals.base import Measurements, Site, Source

@@ -6,11 +6,12 @@ import numpy as np
 from pydantic import BeforeValidator, Field, NonNegativeFloat, model_validator
 
 from netemu.core.arrays import Array
-from netemu.core.errors import BadInput, counted, some
+from netemu.core.errors import BadInput
 from netemu.core.graph import Graph
 from netemu.core.model import Label, Vector
 from netemu.core.random import Stream
 from netemu.core.understood import Understood
+from netemu.core.wording import counted, some
 from netemu.readers.inputs import File
 from netemu.readers.tables.keys import LARGEST, Labels, TableKeys
 from netemu.signals.base import Measurements, Site, Source

@@ -5,7 +5,8 @@ import re
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from netemu.core.errors import BadInput, suggestion
+from netemu.core.errors import BadInput
+from netemu.core.wording import suggestion
 
 BUNDLED = Path(__file__).parents[1] / "examples"
 SCHEMA = "netemu.schema.json"

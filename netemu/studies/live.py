@@ -13,8 +13,9 @@ import xarray as xr
 
 from netemu.clock.checkpoint import write_checkpoint
 from netemu.clock.clock import Clock
-from netemu.core.errors import BadInput, RunFailed, suggestion
+from netemu.core.errors import BadInput, RunFailed
 from netemu.core.limits import LIMITS
+from netemu.core.wording import suggestion
 from netemu.faults.base import Fault
 from netemu.faults.loss import Outage
 from netemu.faults.sensors import Crash

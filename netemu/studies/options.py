@@ -7,8 +7,9 @@ from typing import Any, Self
 
 from netemu.clock.engine import Engine
 from netemu.clock.memory import refuse_oversized
-from netemu.core.errors import BadInput, counted, suggestion
+from netemu.core.errors import BadInput
 from netemu.core.observer import SILENT, Observer
+from netemu.core.wording import counted, suggestion
 from netemu.engines.local import LocalEngine
 from netemu.engines.ray.start.launch import job_address, ray_ahead
 from netemu.scenario.plan import Plan

@@ -13,7 +13,8 @@ from netemu.clock.clock import Snapshot
 from netemu.clock.memory import refuse_oversized
 from netemu.clock.migration import with_defaults_of_format_1
 from netemu.core.atomic import staged
-from netemu.core.errors import BadInput, RunFailed, counted
+from netemu.core.errors import BadInput, RunFailed
+from netemu.core.wording import counted
 from netemu.engines.local import whole_run
 from netemu.results.dataset import FORMAT_VERSION
 from netemu.results.sweep import Point, SweepFindings

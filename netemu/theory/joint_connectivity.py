@@ -6,8 +6,8 @@ from collections.abc import Callable
 from netemu.core.changes import Present
 from netemu.core.conditions import Condition
 from netemu.core.distances import strong_parts
-from netemu.core.errors import counted
 from netemu.core.graph import Graph
+from netemu.core.wording import counted
 
 
 def jointly_connected(graph: Graph, steps: int, present: Callable[[range], Present]) -> Condition:

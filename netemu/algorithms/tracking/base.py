@@ -9,7 +9,7 @@ from pydantic import PrivateAttr
 from netemu.algorithms.base import Algorithm, Facts, Needs
 from netemu.core.arrays import Array, State
 from netemu.core.conditions import Condition
-from netemu.core.errors import some
+from netemu.core.wording import some
 from netemu.problems.base import Problem
 from netemu.problems.tracking import Tracking, observable_together
 from netemu.signals.tracking.measures import Reading

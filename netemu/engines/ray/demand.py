@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from netemu.clock.memory import ACTOR_BYTES, EMBEDDED_ACTOR_BYTES, gigabytes
-from netemu.core.errors import counted
+from netemu.core.wording import counted
 
 # `auto` gives each sensor an actor up to this many. The embedded Ray starts them faster, but each worker's timers take
 # about 0.3% of a core even when it is idle.

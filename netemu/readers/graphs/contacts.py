@@ -7,9 +7,11 @@ import numpy as np
 import pandas as pd
 
 from netemu.core.arrays import Array
-from netemu.core.errors import BadInput, counted, first_true, some, suggestion
-from netemu.core.graph import Graph, labelled
+from netemu.core.errors import BadInput, first_true
+from netemu.core.graph import Graph
+from netemu.core.labels import labelled
 from netemu.core.times import TimeAxis, Timing
+from netemu.core.wording import counted, some, suggestion
 from netemu.readers.graphs.edges import SHORT_ENDS, USUAL_ENDS, by_short_names, by_words, link_ends
 from netemu.readers.graphs.lookalikes import TIME_NAMES, shared_ids
 from netemu.readers.graphs.timeline import TimedRows

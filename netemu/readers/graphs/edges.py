@@ -6,8 +6,10 @@ import numpy as np
 import pandas as pd
 
 from netemu.core.arrays import Array
-from netemu.core.errors import BadInput, first_true, some
-from netemu.core.graph import Graph, labelled, on_links, one_spelling
+from netemu.core.errors import BadInput, first_true
+from netemu.core.graph import Graph, on_links
+from netemu.core.labels import labelled, one_spelling
+from netemu.core.wording import some
 from netemu.readers.graphs import lookalikes
 from netemu.readers.inputs import Input
 from netemu.readers.tables.keys import TableKeys

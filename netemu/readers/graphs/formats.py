@@ -7,11 +7,13 @@ from collections.abc import Sequence
 import numpy as np
 
 from netemu.core.arrays import Array
-from netemu.core.errors import BadInput, suggestion
-from netemu.core.graph import Graph, labelled
+from netemu.core.errors import BadInput
+from netemu.core.graph import Graph
+from netemu.core.labels import labelled
 from netemu.core.limits import within_limit
 from netemu.core.model import CONTROL
 from netemu.core.understood import Understood
+from netemu.core.wording import suggestion
 from netemu.readers.graphs import parsers
 from netemu.readers.graphs.edges import lay_weights
 from netemu.readers.inputs import Input

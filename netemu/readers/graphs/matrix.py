@@ -8,9 +8,11 @@ import pandas as pd
 from scipy.sparse import coo_array, triu
 
 from netemu.core.arrays import Array
-from netemu.core.errors import BadInput, counted, some
-from netemu.core.graph import Graph, labelled
+from netemu.core.errors import BadInput
+from netemu.core.graph import Graph
+from netemu.core.labels import labelled
 from netemu.core.understood import Understood
+from netemu.core.wording import counted, some
 from netemu.readers.graphs.edges import lay_weights
 from netemu.readers.graphs.sparse import MATRIX_FORMATS, read_sparse
 from netemu.readers.inputs import Input

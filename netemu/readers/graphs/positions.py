@@ -9,8 +9,10 @@ import pandas as pd
 
 from netemu.core import proximity
 from netemu.core.arrays import Array
-from netemu.core.errors import BadInput, first_true, some
-from netemu.core.graph import Graph, labelled, natural_order
+from netemu.core.errors import BadInput, first_true
+from netemu.core.graph import Graph
+from netemu.core.labels import labelled, natural_order
+from netemu.core.wording import some
 from netemu.readers.graphs.degrees import read_degrees
 from netemu.readers.inputs import Input
 from netemu.readers.tables.keys import TableKeys

@@ -7,8 +7,9 @@ import numpy as np
 from scipy import io as formats
 from scipy.sparse import coo_array
 
-from netemu.core.errors import BadInput, some
+from netemu.core.errors import BadInput
 from netemu.core.limits import within_limit
+from netemu.core.wording import some
 from netemu.readers.inputs import Input
 
 MATRIX_FORMATS = {".mtx": "Matrix Market", ".mat": "MATLAB"}

@@ -8,9 +8,11 @@ import pandas as pd
 
 from netemu.core.arrays import Array
 from netemu.core.changes import Levels
-from netemu.core.errors import BadInput, counted, first_true
-from netemu.core.graph import Graph, labelled, on_links
+from netemu.core.errors import BadInput, first_true
+from netemu.core.graph import Graph, on_links
+from netemu.core.labels import labelled
 from netemu.core.times import TimeAxis, Timing
+from netemu.core.wording import counted
 from netemu.readers.graphs.edges import USUAL_ENDS, by_short_names, by_words, link_ends
 from netemu.readers.graphs.lookalikes import TIME_NAMES
 from netemu.readers.graphs.timeline import TimedRows

@@ -5,11 +5,13 @@ from dataclasses import dataclass
 import numpy as np
 
 from netemu.core.arrays import Array, batches
-from netemu.core.errors import BadInput, first_true, some
-from netemu.core.graph import Graph, labelled
+from netemu.core.errors import BadInput, first_true
+from netemu.core.graph import Graph
+from netemu.core.labels import labelled
 from netemu.core.limits import within_limit
 from netemu.core.motion import Tracks, near_each_other
 from netemu.core.times import ROUNDING, TimeAxis, Timing
+from netemu.core.wording import some
 from netemu.readers.graphs.lookalikes import TIME_NAMES
 from netemu.readers.graphs.positions import axis_columns, id_column, in_space, read_places
 from netemu.readers.graphs.timeline import TimedRows

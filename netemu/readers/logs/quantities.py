@@ -7,7 +7,8 @@ import numpy as np
 import pandas as pd
 
 from netemu.core.arrays import Array
-from netemu.core.errors import BadInput, Key, some, suggestion
+from netemu.core.errors import BadInput, Key
+from netemu.core.wording import some, suggestion
 from netemu.readers.tables.table import Table
 from netemu.readers.tables.words import folded, is_number
 

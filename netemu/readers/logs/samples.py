@@ -4,8 +4,10 @@ import numpy as np
 import pyarrow
 
 from netemu.core.arrays import Array
-from netemu.core.errors import BadInput, counted, some, under
-from netemu.core.graph import Graph, natural_order
+from netemu.core.errors import BadInput, under
+from netemu.core.graph import Graph
+from netemu.core.labels import natural_order
+from netemu.core.wording import counted, some
 from netemu.readers.logs.format import Log, LogLayout, SampleRows, Term
 from netemu.readers.logs.readings import Readings, columns_of, read_readings
 from netemu.readers.logs.steps import off_the_grid, on_steps

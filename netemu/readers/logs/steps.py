@@ -9,10 +9,11 @@ import numpy as np
 import pandas as pd
 
 from netemu.core.arrays import Array
-from netemu.core.errors import BadInput, counted
+from netemu.core.errors import BadInput
 from netemu.core.graph import Timeline
 from netemu.core.limits import within_limit
 from netemu.core.times import ROUNDING, TimeAxis, written
+from netemu.core.wording import counted
 
 # Up to this number or share of the times at one end of a log may be strays. docs/own-data.md states the whole rule.
 FEW_TIMES, FEW_SHARE = 3, 0.05

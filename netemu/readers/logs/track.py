@@ -3,8 +3,9 @@
 import numpy as np
 
 from netemu.core.arrays import Array
-from netemu.core.errors import BadInput, counted, first_true
+from netemu.core.errors import BadInput, first_true
 from netemu.core.times import ROUNDING
+from netemu.core.wording import counted
 from netemu.readers.logs.format import Log
 from netemu.readers.logs.target_format import TrueTrack
 from netemu.readers.tables.numbers import read_numbers

@@ -9,9 +9,10 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
-from netemu.core.errors import BadInput, counted
+from netemu.core.errors import BadInput
 from netemu.core.limits import within_limit
 from netemu.core.understood import Understood
+from netemu.core.wording import counted
 from netemu.readers.inputs import Input
 from netemu.readers.tables.keys import SEPARATORS, TableKeys, not_decoded
 from netemu.readers.tables.layout import find_layout

@@ -8,9 +8,10 @@ import numpy as np
 import pandas as pd
 
 from netemu.core.arrays import Array
-from netemu.core.errors import BadInput, counted, first_true, suggestion
-from netemu.core.graph import one_spelling
+from netemu.core.errors import BadInput, first_true
+from netemu.core.labels import one_spelling
 from netemu.core.understood import Understood
+from netemu.core.wording import counted, suggestion
 from netemu.readers.tables.keys import TableKeys
 from netemu.readers.tables.words import folded, starts_as_number, stem
 

@@ -9,8 +9,9 @@ from typing import Any
 
 import pandas as pd
 
-from netemu.core.errors import BadInput, some, suggestion
+from netemu.core.errors import BadInput
 from netemu.core.limits import within_limit
+from netemu.core.wording import some, suggestion
 from netemu.readers.inputs import Input
 
 WORKBOOKS = (".xlsx", ".xlsm")

@@ -8,11 +8,12 @@ from pydantic import Field, SerializeAsAny
 
 from netemu.core.arrays import Array
 from netemu.core.compiled import In3, Out2, kernel
-from netemu.core.errors import BadInput, some
+from netemu.core.errors import BadInput
 from netemu.core.graph import Graph
 from netemu.core.model import Label, Matrix, Model, kinds_of, one_of
 from netemu.core.small_matrices import applied
 from netemu.core.sums import dot
+from netemu.core.wording import some
 
 Level = Annotated[float, Field(gt=0, le=1e100)]
 

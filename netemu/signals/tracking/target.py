@@ -6,9 +6,10 @@ import numpy as np
 from pydantic import Field, PositiveFloat
 
 from netemu.core.arrays import Array
-from netemu.core.errors import BadInput, some, under
+from netemu.core.errors import BadInput, under
 from netemu.core.graph import Graph
 from netemu.core.model import Label
+from netemu.core.wording import some
 from netemu.readers.inputs import blaming_file
 from netemu.readers.logs.target_format import ReadingLog, TrueTrack
 from netemu.signals.base import Measurements, Site, Source
