@@ -64,6 +64,7 @@ def test_a_run_keeps_within_them(shared_ray, contain):
     assert len(run(overrides={"network.sensors": 28}, engine="ray").summary["actors"]) == 1
 
 
+@pytest.mark.slow
 def test_a_sweep_runs_no_more_points_at_once_than_fit(shared_ray, contain, tmp_path):
     contain("0::/", {"memory.max": GB, "memory.current": GB - point_bytes() * 3 // 2})
     (tmp_path / "noting.py").write_text(NOTING)

@@ -25,6 +25,7 @@ def blocks(page):
     return re.findall(r"```(console|python|yaml)\n(.*?)```", page.read_text(), re.DOTALL)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("page", [page for page in PAGES if blocks(page)], ids=lambda page: page.name)
 def test_the_examples_run(page, shared_ray):
     names = {"__name__": "example"}
