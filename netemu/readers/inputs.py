@@ -116,7 +116,8 @@ def locate(given: Any, folder: Path) -> Input:
         raise BadInput(f"{file.path} is a folder; name a file, or add /{EACH_SENSOR}.csv if each sensor has its own")
     if not file.by_sensor and not os.path.isfile(file.path):
         beside = os.listdir(file.path.parent) if os.path.isdir(file.path.parent) else []
-        hint = suggestion(file.name, beside)
+        with_suffix = sorted(name for name in beside if Path(name).stem == file.name)
+        hint = suggestion(with_suffix[0] if with_suffix else file.name, beside)
         raise BadInput(f"there is no file {file.path}" + (f"; {hint}" if hint.endswith("?") else ""))
     if not file.by_sensor and not os.access(file.path, os.R_OK):
         raise BadInput(f"you do not have permission to read {file.path}")

@@ -55,6 +55,11 @@ class Recorded(LogFormat, Source):
         with blaming_file():
             log = read_log(self, graph, steps)
         rows, span, held, names = log.rows, log.steps, None, [term.title for term in self.regressors]
+        if self.output and self.output.column and self.output in self.regressors:
+            log.notes.append(
+                f"The output {self.output.title!r} is also a regressor, so it predicts itself without error. "
+                "To use its earlier values, give that regressor a lag."
+            )
         if self.holdout:
             span = training_steps(self.holdout, log.steps, steps)
             rows, held = split_off(rows, span)

@@ -139,6 +139,35 @@ def test_two_quantities_are_never_averaged(column):
     assert plan.signals.source.pooled == pytest.approx([LOG["x"].mean()])
 
 
+def test_two_quantities_are_not_averaged_even_in_a_log_of_one_time():
+    text = STACKED[STACKED["time"] == HOURS[0]].to_csv(index=False)
+    assert "state quantity: _field" in refusal(
+        logged(text, repeated="mean", regressors=[{"constant": 1}], output="_value")
+    )
+
+
+@pytest.mark.parametrize(("lag", "noted"), [(0, True), (1, False)])
+def test_an_output_that_is_its_own_regressor_is_pointed_out(lag, noted):
+    notes = netemu.check(logged(CLEAN, regressors=[{"column": "y", "lag": lag}]))["notes"]
+    assert any("'y' is also a regressor" in note for note in notes) == noted
+
+
+def test_a_file_named_without_its_suffix_is_suggested():
+    saved(CLEAN, "log.csv")
+    assert "did you mean 'log.csv'?" in refusal(logged(None, "log"))
+
+
+@pytest.mark.parametrize("graph", [nx.complete_graph(5), nx.star_graph(5)])
+def test_an_adjacency_list_of_a_symmetric_shape_is_not_called_a_matrix(graph):
+    assert "state format: adjlist" in refusal(network=network("\n".join(nx.generate_adjlist(graph))))
+
+
+@pytest.mark.parametrize(("ratio", "notes"), [(0.9, 0), (0.1, 1)])
+def test_a_survey_speaks_of_its_threshold_only_if_that_left_something_out(ratio, notes):
+    survey = network(f"src,dst,pdr\na,b,1\nb,a,1\nb,c,1\nc,b,{ratio}\n", "survey.csv", "survey")
+    assert sum("left out" in note for note in netemu.check(SMALL | {"network": survey})["notes"]) == notes
+
+
 def test_quantities_in_one_step_make_one_sample_and_a_true_repeat_is_still_refused():
     late = STACKED.assign(time=STACKED["time"].mask(STACKED["_field"] == "y", STACKED["time"].str[:-1] + "7"))
     assert_log(logged(late.to_csv(index=False), quantity="_field", interval="1h"))
@@ -372,7 +401,7 @@ def test_formats_that_are_not_read_are_named():
         assert "the format DOT, which netemu does not read" in refusal(
             network=network("graph G {\n a -- b;\n}\n", name)
         )
-    assert "only *Vertices with one of" in refusal(network=network("*Vertices 2\n*Edgeslist\n1 2\n", "g.net"))
+    assert "keep only *Vertices and one of" in refusal(network=network("*Vertices 2\n*Edgeslist\n1 2\n", "g.net"))
     scipy.io.savemat("g.mat", {"A": 1 - np.eye(2), "W": np.full((2, 2), 0.5)})
     assert "network.variable: must name one" in refusal(network=network(None, "g.mat"))
     given = network(None, "g.mat", variable="A", weights={"path": "g.mat", "variable": "W"})

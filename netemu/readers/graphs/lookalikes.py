@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 
 from netemu.core.errors import first_true
+from netemu.readers.tables.keys import SPACES
 from netemu.readers.tables.table import Table
 from netemu.readers.tables.words import FRACTION, folded
 
@@ -37,7 +38,8 @@ def refuse_matrix(table: Table) -> None:
     # Three rows of links could be symmetric, or hold only 0 and 1, by chance.
     symmetric = (cells == cells.T).all() and (rows > 3 or len(set(cells.diagonal())) == 1)
     binary = np.isin(cells, ["0", "1", "0.0", "1.0"]).all() and (rows > 3 or rows == width)
-    if framed or symmetric or binary:
+    ragged = table.separator == SPACES and "" in cells  # An adjacency list's short rows can leave a symmetric shape.
+    if framed or (symmetric and not ragged) or binary:
         raise table.error(0, None, "this looks like an adjacency matrix; state kind: adjacency")
 
 

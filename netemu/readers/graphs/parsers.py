@@ -87,7 +87,7 @@ def pajek(content: Content) -> nx.Graph:
     # networkx would pass over any other section, or take its rows for links of the wrong kind.
     if sections not in (["*vertices", "*edges"], ["*vertices", "*arcs"], ["*vertices"]):
         found = ", ".join(sections) or "no sections"
-        raise ValueError(f"only *Vertices with one of *Edges and *Arcs is read, and it has {found}")
+        raise ValueError(f"it has {found}; keep only *Vertices and one of *Edges and *Arcs, or convert it to GraphML")
     top = next(n for n, line in enumerate(lines) if line.lower().startswith("*vertices"))
     count, lines[top] = int(lines[top].split()[1]), " ".join(lines[top].split()[:2])
     if section_is_empty(top):  # The vertices need not be listed.

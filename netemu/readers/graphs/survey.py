@@ -53,11 +53,10 @@ def read_survey(file: Input, keys: TableKeys, names: dict[str, str], rule: LinkR
     graph, number = labelled(labels, a[kept], b[kept], file.name, directed)
     graph.loss = Levels.constant(1 - np.nan_to_num(on_links(graph, number[a], number[b], ratio)))
     graph.files = [table.understood]
-    left = counted(int(np.count_nonzero(once & ~kept)), "pair")
-    graph.notes += [
-        *table.notes,
-        f"{file.name}: left out {left} of sensors below the delivery threshold of {rule.threshold:g}.",
-    ]
+    graph.notes += table.notes
+    if left := int(np.count_nonzero(once & ~kept)):
+        below = f"below the delivery threshold of {rule.threshold:g}"
+        graph.notes.append(f"{file.name}: left out {counted(left, 'pair')} of sensors {below}.")
     return graph
 
 

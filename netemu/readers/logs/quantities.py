@@ -57,7 +57,8 @@ def refuse_mixture(table: Table, used: Sequence[int], sensor: Array, time: Array
     for n in sorted(others, key=lambda n: folded(table.title(n)) not in USUAL_NAMES):
         cells, usual = sample.text(n), folded(table.title(n)) in USUAL_NAMES
         kinds = sorted(set(cells) - {""})
-        if not 1 < len(kinds) <= len(rows) / 2 or (any(map(is_number, kinds)) and not (usual and repeats)):
+        most = max(len(rows) / 2, repeats + 1 if usual else 0)  # A log of one time has each quantity only once.
+        if not 1 < len(kinds) <= most or (any(map(is_number, kinds)) and not (usual and repeats)):
             continue
         left = pd.MultiIndex.from_arrays([time[rows], cells]).duplicated().sum()
         explains_the_repeats = 3 * repeats > len(rows) and 10 * left < repeats

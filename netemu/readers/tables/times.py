@@ -86,7 +86,8 @@ def _from_text(table: Table, columns: Sequence[int], keys: TimeKeys) -> Array:
     if best.startswith("%H") and parsed[best].sort_values().diff().max() > pd.Timedelta("12h"):
         advice = "add a column of dates and name both, as in time: [date, clock]"
         raise table.error(0, column, f"the times seem to pass midnight, but have no date; {advice}")
-    problem = "is not a time that netemu recognises; state time_format, or time_zone if it ends in a zone such as BST"
+    advice = 'state time_format, as in "%d/%m/%y %H:%M", or time_zone if it ends in a zone such as BST'
+    problem = f"is not a time that netemu recognises; {advice}"
     _refuse_gaps(table, column, dates := parsed[best].iloc[codes], cells, problem)
     return _in_utc(table, column, dates, zoned.to_numpy()[codes], keys)
 
