@@ -88,8 +88,8 @@ class BlockNeighbours(Exchanges):
     def push(self, value: Array) -> Array:
         self._only_in_step("push", bypassed=self._combine or self._send_rule)
         channel, shares = self._exchanges, self._shares_now() if self._changing else self._fixed_shares
-        own, arrived, _, lost = self._exchange(value, to_link_messages=partial(self._given, channel, shares))
-        return self._totals[channel].take(shares, own, arrived, self._links.first, lost).reshape(value.shape)
+        own, arrived, rows, lost = self._exchange(value, to_link_messages=partial(self._given, channel, shares))
+        return self._totals[channel].take(shares, own, arrived, rows, self._links.first, lost).reshape(value.shape)
 
     @property
     def receiver(self) -> Array:

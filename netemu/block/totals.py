@@ -31,9 +31,12 @@ class RunningTotals(NamedTuple):
         _give(source, rows, shares.given, shares.links, self.given, sent)
         return sent
 
-    def take(self, shares: Shares, own: Array, arrived: Array, first: Array, lost: Array) -> Array:
-        """Returns what each sensor keeps, plus what the totals that it hears have grown by."""
-        _take(own, arrived, first, lost, *shares, self.heard, out := np.empty(own.shape))
+    def take(self, shares: Shares, own: Array, arrived: Array, rows: Array, first: Array, lost: Array) -> Array:
+        """Returns what each sensor keeps, plus what the totals that it hears have grown by.
+
+        Link e's total is arrived[0, rows[e]].
+        """
+        _take(own, arrived, rows, first, lost, *shares, self.heard, out := np.empty(own.shape))
         return out
 
 
@@ -50,7 +53,16 @@ def _give(source: In4, rows: Ints1, shares: In1, links: Ints1, given: Out3, sent
 
 @kernel
 def _take(
-    own: In4, arrived: In4, first: Ints1, lost: Flags3, shares: In1, kept: In1, links: Ints1, heard: Out3, out: Out4
+    own: In4,
+    arrived: In4,
+    rows: Ints1,
+    first: Ints1,
+    lost: Flags3,
+    shares: In1,
+    kept: In1,
+    links: Ints1,
+    heard: Out3,
+    out: Out4,
 ) -> None:
     _, sensors, components, runs = own.shape
     for i in range(sensors):
@@ -61,5 +73,5 @@ def _take(
             for c in range(components if shares[e] else 0):
                 for r in range(runs):
                     if not (lost.size and lost[0, e, r]):
-                        out[0, i, c, r] += arrived[0, e, c, r] - heard[links[e], c, r]
-                        heard[links[e], c, r] = arrived[0, e, c, r]
+                        out[0, i, c, r] += arrived[0, rows[e], c, r] - heard[links[e], c, r]
+                        heard[links[e], c, r] = arrived[0, rows[e], c, r]

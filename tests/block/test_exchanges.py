@@ -99,3 +99,18 @@ def test_what_does_not_go_together_exits_2(kind, keys, changes, said):
     outcome = command("run", path, "--engine", "local")
     assert outcome.exit_code == 2
     assert said in outcome.stderr and "scenario.yaml:1: algorithms.0" in outcome.stderr
+
+
+@pytest.mark.parametrize("window", [1, 3])
+def test_delayed_pushes_find_the_mean_on_links_that_come_and_go(window):
+    """A short window lists only the links that are present in it, while the mail has a row for every link."""
+    scenario = {
+        "steps": 400,
+        "network": {"kind": "ring", "sensors": 5, "sleep": {"awake": 0.6}},
+        "signals": VALUES,
+        "algorithms": ["push-sum"],
+        "faults": [{"kind": "delay", "steps": 1}],
+        "clock": {"window": window},
+    }
+    assert planned(scenario).lists_only_present_links
+    assert run(scenario).data["worst_error"][0, -1].item() < 1e-8
