@@ -14,7 +14,7 @@ from netemu.scenario.kinds import ALGORITHMS
 
 class Size(NamedTuple):
     sensors: int = 100
-    steps: int = 1000
+    steps: int = 300
     runs: int = 20
     parameters: int = 4
 
@@ -172,7 +172,9 @@ FEATURES: dict[str, Feature] = {
     },
     **{f"{kind} trace": Feature(partial(over_time, kind)) for kind in ("contacts", "survey", "moving")},
     "waypoints": Feature(waypoints),
-    "waypoints under delay": Feature(lambda size: waypoints(size) | {"faults": [{"kind": "delay", "up_to": 3}]}),
+    "waypoints under delay": Feature(
+        lambda size: waypoints(size) | {"faults": [{"kind": "delay", "up_to": 3}], "runs": size.runs // 10}
+    ),
     "one-way links": Feature(one_way),
     "sleep": stated(network={"sleep": {"awake": 0.6}}),
     "report": Feature(lambda _: {}, report=True),

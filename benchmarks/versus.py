@@ -80,6 +80,11 @@ for when, cold in ("first command: compiles the kernels at start-up, and fuses i
 
 crowds(100)
 
+header("500 runs of 1,000 steps on Ray", "Whole command, s", "Steps, s")
+for actors in "per-sensor", 2:
+    one = netemu("run", BENCH, "--no-report", "--actors", actors, runs=500)
+    row(f"--actors {actors}", one.seconds, one.run_seconds)
+
 header("Whole command", "Seconds", "Peak GB")
 million = {"kind": "random-regular", "sensors": 1_000_000, "degree": 6}
 row(

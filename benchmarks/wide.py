@@ -1,4 +1,4 @@
-"""Times every feature at a usual size and at ten times it, through the API and the command. About half an hour.
+"""Times every feature at a usual size and at ten times it, through the API and the command. About 15 minutes.
 
     python wide.py [NAME ...]    only these features
 

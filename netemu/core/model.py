@@ -30,6 +30,8 @@ class Model(BaseModel):
         for key, value in given.items() if isinstance(given, dict) else ():
             if str(key).isdigit():
                 raise BadInput("unknown key; write decimals with a point, as in 0.25", key)
+            if ":" in str(key):
+                raise BadInput("unknown key; YAML needs a space after a colon, as in steps: 100", key)
             if (field := cls.model_fields.get(key)) is None:
                 by_alias = {stated: cls.model_fields[name] for name, stated in cls.stated_keys().items()}
                 if (field := by_alias.get(key)) is None:
@@ -62,7 +64,10 @@ def one_of(
         if isinstance(given, str):
             given = {"kind": given}
         if not isinstance(given, dict):
-            raise BadInput(f"should be a mapping such as {{kind: {names[0]}, ...}}")
+            fields = kinds[default].model_fields if default else {}
+            required = [f"{key}: ..." for key, field in fields.items() if field.is_required()]
+            example = ", ".join(required) or f"kind: {names[0]}, ..."
+            raise BadInput(f"should be a mapping such as {{{example}}}")
         given = {"kind": default, **given} if default else given
         if "kind" not in given:
             typo = next((key for key in given if suggestion(str(key), ["kind"]).endswith("?")), None)

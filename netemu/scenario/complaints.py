@@ -41,6 +41,13 @@ def explained(failure: ValidationError, data: Any) -> BadInput:
     message = f"should be {message}, not {shown}"
     if isinstance(given, str) and re.fullmatch(r"[-\d]+,\d+.*", given):
         message += "; write decimals with a point, and put a list in brackets, as in [0.5, 1.5]"
+    elif error["type"] == "list_type" and isinstance(given, str | int | float):
+        nested = bool(key) and isinstance(key[-1], int)
+        message += (
+            "; a list of lists needs two pairs of brackets" if nested else "; put a list in brackets, as in [a, b]"
+        )
+    elif error["type"] in ("model_type", "dict_type"):
+        message += "; a mapping has keys and values, as in {key: value}"
     elif error["type"] == "literal_error" and isinstance(given, str):
         likely = meant(given, re.findall(r"'(.*?)'", error["ctx"]["expected"]))
         message += f"; did you mean {likely!r}?" if likely else ""

@@ -27,7 +27,18 @@ def with_overrides(scenario: Scenario | dict[str, Any], values: Mapping[str, Any
         for each in _meant(data, key):
             data = _with(data, each, 0, plain(value, each))
             keys.append(each)
+    for key in keys:
+        _refuse_entry_without_kind(_opened(scenario), data, key)
     return data, keys
+
+
+def _refuse_entry_without_kind(before: dict[str, Any], data: dict[str, Any], key: Key) -> None:
+    """Someone who counts from 1 adds an algorithm or a fault by mistake, and it then has no kind."""
+    if key[0] not in LISTS or len(key) < 3 or not isinstance(index := key[1], int):
+        return
+    if index >= (count := len(before.get(str(key[0])) or ())) and "kind" not in data[str(key[0])][index]:
+        problem = f"cannot be set, as the list has {counted(count, 'item')}, counted from 0"
+        raise BadInput(f"{problem}; to add one, set its kind too", *key[:2])
 
 
 def _opened(value: Any) -> Any:

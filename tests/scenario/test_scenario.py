@@ -54,6 +54,11 @@ algorithms:
             "distributed_sg",
             ":8: algorithms.0.kind: unknown kind 'distributed_sg'; did you mean 'distributed-sg'?",
         ),
+        ("sensors: 4", "sensors:4", ":2: network.sensors:4: unknown key; YAML needs a space after a colon"),
+        ("{kind: gaussian, std: 1e-3}", "0.1", ":6: signals.noise: should be a mapping such as {std: ...}"),
+        ("[1, 2]", "1", ":5: signals.theta: should be a list, not 1; put a list in brackets"),
+        ("mu: 0.25", "mu: 0.25\nfaults: [{kind: outage, links: [0, 1]}]", "needs two pairs of brackets"),
+        ("mu: 0.25", "mu: 0.25\nexpect: 0.01", ":10: expect: should be a mapping, not 0.01; a mapping has keys"),
         ("kind: ring", "knd: ring", ":2: network.knd: unknown key; did you mean 'kind'?"),
         (", sensors: 4", "", ":2: network.sensors: is required"),
         ("ring, sensors: 4", "file, path: nowhere.csv", ":2: network.path: there is no file"),
@@ -79,6 +84,14 @@ def test_bad_scenario(old, new, message, tmp_path):
     assert message in outcome.stderr
     assert outcome.stderr.count("\n") == 1
     assert not (tmp_path / "results").exists()
+
+
+def test_a_position_that_is_counted_from_1_is_explained():
+    outcome = command("check", written(GOOD), "--set", "algorithms.1.mu=0.1")
+    assert "the list has 1 item, counted from 0" in outcome.stderr
+    assert (
+        command("check", written(GOOD), "--set", "algorithms.1.mu=0.1", "--set", "algorithms.1.kind=lms").exit_code == 0
+    )
 
 
 @pytest.mark.parametrize(
