@@ -78,3 +78,9 @@ def test_equations_of_any_rank_side_by_side_give_the_solution_of_least_norm(seed
     for i, r in itertools.product(range(sensors), range(runs)):
         right = np.linalg.lstsq(phi[:, i, :, r], y[:, i, 0, r])[0]
         np.testing.assert_allclose(estimate[i, :, r], right, rtol=1e-7, atol=1e-9)
+
+
+def test_a_median_takes_a_mask_that_differs_by_component():
+    values = np.array([[2.0, 90], [90, 4], [3, 6]])[:, :, None]
+    inbox = Inbox(values, values < 50, None, np.zeros(3, int), 1)
+    assert inbox.median(np.zeros((1, 2, 1))).ravel().tolist() == [2, 4]
