@@ -14,8 +14,10 @@ install: .venv/installed
 demo: install
 	$(BIN)/netemu run scenarios/paper.yaml
 
+# The engines' tests wait on Ray's timeouts, so they get the machine to themselves.
 test: install
-	$(BIN)/pytest -m 'not slow'
+	$(BIN)/pytest -m 'not slow' --ignore tests/engines --numprocesses auto --maxprocesses 4 --dist loadfile
+	$(BIN)/pytest -m 'not slow' tests/engines
 
 test-slow: install
 	$(BIN)/pytest -m slow

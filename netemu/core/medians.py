@@ -13,11 +13,9 @@ def medians(own: Array, by_link: Array, heard: Array, receiver: Array) -> Array:
         raise ValueError(f"a median needs own values with rows like those heard, {by_link.shape[1:]}, not {own.shape}")
     runs, out = own.shape[-1], np.empty(own.shape)
     flat = (len(own), own[0].size // runs, runs)
-    if np.shape(heard) != (by_message := (len(receiver), 1, runs)):  # A caller's own mask may differ by component.
-        by_link, heard = (
-            np.where(np.broadcast_to(heard, by_link.shape), by_link, np.nan).copy(),
-            np.ones(by_message, bool),
-        )
+    if np.shape(heard) != (len(receiver), 1, runs):  # A caller's own mask may differ by component.
+        by_link = np.ascontiguousarray(np.where(np.broadcast_to(heard, by_link.shape), by_link, np.nan))
+        heard = np.ones((len(receiver), 1, runs), bool)
     first = np.searchsorted(receiver, np.arange(len(own) + 1))
     flags = np.ascontiguousarray(heard, bool)[:, 0]
     _medians(own.reshape(flat), by_link.reshape(-1, *flat[1:]), flags, first, out.reshape(flat))
