@@ -76,14 +76,6 @@ def _renormalized(move: Array, heard: Heard) -> Array:
 
 
 @inline
-def _largest_degree(first: Array) -> int:
-    largest = 0
-    for i in range(len(first) - 1):
-        largest = max(largest, first[i + 1] - first[i])
-    return largest
-
-
-@inline
 def _differences(heard: tuple, s: int, i: int, if_lost: float, apart: Array, weight: Array) -> int:
     """Fills in a row for each link that is present, and returns how many there are. A NaN counts as infinite."""
     own, source, first, rows, weights, lost = heard
@@ -109,7 +101,7 @@ def _trimmed(
     own: In4, source: In4, first: Ints1, rows: Ints1, weights: In2, lost: Flags3, liars: int, move: Out4
 ) -> None:
     """Of equal values, that on the later link counts as the larger."""
-    most, width = _largest_degree(first), own.shape[2] * own.shape[3]
+    most, width = np.max(first[1:] - first[:-1]), own.shape[2] * own.shape[3]
     apart, weight = np.empty((most, width)), np.empty(most)
     largest, smallest, total = np.empty(width), np.empty(width), move.reshape(len(own), own.shape[1], width)
     for s in range(len(own)):
@@ -144,7 +136,7 @@ def _median(
     own: In4, source: In4, first: Ints1, rows: Ints1, weights: In2, lost: Flags3, for_each: bool, move: Out4
 ) -> None:
     steps, sensors, components, runs = own.shape
-    most = _largest_degree(first) + 1
+    most = np.max(first[1:] - first[:-1]) + 1
     apart, weight, voices = np.empty((most, components * runs)), np.empty(most), np.empty(runs, np.int64)
     for s in range(steps):
         for i in range(sensors):
@@ -167,7 +159,7 @@ def _clipped(
     own: In4, source: In4, first: Ints1, rows: Ints1, weights: In2, lost: Flags3, radius: float, move: Out4
 ) -> None:
     steps, sensors, components, runs = own.shape
-    most = _largest_degree(first)
+    most = np.max(first[1:] - first[:-1])
     apart, weight, factor = np.empty((most, components * runs)), np.empty(most), np.empty(runs)
     by_component = apart.reshape(len(apart), components, runs)
     for s in range(steps):

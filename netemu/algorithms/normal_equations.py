@@ -138,12 +138,11 @@ def _solve_short(
     diagonal, least, nothing, used = np.empty(m), np.empty(m), np.zeros(m), np.empty(m, np.bool_)
     for i, r in problems:
         known = rank[i, 0, r]
-        for attempt in range(2):  # If the rank has grown, it is done again with only the new pivots that are firm.
+        _load(equations, estimate, i, r, exploding, work, diagonal, least)
+        rank[i, 0, r] = _eliminate(work, diagonal, least, informed, known, nothing, used)
+        if rank[i, 0, r] > known:  # It is done again, with only those new pivots that are firm.
             _load(equations, estimate, i, r, exploding, work, diagonal, least)
-            found = _eliminate(work, diagonal, least, informed, known, firm if attempt else nothing, used)
-            rank[i, 0, r] = rank[i, 0, r] if attempt else found
-            if found <= known:
-                break
+            _eliminate(work, diagonal, least, informed, known, firm, used)
         _least_change(work, diagonal, used, free)
         for c in range(m):
             estimate[i, c, r] += work[m, c]

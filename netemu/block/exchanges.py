@@ -94,8 +94,10 @@ class Exchanges:
             channel = self._opened(number, value.shape, (len(self._steps), senders))
         else:
             rows, known = slice(self._row, self._row + 1), self._channels.get(number)
-            as_before = known and known.shape == value.shape and known.flat[1] == senders
-            channel = known if known and as_before else self._opened(number, value.shape, (senders,))
+            if known and known.shape == value.shape and known.flat[1] == senders:
+                channel = known
+            else:
+                channel = self._opened(number, value.shape, (senders,))
         if value.dtype is not FLOAT:
             value = value.astype(FLOAT, casting="same_kind")  # which refuses to drop an imaginary part
         own = np.ascontiguousarray(value).reshape(channel.flat)

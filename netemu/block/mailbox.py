@@ -28,6 +28,7 @@ from netemu.core.compiled import (
     inline,
     kernel,
 )
+from netemu.faults.schedule import FOR_EVER
 
 # Every step in here is stored plus one, so that 0 means never.
 LINK, SENT, BITS, NEXT_DUE, NEXT_PARCEL = range(5)  # a parcel's label
@@ -35,7 +36,7 @@ LATEST_SENT, LATEST_HEARD = range(2)
 BUCKETS = 256  # step k has bucket k mod this
 # After the buckets, `chains` has the first free parcel, how many are free, and the last step that has landed.
 FREE, FREE_COUNT, LANDED = range(BUCKETS, BUCKETS + 3)
-END, NEVER = -1, 2**62
+END = -1
 
 
 class Arrivals(NamedTuple):
@@ -194,7 +195,7 @@ def _pass_on(
                     counts[row, e, 0] += landed
                     counts[row, e, 1] += landed * labels[parcel, BITS]
                 _chain(parcel, labels, chains)
-            oldest = NEVER if deaf[row, e] else max(1, now - hold_steps)
+            oldest = FOR_EVER if deaf[row, e] else max(1, now - hold_steps)
             for r in range(runs):
                 missing[s, e, r] = stamps[link, LATEST_HEARD, r] < oldest
             if read.size:
@@ -246,16 +247,16 @@ def _land(
     values by their bits.
     """
     link, sent, runs = labels[parcel, LINK], labels[parcel, SENT], len(fresh)
-    count, next_due, news = 0, NEVER, sent if hears else 0
+    count, next_due, news = 0, FOR_EVER, sent if hears else 0
     for r in range(runs):
         when, newest, heard = due[parcel, r], stamps[link, LATEST_SENT, r], stamps[link, LATEST_HEARD, r]
         over = _below(when, now + 1)
         lands = over & _below(0, when)
         newer = lands & _below(newest, news)
-        count, next_due = count - lands, min(next_due, when | over & NEVER)
+        count, next_due = count - lands, min(next_due, when | over & FOR_EVER)
         due[parcel, r], fresh[r] = when & ~over, newer
         stamps[link, LATEST_SENT, r], stamps[link, LATEST_HEARD, r] = max(newest, sent & newer), max(heard, now & newer)
-    labels[parcel, NEXT_DUE] = next_due if next_due < NEVER else 0
+    labels[parcel, NEXT_DUE] = next_due if next_due < FOR_EVER else 0
     for c in range(latest.shape[1]):
         for r in range(runs):
             latest[link, c, r] = values[parcel, c, r] & fresh[r] | latest[link, c, r] & ~fresh[r]

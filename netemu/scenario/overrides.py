@@ -17,7 +17,8 @@ LISTS: dict[str, Mapping[str, type[Model]]] = {"algorithms": ALGORITHMS, "faults
 
 def with_overrides(scenario: Scenario | dict[str, Any], values: Mapping[str, Any]) -> tuple[dict[str, Any], list[Key]]:
     """Returns the scenario as data with these values set, and the keys that were set."""
-    keys, data = [], _opened(scenario)
+    keys: list[Key] = []
+    before = data = _opened(scenario)
     for dotted, value in values.items():
         # A part such as 007 is a sensor's label, and not a position in a list.
         parts = storable(dotted, ()).split(".")
@@ -28,7 +29,7 @@ def with_overrides(scenario: Scenario | dict[str, Any], values: Mapping[str, Any
             data = _with(data, each, 0, plain(value, each))
             keys.append(each)
     for key in keys:
-        _refuse_entry_without_kind(_opened(scenario), data, key)
+        _refuse_entry_without_kind(before, data, key)
     return data, keys
 
 
